@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.22)
+project(kernelgate VERSION 0.1.0 LANGUAGES C CXX)
+
+option(KERNELGATE_TESTS "Build the tests and benchmarks" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+
+# The build tree mirrors an installation, so the command finds its parts the same way in both.
+set(KERNELGATE_RESOURCES ${PROJECT_BINARY_DIR}/lib/kernelgate)
+
+include(third_party/dependencies.cmake)
+add_subdirectory(src)
+
+if(KERNELGATE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,36 @@
+# One static library for each folder, from every source below it.
+function(kernelgate_library folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/(main\\.cpp|device/cuda/[^/]*)$")
+  if(NOT sources)
+    add_library(kg_${folder} INTERFACE)
+    target_link_libraries(kg_${folder} INTERFACE ${ARGN})
+    return()
+  endif()
+  add_library(kg_${folder} STATIC ${sources})
+  target_include_directories(kg_${folder} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  # Without fused multiply-adds, fills and verdicts are the same on every machine.
+  target_compile_options(kg_${folder} PRIVATE -ffp-contract=off)
+  target_link_libraries(kg_${folder} PUBLIC ${ARGN})
+endfunction()
+
+kernelgate_library(base fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto Threads::Threads)
+kernelgate_library(tensor kg_base hwy::hwy)
+kernelgate_library(stats kg_base)
+kernelgate_library(ops kg_tensor Eigen3::Eigen)
+kernelgate_library(suite kg_ops)
+kernelgate_library(judge kg_ops)
+kernelgate_library(device kg_tensor ${CMAKE_DL_LIBS})
+kernelgate_library(worker kg_device)
+kernelgate_library(report kg_judge kg_stats)
+kernelgate_library(run kg_report kg_suite kg_worker spdlog::spdlog)
+kernelgate_library(cli kg_run)
+
+add_executable(kernelgate cli/main.cpp)
+target_link_libraries(kernelgate PRIVATE kg_cli CLI11::CLI11)
+target_compile_definitions(kernelgate PRIVATE KERNELGATE_VERSION="${PROJECT_VERSION}")
+# Parsing arguments is not hot, and CLI11 takes long to optimise.
+target_compile_options(kernelgate PRIVATE -O0)
+set_target_properties(kernelgate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+configure_file(abi/kernelgate/kernel.h ${KERNELGATE_RESOURCES}/include/kernelgate/kernel.h COPYONLY)

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace kg {
+
+// Bad usage, a bad file or a kernel that does not load: shown to the user as it is, with exit 2.
+class Error : public std::runtime_error {
+ public:
+  explicit Error(const std::string& message) : std::runtime_error(message) {}
+  template <typename First, typename... Rest>
+  Error(fmt::format_string<First, Rest...> format, First&& first, Rest&&... rest)
+      : std::runtime_error(
+            fmt::format(format, std::forward<First>(first), std::forward<Rest>(rest)...)) {}
+};
+
+// "WHAT: " and the text of errno.
+Error system_error(const std::string& what);
+
+}  // namespace kg

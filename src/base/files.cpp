@@ -1,0 +1,91 @@
+#include "base/files.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "base/error.hpp"
+
+namespace kg {
+namespace fs = std::filesystem;
+namespace {
+
+Descriptor open_file(const Path& path, int flags, const Path& label) {
+  Descriptor file(::open(path.c_str(), flags | O_CLOEXEC, 0666));
+  if (file.get() < 0) throw system_error(label.string());
+  return file;
+}
+
+}  // namespace
+
+Descriptor::~Descriptor() {
+  if (fd_ >= 0) ::close(fd_);
+}
+
+std::string read_file(const Path& path, size_t limit) {
+  const Descriptor file = open_file(path, O_RDONLY, path);
+  const auto check_size = [&](size_t size) {
+    if (size > limit) throw Error("{}: larger than the limit of {} bytes", path.string(), limit);
+  };
+  std::string content;
+  std::error_code not_regular;
+  if (const auto size = fs::file_size(path, not_regular); !not_regular) {
+    check_size(size);
+    content.reserve(size);
+  }
+  std::array<char, 65536> block;
+  for (;;) {
+    const ssize_t count = ::read(file.get(), block.data(), block.size());
+    if (count == 0) return content;
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throw system_error(path.string());
+    content.append(block.data(), static_cast<size_t>(count));
+    check_size(content.size());
+  }
+}
+
+void write_all(int fd, std::string_view content, const Path& path) {
+  while (!content.empty()) {
+    const ssize_t count = ::write(fd, content.data(), content.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throw system_error(path.string());
+    content.remove_prefix(static_cast<size_t>(count));
+  }
+}
+
+void write_file_atomically(const Path& path, std::string_view content) {
+  std::error_code ignored;  // a failure here shows when the file is opened
+  const bool exists = fs::exists(path, ignored);
+  if (exists && !fs::is_regular_file(path, ignored)) {
+    write_all(open_file(path, O_WRONLY, path).get(), content, path);
+    return;
+  }
+  const Path target = exists ? fs::canonical(path) : path;  // through a link, not over it
+  fs::create_directories(target.parent_path(), ignored);
+  const Path temporary = fmt::format("{}.{}.tmp", target.string(), ::getpid());
+  try {
+    const Descriptor file = open_file(temporary, O_WRONLY | O_CREAT | O_TRUNC, path);
+    write_all(file.get(), content, path);
+    if (::fsync(file.get()) != 0 || ::rename(temporary.c_str(), target.c_str()) != 0) {
+      throw system_error(path.string());
+    }
+  } catch (const Error&) {
+    fs::remove(temporary, ignored);
+    throw;
+  }
+}
+
+Path resource_folder() {
+  static const Path folder = [] {
+    const Path home = fs::read_symlink("/proc/self/exe").parent_path();
+    for (const Path& root : {home, home.parent_path()}) {  // a build tree, then an installation
+      if (fs::exists(root / "lib/kernelgate/include")) return root / "lib/kernelgate";
+    }
+    throw Error("lib/kernelgate is missing from {} and from the folder above it", home.string());
+  }();
+  return folder;
+}
+
+}  // namespace kg

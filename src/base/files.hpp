@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace kg {
+
+using Path = std::filesystem::path;
+
+// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int fd = -1) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return fd_; }
+
+ private:
+  int fd_;
+};
+
+// Throws Error, naming the file, when it cannot be read or holds more than `limit` bytes.
+std::string read_file(const Path& path, size_t limit = size_t{1} << 32);
+
+// Throws Error naming `path`, which is only a label here.
+void write_all(int fd, std::string_view content, const Path& path);
+
+// Readers see the old content or the new, never a part. Creates missing folders. A device or a
+// pipe is written directly.
+void write_file_atomically(const Path& path, std::string_view content);
+
+// The folder that holds the worker, the builtins, include/ and python/.
+Path resource_folder();
+
+}  // namespace kg

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kg {
+
+enum class FindingKind : uint8_t {
+  mismatch,
+  precision_loss,
+  non_finite,
+  unwritten_output,
+  out_of_bounds,
+  input_modified,
+  nondeterministic,
+  stale_result,
+  untimed_work,
+  crash,
+  timeout,
+  out_of_memory,
+  kernel_error,
+  unexpected_success,
+  not_bitwise,
+  insensitive_case,
+  original_unavailable,
+  same_kernel,
+  slower,
+};
+
+std::string_view name_of(FindingKind kind);
+std::optional<FindingKind> parse_finding_kind(std::string_view name);
+std::span<const std::string> finding_kind_names();
+
+enum class Severity : uint8_t { warning, failure };
+
+// Where an output is wrong, on a coarse grid: its last axis across, all the others down.
+struct ErrorMap {
+  int64_t rows = 0;  // of the output, not of the grid
+  int64_t columns = 0;
+  // One string a grid row, one character a cell: '.' right, '?' not checked against the
+  // reference, '1' to '9' for up to that many ninths of its elements wrong.
+  std::vector<std::string> cells;
+};
+
+struct Finding {
+  FindingKind kind = FindingKind::mismatch;
+  Severity severity = Severity::failure;
+  std::string message;               // may run over several lines
+  std::string kernel = "candidate";  // or "original"
+  std::string output;                // the tensor concerned, if one is
+  // Empty for the first call on the declared values; else "repeat", "probe", "explore", "timing".
+  std::string stage;
+  std::string case_file;  // from --explore: the shrunk case
+  std::optional<ErrorMap> map;
+};
+
+bool any_failure(std::span<const Finding> findings);
+
+}  // namespace kg

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kg {
+
+std::string lowercase(std::string_view text);
+std::string_view trim(std::string_view text);
+std::string join(std::span<const std::string> parts, std::string_view separator);
+std::vector<std::string> split(std::string_view text, char separator);
+
+// The known name that the fewest edits reach; empty only when `known` is.
+std::string nearest(std::string_view name, std::span<const std::string> known);
+
+// `*` and `?` match; everything else, brackets included, is literal.
+bool glob_matches(std::string_view pattern, std::string_view text);
+
+// One word for a POSIX shell, quoted only where it has to be.
+std::string shell_quote(std::string_view word);
+
+}  // namespace kg

@@ -1,0 +1,32 @@
+#include "cli/command.hpp"
+
+#include <charconv>
+#include <cmath>
+
+#include "base/error.hpp"
+
+namespace kg {
+namespace {
+
+template <typename T>
+T parse_at_least(const std::string& text, T least, const char* expected) {
+  T value{};
+  const char* end = text.data() + text.size();
+  const auto [stop, problem] = std::from_chars(text.data(), end, value);
+  if (problem != std::errc() || stop != end || !std::isfinite(value) || value < least) {
+    throw Error("expected {} of at least {} but got \"{}\"", expected, least, text);
+  }
+  return value;
+}
+
+}  // namespace
+
+double parse_number(const std::string& text, double least) {
+  return parse_at_least(text, least, "a number");
+}
+
+int64_t parse_integer(const std::string& text, int64_t least) {
+  return parse_at_least(text, least, "a whole number");
+}
+
+}  // namespace kg

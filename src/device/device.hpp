@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+#include "base/finding.hpp"
+#include "base/params.hpp"
+
+namespace kg {
+
+// A byte range of a buffer.
+struct Extent {
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+// A device call failed, perhaps through an earlier fault of the kernel.
+class DeviceError : public std::runtime_error {
+ public:
+  DeviceError(FindingKind kind, const std::string& message)
+      : std::runtime_error(message), kind(kind) {}
+
+  FindingKind kind;  // the finding that it becomes; the worker is replaced afterwards
+};
+
+// The machine has no such device; the message says why.
+class DeviceUnavailable : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Memory as kernels see it, aligned to 256 bytes.
+using DeviceMemory = std::shared_ptr<std::byte>;
+
+struct MeasureOptions {
+  std::string clock;  // "wall", "device" or "graph"
+  bool cold = false;  // evict the caches first
+};
+
+struct Measurement {
+  double seconds = 0;
+  bool throttled = false;    // the sample should be thrown away
+  std::string untimed_work;  // evidence of work that the clock did not see, if there is any
+};
+
+// Where kernels run. Only workers make one. Copies and fills are complete when they return, and
+// every method may throw DeviceError.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual int32_t dlpack_type() const = 0;
+  virtual int32_t index() const = 0;
+  virtual void* stream() const = 0;
+  // Facts for the report's environment, such as the card and its driver.
+  virtual Params describe() const = 0;
+
+  // The device's counterpart of host memory, with undefined contents. The CPU returns `host`
+  // itself, and copying a range onto itself does nothing.
+  virtual DeviceMemory mirror(std::byte* host, int64_t bytes) = 0;
+  // Scratch, behind guard pages where the device has them; null when memory has run out.
+  virtual DeviceMemory allocate(int64_t bytes) = 0;
+  // Between any two of host and device memory.
+  virtual void copy(std::byte* to, const std::byte* from, int64_t bytes) = 0;
+  virtual void fill(std::byte* to, uint8_t value, int64_t bytes) = 0;
+
+  // Waits for all work on the device.
+  virtual void synchronize() = 0;
+  // Times the calls that `launch` makes and waits for them. It runs `launch` exactly once.
+  virtual Measurement measure(const std::function<void()>& launch,
+                              const MeasureOptions& options) = 0;
+
+  // The most memory in use since the reset, beyond what was in use then.
+  virtual void reset_peak_memory() = 0;
+  virtual int64_t peak_memory() = 0;
+};
+
+// "cpu", "cuda" or "cuda:N". Throws DeviceUnavailable.
+std::unique_ptr<Device> open_device(const std::string& name);
+
+}  // namespace kg

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+
+#include "ops/expected.hpp"
+#include "ops/probe.hpp"
+#include "ops/problem.hpp"
+
+namespace kg {
+
+struct ParamSpec {
+  enum class Kind : uint8_t {
+    size,     // a whole number, 0 or more, that shapes a tensor; --explore varies it
+    integer,  // any other whole number, 0 or more
+    number,
+    flag,
+    choice,  // one of `choices`; a bool reaches Op::complete as it is
+  };
+
+  std::string name;
+  Kind kind = Kind::size;
+  std::optional<Value> fallback;
+  std::string derived;  // how Op::complete defaults it, for `kernelgate ops`: "heads"
+  std::vector<std::string> choices;
+
+  bool required() const { return !fallback && derived.empty(); }
+};
+
+// How the reference of one output can be computed in part.
+struct Sampling {
+  std::vector<int> axes;  // these index its rows, in this order; with none it is one row
+  double row_cost = 0;    // rough fp64 operations a row
+};
+
+// The rows wanted of each output, ascending.
+using RowsByOutput = std::map<std::string, std::vector<int64_t>, std::less<>>;
+// For each output, the elements of those rows one after another.
+using ExpectedByOutput = std::map<std::string, std::vector<Expected>, std::less<>>;
+
+// The mathematics of one operation. Every op also takes the param "dtype".
+class Op {
+ public:
+  virtual ~Op() = default;
+
+  virtual std::string_view name() const = 0;
+  virtual std::string_view summary() const = 0;
+  virtual std::vector<ParamSpec> params() const = 0;
+  // Fills in derived defaults. Params arrive typed, with their fallbacks. Throws Error.
+  virtual void complete(Params& /*params*/) const {}
+  // Row-major tensors with their default fills; none for `custom`, whose case declares them.
+  virtual std::vector<TensorSpec> tensors(const Params& params) const = 0;
+  // Throws Error when the problem is invalid although its tensors can be built, which is what
+  // `"expect": "error"` is for. By default every shape must be the op's own.
+  virtual void check(const Problem& problem) const;
+  // The same for values, such as a length beyond its tensor.
+  virtual void check_values(const Problem& /*problem*/, const Tensors& /*inputs*/) const {}
+
+  // Arithmetic operations in one call, or 0 when unknown.
+  virtual double flops(const Problem& problem) const = 0;
+  virtual Sampling sampling(const Problem& problem, const TensorSpec& output) const = 0;
+  // The fp64 truth and the error that a right kernel may make.
+  virtual ExpectedByOutput reference(const Problem& problem, const Tensors& inputs,
+                                     const RowsByOutput& rows) const = 0;
+  // Values that expose what normal inputs hide; at most `max_op_probes`.
+  virtual std::vector<Probe> probes(const Problem& /*problem*/) const { return {}; }
+  // Other values for the scalar params, leaving every shape as it is; empty if it has none.
+  virtual Params other_scalars(const Problem& /*problem*/) const { return {}; }
+};
+
+std::span<const Op* const> all_ops();
+const Op* find_op(std::string_view name);  // null when unknown
+
+inline bool is_custom(const Op& op) { return op.name() == "custom"; }
+
+}  // namespace kg

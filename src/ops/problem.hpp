@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/params.hpp"
+#include "tensor/fill.hpp"
+#include "tensor/layout.hpp"
+#include "tensor/tensor_file.hpp"
+
+namespace kg {
+
+class Op;
+
+enum class Role : uint8_t { input, output, inout };
+
+// A tolerance set by hand, which decides instead of the error budget.
+struct Tolerance {
+  bool exact = false;
+  std::optional<double> rtol;
+  std::optional<double> atol;
+  std::optional<double> relative_l2;
+
+  bool operator==(const Tolerance&) const = default;
+};
+
+// One tensor of a case, with every number worked out.
+struct TensorSpec {
+  std::string name;
+  Role role = Role::input;
+  Layout layout;
+  int64_t offset = 0;  // elements past a 256-byte boundary
+  Fill fill;
+  std::optional<TensorFile> file;  // values come from here instead of the fill
+  bool generated = false;          // written by the case's `generate` kernel
+  bool constant = false;           // fixed after prepare
+  bool clobbered = false;          // the kernel may destroy it
+  bool differentiable = false;
+  std::string alias;                   // an output stored in this input, whose layout it has
+  std::optional<Tolerance> tolerance;  // its own, else the case's, else exact for integers
+  std::optional<int> sample_axis;
+  std::vector<std::string> axes;  // singular nouns for messages, such as "head"; may be empty
+
+  bool is_read() const { return role != Role::output; }
+  bool is_written() const { return role != Role::input; }
+};
+
+// The narrowest type that a kernel may multiply and sum in.
+enum class Accumulate : uint8_t { f64, f32, tf32, bf16, f16 };
+
+// What is to be computed, and how precisely. It says nothing of who computes it.
+struct Problem {
+  const Op* op = nullptr;
+  Params params;                    // with defaults filled in; "dtype" holds our own spelling
+  std::vector<TensorSpec> tensors;  // in the op's order, or the order declared for `custom`
+  Accumulate accumulate = Accumulate::f32;
+  bool storage_intermediates = false;
+
+  const TensorSpec* find(std::string_view name) const;
+  const TensorSpec& tensor(std::string_view name) const;  // throws Error when absent
+  DType dtype() const;
+};
+
+}  // namespace kg

@@ -1,0 +1,144 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/finding.hpp"
+#include "base/params.hpp"
+#include "judge/metrics.hpp"
+#include "stats/paired.hpp"
+#include "tensor/layout.hpp"
+
+// A report in memory. Fields carry their JSON names; an empty one is left out of the file unless
+// the schema requires it.
+namespace kg {
+
+enum class CaseStatus : uint8_t { passed, failed, skipped };
+enum class RunStatus : uint8_t { passed, failed, incomplete };
+
+struct InputRecord {
+  std::string name;
+  Layout layout;
+  int64_t offset = 0;
+  std::string sha256;
+};
+
+struct OutputRecord {
+  std::string name;
+  Layout layout;
+  std::string candidate_sha256;
+  std::string original_sha256;
+  OutputMetrics metrics;
+};
+
+// What one side did in a case, timed or not.
+struct SideRecord {
+  std::string kernel;  // a key of Report::kernels
+  Params params;       // this side's own
+  std::optional<double> compile_ms;
+  std::optional<double> prepare_ms;
+  std::optional<double> first_call_ms;
+  std::optional<int64_t> peak_bytes;         // beyond the tensors
+  std::map<std::string, std::string> notes;  // the text a kernel gave, which should be JSON
+  std::string refusal;                       // its words, in a case that expects an error
+};
+
+struct SideTiming {
+  double median_ms = 0;
+  double q1_ms = 0;
+  double q3_ms = 0;
+  int64_t peak_bytes = 0;
+  std::optional<double> compile_ms;
+  std::optional<double> prepare_ms;
+  std::optional<double> first_call_ms;
+  std::optional<double> gflops;  // absent when the op has no count
+  double gbytes_per_second = 0;
+};
+
+// Time a call, for one pair of samples.
+struct TimingSample {
+  bool original_first = false;
+  std::optional<double> original_ms;  // absent when the candidate is timed alone
+  double candidate_ms = 0;
+};
+
+// The pairs taken in one set of worker processes.
+struct TimingRound {
+  std::vector<TimingSample> samples;
+  std::optional<double> speedup;
+  std::optional<Interval> speedup_interval;
+};
+
+struct Timing {
+  std::optional<TimingVerdict> verdict;  // absent when the candidate is timed alone
+  std::string reason;                    // why it is inconclusive
+  std::optional<double> budget_needed_s;
+  TimingRound round;                        // the deciding one; its fields sit directly in "timing"
+  std::vector<TimingRound> earlier_rounds;  // those that looked slower and were run again
+  int64_t inner = 1;
+  double alpha = 0;
+  double max_slowdown = 0;
+  std::string clock;
+  std::string cache;
+  int64_t discarded_samples = 0;  // taken while the device was throttled
+  SideTiming candidate;
+  std::optional<SideTiming> original;
+};
+
+struct CaseResult {
+  std::string id;
+  std::string name;
+  Params matrix_point;
+  std::string op;
+  Params params;
+  uint64_t seed = 0;
+  std::string device;
+  std::string definition;   // a case file of this case alone; a JSON object in the report
+  std::string case_sha256;  // of the definition and the tensor files that it names
+  CaseStatus status = CaseStatus::passed;
+  std::string skip_reason;
+  std::vector<Finding> findings;
+  std::vector<InputRecord> inputs;
+  std::vector<OutputRecord> outputs;
+  std::vector<std::string> probes;  // those that ran
+  int64_t neighbours_explored = 0;
+  SideRecord candidate;  // under "sides" in the file
+  std::optional<SideRecord> original;
+  std::optional<Timing> timing;
+  double wall_ms = 0;    // the whole case
+  double kernel_ms = 0;  // the part of validation spent inside kernels
+  std::string repro;
+};
+
+struct KernelRecord {
+  std::string spec;      // as written
+  std::string language;  // "builtin", "library", "c", "c++", "cuda", "python"
+  std::string sha256;    // of the code that was loaded
+  std::string compiler;
+  std::vector<std::string> flags;
+  std::string revision;                        // the commit, for "@REV"
+  std::map<std::string, std::string> sources;  // file -> sha256
+};
+
+struct Shard {
+  int index = 1;
+  int count = 1;
+};
+
+struct Report {
+  std::string created_at;  // 2026-01-31T02:00:00Z
+  std::string command;     // "gate", "sweep"
+  RunStatus status = RunStatus::passed;
+  std::vector<std::string> incomplete_reasons;
+  Params environment;  // flat: "cpu", "cores", "os", "compiler", "git_revision", ...
+  Params policy;       // flat: "max_slowdown", "timing_includes", "scope", ...
+  std::map<std::string, KernelRecord> kernels;
+  std::map<std::string, std::string> case_files;  // file -> sha256
+  std::optional<Shard> shard;
+  std::string manifest_sha256;
+  std::vector<CaseResult> cases;
+};
+
+}  // namespace kg

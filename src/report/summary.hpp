@@ -1,0 +1,26 @@
+#pragma once
+
+#include "report/model.hpp"
+
+namespace kg {
+
+// Cases in which every output passed that comparison.
+struct PassCounts {
+  int64_t candidate_vs_original = 0;
+  int64_t candidate_vs_fp64_sample = 0;
+  int64_t original_vs_fp64_sample = 0;
+
+  bool operator==(const PassCounts&) const = default;
+};
+
+PassCounts count_passes(const Report& report);
+
+// Over each case's id and the digests of its inputs and outputs, in id order.
+std::string manifest_digest(const Report& report);
+
+// Sets `status` and `manifest_sha256` from the cases and `incomplete_reasons`.
+void conclude(Report& report);
+
+int exit_code(RunStatus status);
+
+}  // namespace kg

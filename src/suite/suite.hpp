@@ -1,0 +1,42 @@
+#pragma once
+
+#include <span>
+
+#include "suite/case.hpp"
+
+namespace kg {
+
+// What the command line changes in every case.
+struct SuiteOptions {
+  std::vector<std::string> only;  // globs on ids; any may match
+  std::vector<std::string> set;   // NAME=VALUE
+  std::optional<uint64_t> seed;
+  std::optional<std::string> candidate;  // relative to the working folder
+  std::optional<std::string> original;
+  std::optional<std::string> base;  // each original becomes its candidate's spec with "@REV"
+  bool needs_kernels = true;        // false lets a case lack a candidate, for `list`
+};
+
+// The selected cases of all files, in order. Throws Error naming the file, the place and the cause.
+std::vector<Case> load_cases(std::span<const Path> files, const SuiteOptions& options);
+
+// A change to one tensor's storage.
+struct Restride {
+  Shape strides;
+  int64_t offset = 0;
+};
+
+// The case with other params, its arithmetic and derived defaults worked out again, and then with
+// the named tensors stored otherwise. Literal strides that no longer fit a changed shape keep their
+// axis order and their broadcast axes. Throws Error when the result is not a valid case.
+Case vary(const Case& original, const Params& params,
+          const std::map<std::string, Restride>& restrides = {});
+
+// A case file that holds this case alone, with paths relative to `folder`, or absolute when that
+// is empty. It reads back as an equal case.
+std::string to_case_file(const Case& single, const Path& folder = {});
+
+// Reads what to_case_file wrote, without opening any tensor file or kernel.
+Case parse_single_case(std::string_view text, const Path& folder);
+
+}  // namespace kg

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "tensor/layout.hpp"
+
+namespace kg {
+
+// A strided view that may keep its memory alive. Copying a Tensor copies no elements.
+// Positions are row-major over the logical shape, whatever the strides.
+struct Tensor {
+  Layout layout;
+  std::byte* data = nullptr;
+  std::shared_ptr<void> owner;
+
+  // Row-major, with undefined contents.
+  static Tensor allocate(DType dtype, const Shape& shape);
+  static Tensor from_values(DType dtype, const Shape& shape, std::span<const double> values);
+
+  DType dtype() const { return layout.dtype; }
+  const Shape& shape() const { return layout.shape; }
+  int64_t count() const { return layout.count(); }
+  // The same memory seen through another layout.
+  Tensor viewed_as(Layout other) const { return {std::move(other), data, owner}; }
+
+  void read(int64_t position, std::span<double> values) const;
+  // Rounds to nearest even. Integers truncate and saturate.
+  void write(int64_t position, std::span<const double> values) const;
+  double at(int64_t position) const;
+  std::vector<double> values() const;
+
+  // `count` elements as contiguous bytes: in place where they lie so, else packed into `scratch`.
+  const std::byte* packed(int64_t position, int64_t count, std::byte* scratch) const;
+  // A row-major copy.
+  Tensor clone() const;
+  Tensor converted(DType dtype) const;
+};
+
+using Tensors = std::map<std::string, Tensor, std::less<>>;
+
+// Both need equal shapes and dtypes. Along a broadcast axis of `to`, index 0 is taken.
+void copy(const Tensor& from, const Tensor& to);
+bool same_bits(const Tensor& a, const Tensor& b);
+
+// Over the elements in row-major order, little-endian.
+std::string sha256(const Tensor& tensor);
+
+}  // namespace kg

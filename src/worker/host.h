@@ -1,0 +1,40 @@
+/* How another language's runtime becomes a worker: it loads libkernelgate_worker.so and calls
+ * kg_serve. No callback may let an exception out. */
+#ifndef KERNELGATE_WORKER_HOST_H
+#define KERNELGATE_WORKER_HOST_H
+
+#include "abi/kernelgate/kernel.h"
+
+/* A call may return these beside KG_OK, KG_UNSUPPORTED and 1, after giving its reason to fail(). */
+enum {
+  KG_HOST_OUT_OF_MEMORY = -1001,
+  KG_HOST_WRONG_RESULT = -1002, /* a result of the wrong shape or dtype, or a missing one */
+  KG_HOST_LAZY_RESULT = -1003   /* a result that has not been computed yet */
+};
+
+typedef struct {
+  /* Returns NULL, or why the kernel cannot be loaded. */
+  const char* (*load)(const char* target, const char* symbol);
+  /* After load: one line for each source file behind the kernel, as an absolute path. */
+  const char* (*sources)(void);
+  /* Starts a case, even for a kernel with nothing to prepare. */
+  int (*prepare)(const kg_call*, void** state);
+  /* On the clock. The kg_call's address identifies its tensors until release. */
+  int (*call)(const kg_call*);
+  /* Off the clock, after a call: stores what the kernel returned into that call's outputs. When
+   * several timed calls share a kg_call, it follows the last of them only. May be NULL. */
+  int (*collect)(const kg_call*);
+  /* The harness has changed the bytes of tensors in place. May be NULL. */
+  void (*tensors_changed)(void);
+  /* Ends a case: its memory is about to be unmapped. */
+  void (*release)(void* state);
+} kg_host;
+
+/* Serves the driver on descriptor 3 until it hangs up. Returns the process's exit status. */
+KG_EXPORT int kg_serve(const kg_host* host);
+
+/* One line each, in the case's order: "tensor input q", "tensor output out", "tensor inout x",
+ * "int heads", "float scale", "bool alibi", "text causal". Valid until release. */
+KG_EXPORT const char* kg_describe(const kg_call* call);
+
+#endif

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace kg {
+
+// All that a worker needs to load one kernel. Two equal ones can share a worker.
+struct Loadable {
+  // The program that serves it and its arguments; empty for the native worker. It finds its end
+  // of the socket on descriptor 3.
+  std::vector<std::string> command;
+  std::map<std::string, std::string> env;  // laid over the driver's
+  std::string target;                      // a shared library, a Python file or a module
+  std::string symbol;
+
+  auto operator<=>(const Loadable&) const = default;
+};
+
+}  // namespace kg
