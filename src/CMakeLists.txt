@@ -34,3 +34,7 @@ target_compile_options(kernelgate PRIVATE -O0)
 set_target_properties(kernelgate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 configure_file(abi/kernelgate/kernel.h ${KERNELGATE_RESOURCES}/include/kernelgate/kernel.h COPYONLY)
+
+# Their plain loops are written for the compiler to turn into vector code.
+set_source_files_properties(tensor/convert.cpp tensor/fill.cpp
+  PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math")

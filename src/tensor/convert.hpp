@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "tensor/dtype.hpp"
+
+// Conversions of contiguous elements. Floats round to nearest even and overflow to infinity, or to
+// NaN in f8e4m3, which has none. Integers truncate and saturate.
+namespace kg {
+
+// Whether a float holds every value of this dtype.
+bool fits_float(DType dtype);
+
+void decode(DType dtype, const std::byte* from, std::span<float> to);
+void decode(DType dtype, const std::byte* from, std::span<double> to);
+void encode(DType dtype, std::span<const float> from, std::byte* to);
+void encode(DType dtype, std::span<const double> from, std::byte* to);
+
+}  // namespace kg
