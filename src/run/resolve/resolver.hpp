@@ -16,6 +16,7 @@ struct ResolveOptions {
 struct ResolvedKernel {
   Loadable loadable;
   KernelRecord record;
+  Path folder;  // what the names in `record.sources` start from
   double compile_ms = 0;
   // Why it does not exist at its revision; nothing but `record.spec` is then set.
   std::string absent;

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+
+namespace kg {
+
+struct SharedObject {
+  // Of its code, data and symbols, but not of what only says where it was built: debugging
+  // information, the build id and the run path.
+  std::string code_sha256;
+  std::vector<std::string> needed;
+  std::string run_path;  // as stored, with $ORIGIN
+};
+
+// A file that cannot be taken apart is digested whole, and left for the loader to refuse.
+SharedObject read_shared_object(const Path& file);
+
+}  // namespace kg

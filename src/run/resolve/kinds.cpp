@@ -1,0 +1,48 @@
+#include <algorithm>
+#include <array>
+
+#include "base/error.hpp"
+#include "run/resolve/kind.hpp"
+
+namespace kg {
+namespace {
+
+bool has_extension(const Spelling& spelling, std::initializer_list<std::string_view> extensions) {
+  return std::ranges::any_of(
+      extensions, [&](std::string_view extension) { return spelling.target.ends_with(extension); });
+}
+
+bool is_builtin(const Spelling& spelling) { return spelling.target == "builtin"; }
+bool is_c(const Spelling& spelling) { return has_extension(spelling, {".c"}); }
+bool is_cpp(const Spelling& spelling) { return has_extension(spelling, {".cpp", ".cc", ".cxx"}); }
+
+bool is_library(const Spelling& spelling) {
+  const std::string name = Path(spelling.target).filename();
+  return name.ends_with(".so") || name.find(".so.") != name.npos;
+}
+
+bool is_python(const Spelling& spelling) {
+  return has_extension(spelling, {".py"}) || is_dotted_name(spelling.target);
+}
+
+// The first match wins. Python comes last, since "x.c" also reads as a module.
+constexpr auto kKinds = std::to_array<KernelKind>({
+    {"builtin", is_builtin, resolve_builtin},
+    {"c", is_c, resolve_c},
+    {"c++", is_cpp, resolve_cpp},
+    {"library", is_library, resolve_library},
+    {"python", is_python, resolve_python},
+});
+
+}  // namespace
+
+const KernelKind& kind_of(const Spelling& spelling) {
+  for (const KernelKind& kind : kKinds) {
+    if (kind.matches(spelling)) return kind;
+  }
+  throw Error(
+      "expected a .c, .cpp, .cu, .so or .py file, a Python module or \"builtin\" but got {}",
+      spelling.target);
+}
+
+}  // namespace kg

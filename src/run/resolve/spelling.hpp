@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace kg {
+
+// TARGET:SYMBOL@REVISION, taken apart.
+struct Spelling {
+  std::string target;  // "builtin", a file or a module
+  std::string symbol;
+  std::string revision;  // empty for the work tree
+};
+
+// The target may hold colons and '@' of its own. Throws Error when no symbol is named.
+Spelling parse_spelling(std::string_view text);
+
+// Identifiers joined by dots, as a symbol or a Python module is named.
+bool is_dotted_name(std::string_view text);
+
+}  // namespace kg
