@@ -38,3 +38,4 @@ configure_file(abi/kernelgate/kernel.h ${KERNELGATE_RESOURCES}/include/kernelgat
 # Their plain loops are written for the compiler to turn into vector code.
 set_source_files_properties(tensor/convert.cpp tensor/fill.cpp
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math")
+add_subdirectory(kernels)

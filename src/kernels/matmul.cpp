@@ -1,0 +1,62 @@
+#include "kernels/fast/gemm.hpp"
+#include "kernels/support/call.hpp"
+#include "kernels/support/math.hpp"
+#include "kernels/support/threads.hpp"
+
+namespace kg::kernels {
+namespace {
+
+struct Matmul {
+  explicit Matmul(const Call& call)
+      : a(call.tensor_sized_by("a", {"m", "k"})),
+        b(call.tensor_sized_by("b", {"k", "n"})),
+        out(call.tensor("out", {a.size(0), b.size(1)})) {
+    require(a.size(1) == b.size(0), "a must have as many columns as b has rows");
+  }
+
+  View a;
+  View b;
+  View out;
+};
+
+template <class T>
+void multiply_rows(const Matmul& matmul, int threads) {
+  constexpr int64_t rows_a_task = 16;
+  const int64_t m = matmul.a.size(0);
+  const int64_t k = matmul.a.size(1);
+  const int64_t n = matmul.b.size(1);
+  const std::vector<T> b = matmul.b.values<T>();
+  run_tasks(divide_up(m, rows_a_task), threads, [&](int64_t task) {
+    std::vector<T> a_row(k);
+    std::vector<T> out_row(n);
+    for (int64_t i = task * rows_a_task; i < std::min(m, (task + 1) * rows_a_task); ++i) {
+      matmul.a[i].load(a_row.data());
+      combine_rows(a_row.data(), k, b.data(), n, out_row.data(), n);
+      matmul.out[i].store(out_row.data());
+    }
+  });
+}
+
+void multiply_plainly(const Matmul& matmul, int threads) {
+  with_compute_type([&]<class T>(T) { multiply_rows<T>(matmul, threads); }, matmul.a, matmul.b,
+                    matmul.out);
+}
+
+void matmul_simple(const Call& call) { multiply_plainly(Matmul(call), 1); }
+
+void matmul_tiled(const Call& call) {
+  const Matmul matmul(call);
+  const auto& [a, b, out] = matmul;
+  const bool in_place = out.data() == a.data() || out.data() == b.data();
+  if (a.fits_f32() && b.fits_f32() && out.fits_f32() && !in_place) {
+    gemm(a, b, out, call.threads());
+  } else {
+    multiply_plainly(matmul, threads_worth_using(call.threads(), 2.0 * a.count() * b.size(1)));
+  }
+}
+
+}  // namespace
+}  // namespace kg::kernels
+
+KG_BUILTIN(matmul_simple)
+KG_BUILTIN(matmul_tiled)
