@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include "base/files.hpp"
@@ -12,6 +13,8 @@ namespace kg {
 struct TensorFile {
   Path path;
   std::string key;
+  // What raw elements are, since a .npy header cannot name bf16 or fp8. Other files ignore it.
+  std::optional<DType> raw_dtype;
 
   bool operator==(const TensorFile&) const = default;
 };
