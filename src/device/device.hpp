@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <span>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "base/finding.hpp"
 #include "base/params.hpp"
@@ -37,6 +39,8 @@ using DeviceMemory = std::shared_ptr<std::byte>;
 struct MeasureOptions {
   std::string clock;  // "wall", "device" or "graph"
   bool cold = false;  // evict the caches first
+  // Device memory that the calls write. A device with streams watches it for untimed work.
+  std::vector<std::span<const std::byte>> outputs;
 };
 
 struct Measurement {
