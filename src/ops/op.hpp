@@ -59,12 +59,13 @@ class Op {
 
   // Arithmetic operations in one call, or 0 when unknown.
   virtual double flops(const Problem& problem) const = 0;
-  virtual Sampling sampling(const Problem& problem, const TensorSpec& output) const = 0;
+  // By default a row is a run along the last axis, and every element costs alike.
+  virtual Sampling sampling(const Problem& problem, const TensorSpec& output) const;
   // The fp64 truth and the error that a right kernel may make.
   virtual ExpectedByOutput reference(const Problem& problem, const Tensors& inputs,
                                      const RowsByOutput& rows) const = 0;
   // Values that expose what normal inputs hide; at most `max_op_probes`.
-  virtual std::vector<Probe> probes(const Problem& /*problem*/) const { return {}; }
+  virtual std::vector<Probe> probes(const Problem& problem, const Tensors& declared) const = 0;
   // Other values for the scalar params, leaving every shape as it is; empty if it has none.
   virtual Params other_scalars(const Problem& /*problem*/) const { return {}; }
 };

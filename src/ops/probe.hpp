@@ -25,6 +25,17 @@ struct Probe {
   std::vector<ProbeEdit> edits;
 };
 
+// mean + deviation * draw.
+ProbeRule normal_rule(double mean, double deviation);
+// Between `low` and about twice that.
+ProbeRule same_sign_rule(double low);
+
+// Whether results between stages may be held in a type with little range, f16 or narrower. Probes
+// then keep to values whose squares and sums fit.
+bool has_narrow_range(const Problem& problem);
+// A factor that takes normal values far toward zero without making most of them subnormal.
+double tiny_scale(const Problem& problem);
+
 // Whether a probe may replace this tensor's values.
 bool is_rewritable(const TensorSpec& spec);
 

@@ -62,4 +62,6 @@ struct Problem {
   DType dtype() const;
 };
 
+DType dtype_param(const Params& params);
+
 }  // namespace kg

@@ -1,0 +1,95 @@
+#include "ops/attention/parts.hpp"
+
+namespace kg {
+namespace {
+
+// Gives every score the same offset through column 0 of q and k. Powers of two keep it exact.
+std::vector<ProbeEdit> offset_scores(const Problem& problem, double offset, double other_columns) {
+  const double scale = problem.params.number("scale");
+  // Where dot products are stored narrowly, they must fit before they are scaled.
+  const double largest = info(problem.dtype()).largest;
+  const double most = has_narrow_range(problem) ? std::sqrt(std::min(largest, 65504.0) / 2)
+                                                : std::min(largest, 1e4);
+  const double size = std::exp2(
+      std::min(std::ceil(std::log2(std::abs(offset / scale)) / 2), std::floor(std::log2(most))));
+  const auto column_0 = [](double value, double others) -> ProbeRule {
+    return [=](double draw, const Shape& index) { return index[3] == 0 ? value : others * draw; };
+  };
+  return {{"q", column_0(size, other_columns)},
+          {"k", column_0(std::copysign(size, offset * scale), 1)}};
+}
+
+void add_mask_probes(const TensorSpec& mask, std::vector<Probe>& probes) {
+  const bool boolean = mask.layout.dtype == DType::boolean;
+  const Shape shape = mask.layout.without_broadcast().shape;
+  if (shape.empty()) return;
+  const int64_t last = shape.back() - 1;
+  const auto showing = [boolean](auto is_visible) -> ProbeRule {
+    return [=](double draw, const Shape& index) -> double {
+      int64_t row = 0;
+      for (size_t axis = 0; axis + 1 < index.size(); ++axis) row += index[axis];
+      const bool visible = is_visible(row, index.back(), draw);
+      if (boolean) return visible ? 1 : 0;
+      return visible ? draw : -INFINITY;
+    };
+  };
+  // Whole tiles of hidden keys come before the first visible one.
+  probes.push_back(
+      {"the leading keys masked", {{"mask", showing([last](int64_t row, int64_t key, double) {
+                                      return key >= (row % 2 == 0 ? last * 3 / 4 : last);
+                                    })}}});
+  probes.push_back(
+      {"rows with no visible key", {{"mask", showing([](int64_t row, int64_t, double draw) {
+                                       return row % 2 == 1 && draw > -1;
+                                     })}}});
+}
+
+}  // namespace
+
+std::vector<Probe> attention_probes(const Problem& problem, const Tensors& declared) {
+  const AttentionGeometry geometry(problem.params);
+  const std::vector<int64_t> lengths = geometry.key_lengths(declared);
+  const int64_t width = std::max<int64_t>(geometry.head_dim, 1);
+  const ProbeRule zero = normal_rule(0, 0);
+
+  const ProbeRule ends_dominant = [lengths](double draw, const Shape& index) {
+    const int64_t key = index[3] % 2 == 0 ? lengths[index[0]] - 1 : 0;
+    return index[2] == key ? 64 + 8 * draw : draw / 4;
+  };
+  // Signs alternate down each column, so one key too many or too few changes its sum entirely.
+  const ProbeRule marked = [width](double, const Shape& index) {
+    const double sign = index[2] / width % 2 == 0 ? 32 : -32;
+    return (index[2] + index[1]) % width == index[3] ? sign : 0;
+  };
+  std::vector<ProbeEdit> far_below = offset_scores(problem, -1e5, 0);
+  far_below.push_back({"v", normal_rule(1, 1)});
+
+  std::vector<Probe> probes{
+      {"the first and last keys' values dominant", {{"q", zero}, {"v", ends_dominant}}},
+      {"each key marked in one column", {{"q", zero}, {"v", marked}}},
+      {"every score far below zero", far_below},
+      {"every score far above zero",
+       offset_scores(problem, problem.dtype() == DType::f64 ? 1024 : 128, 1)},
+      {"widely spread scores", {{"q", normal_rule(0, 8)}, {"k", normal_rule(0, 1)}}},
+      // Their plain sum overflows f16 from a few hundred keys on.
+      {"large same-sign values",
+       {{"q", normal_rule(0, 0.25)},
+        {"v", same_sign_rule(has_narrow_range(problem) ? 0.25 : 128)}}},
+      {"tiny values", {{"v", normal_rule(0, tiny_scale(problem))}}},
+  };
+  if (const TensorSpec* mask = problem.find("mask")) add_mask_probes(*mask, probes);
+  if (problem.find("kv_lens") != nullptr) {
+    const auto unused_nan = [&](const char* name) -> ProbeEdit {
+      // Slots shared by the whole batch are unused only past the longest entry.
+      const bool shared = problem.tensor(name).layout.strides[0] == 0 && !lengths.empty();
+      return {name, [=, longest = shared ? std::ranges::max(lengths) : 0](double draw,
+                                                                          const Shape& index) {
+                return index[2] >= std::max(longest, lengths[index[0]]) ? NAN : draw;
+              }};
+    };
+    probes.push_back({"NaN in the unused slots of k and v", {unused_nan("k"), unused_nan("v")}});
+  }
+  return probes;
+}
+
+}  // namespace kg

@@ -1,0 +1,265 @@
+#include "base/parallel.hpp"
+#include "ops/attention/parts.hpp"
+#include "ops/exponentials.hpp"
+#include "ops/matrix.hpp"
+
+namespace kg {
+namespace {
+
+// The valid keys and values of one KV head.
+struct KeysAndValues {
+  KeysAndValues(const Tensors& inputs, int64_t first_row, int64_t length)
+      : k(Matrix::read(inputs.at("k"), first_row, length)),
+        k_squared(k.squared()),
+        k_mean(k.column_means()),
+        v(Matrix::read(inputs.at("v"), first_row, length)),
+        v_squared(v.squared()),
+        v_mean(v.column_means()) {}
+
+  Matrix k, k_squared;
+  std::vector<double> k_mean;
+  Matrix v, v_squared;
+  std::vector<double> v_mean;
+};
+
+// Each query gives three rows of weights on the keys, stacked so that one product serves them all.
+enum Weight : uint8_t { plain, careful, staged, weights_a_query };
+
+// What a query's output elements have in common.
+struct RowFacts {
+  double visible = 0;
+  double concentration = 0;  // sum(p^2)
+  double careful_total = 0;  // sums of the weights
+  double staged_total = 0;
+  double careful_lost = 0;  // probability that may vanish from the sums
+  double staged_lost = 0;
+  double repetition = 0;
+  Slack normalizer;  // relative
+};
+
+class QueryTile {
+ public:
+  struct Shared {
+    const AttentionGeometry geometry;
+    const Precision precision;
+    const Tensors& inputs;
+    std::optional<Tensor> mask;  // broadcast to the full shape
+    std::vector<double> slopes;
+    double v_repetition;
+    bool one_byte;
+  };
+
+  QueryTile(const Shared& shared, const KeysAndValues& kv, std::span<const int64_t> rows)
+      : shared_(shared),
+        precision_(shared.precision),
+        kv_(kv),
+        rows_(rows),
+        q_(Matrix::gather(shared.inputs.at("q"), rows)),
+        dots_(product_with_transposed(q_, kv.k)),
+        on_v_(weights_a_query * q_.rows(), kv.k.rows()),
+        on_v_squared_(on_v_.rows(), on_v_.columns()) {
+    const Matrix q_squared = q_.squared();
+    dot_squares_ = product_with_transposed(q_squared, kv.k_squared);
+    Matrix weighted_means = q_squared;
+    for (int64_t i = 0; i < q_.rows(); ++i) {
+      std::ranges::transform(q_squared.row(i), kv.k_mean, weighted_means.row(i).begin(),
+                             std::multiplies<>());
+    }
+    dot_means_ = product_with_transposed(weighted_means, kv.k);
+  }
+
+  void compute(std::span<Expected> out) {
+    std::vector<RowFacts> facts;
+    for (int64_t i = 0; i < q_.rows(); ++i) facts.push_back(weigh_keys(i));
+    const Matrix firsts = product(on_v_, kv_.v);
+    const Matrix seconds = product(on_v_squared_, kv_.v_squared);
+    for (int64_t i = 0; i < q_.rows(); ++i) {
+      for (int64_t d = 0; d < q_.columns() && facts[i].visible > 0; ++d) {
+        out[i * q_.columns() + d] = expect(facts[i], firsts, seconds, weights_a_query * i, d);
+      }
+    }
+  }
+
+ private:
+  // What ALiBi and the mask add to each score; minus infinity hides the key.
+  std::vector<double> biases(int64_t row) const {
+    const AttentionGeometry& geometry = shared_.geometry;
+    const int64_t length = kv_.k.rows();
+    std::vector<double> bias(length);
+    if (shared_.mask) shared_.mask->read(row * geometry.kv_len, bias);
+    const bool boolean = shared_.mask && shared_.mask->dtype() == DType::boolean;
+    const int64_t position = geometry.position(row % geometry.q_len, length);
+    const auto [begin, end] = geometry.visible(position, length);
+    const double slope =
+        shared_.slopes.empty() ? 0 : shared_.slopes[row / geometry.q_len % geometry.heads];
+    for (int64_t j = 0; j < length; ++j) {
+      const bool hidden = j < begin || j >= end || (boolean && bias[j] == 0);
+      bias[j] = hidden ? -INFINITY : (boolean ? 0 : bias[j]) - slope * std::abs(position - j);
+    }
+    return bias;
+  }
+
+  // The squared change in a probability when its score errs by sqrt(variance).
+  static double moved(double p, double log_p, double variance) {
+    if (variance < 0.01) return p * p * variance;
+    return square(std::min(1.0, (std::exp(log_p + 2 * std::sqrt(variance)) - p) / 2));
+  }
+
+  RowFacts weigh_keys(int64_t i) {
+    const double scale = shared_.geometry.scale;
+    const std::vector<double> bias = biases(rows_[i]);
+    std::vector<double> scores = bias;
+    for (int64_t j = 0; j < std::ssize(bias); ++j) {
+      if (bias[j] != -INFINITY) scores[j] += scale * dots_(i, j);
+    }
+    const Exponentials row(scores, precision_);
+    if (row.is_empty()) return {};
+
+    // Equal scores are rounded alike, and softmax does not see a common shift.
+    const bool tied =
+        std::ranges::all_of(scores, [&](double s) { return s == row.max || s == -INFINITY; });
+    const double u2 = square(precision_.storage);
+    const double a2 = square(precision_.arithmetic);
+    const double depth = q_.columns() - std::ranges::count(q_.row(i), 0.0);
+    double mean_term = 0;
+    for (int64_t d = 0; d < q_.columns(); ++d) mean_term += square(q_(i, d) * kv_.k_mean[d]);
+    // A careful fp8 kernel rounds exp(score - max); any other may round the probability itself.
+    const double least_careful = precision_.underflow / (shared_.one_byte ? row.terms.total : 1);
+    const double log_sum = row.log_sum();
+
+    RowFacts facts{.careful_lost = row.absorbed,
+                   .repetition = row.terms.repetition,
+                   .normalizer = shared_by_row(row.sum_error)};
+    facts.normalizer.shared += a2 * (1 + square(log_sum) / 4);
+    for (int64_t j = 0; j < std::ssize(scores); ++j) {
+      if (scores[j] == -INFINITY) continue;
+      const double p = row.probabilities[j];
+      const double dot2 = square(scale * dots_(i, j));
+      const double terms2 = square(scale) * dot_squares_(i, j);
+      // Rounding q * scale, an operand, moves a score by what sets its key apart from the others.
+      const double centred2 =
+          std::max(0.0, terms2 + square(scale) * (mean_term - 2 * dot_means_(i, j)));
+      const double later2 = square(bias[j]) + square(scores[j] - row.max);
+      const double careful_variance = a2 * (depth * (dot2 + terms2) + later2 + 1) +
+                                      2 * square(precision_.operand) * (terms2 + dot2) +
+                                      (tied ? 0 : u2 * centred2);
+      // In stages the dot product, its scaled value and each later step are rounded.
+      const double staged_variance =
+          tied ? 0 : u2 * (2 * dot2 + terms2 + later2 + (bias[j] != 0 ? square(scores[j]) : 0));
+      const double careful_weight = moved(p, scores[j] - log_sum, careful_variance);
+      const double staged_weight = moved(p, scores[j] - log_sum, staged_variance);
+
+      const int64_t at = weights_a_query * i;
+      on_v_(at + plain, j) = p;
+      on_v_(at + careful, j) = careful_weight;
+      on_v_(at + staged, j) = staged_weight;
+      on_v_squared_(at + plain, j) = p * p;
+      on_v_squared_(at + careful, j) = careful_weight + square(std::min(p, least_careful));
+      on_v_squared_(at + staged, j) = staged_weight + square(std::min(p, precision_.underflow));
+      facts.visible += 1;
+      facts.concentration += p * p;
+      facts.careful_total += careful_weight;
+      facts.staged_total += staged_weight;
+      // Subnormal probabilities are rounded coarsely, and like ones the same way.
+      if (p < 8 * least_careful) facts.careful_lost += std::min(p, least_careful);
+      if (p < 8 * precision_.underflow) facts.staged_lost += std::min(p, precision_.underflow);
+    }
+    // Probabilities within a few last places of one another are all rounded the same way.
+    if (facts.visible * facts.concentration - 1 < 16 * u2)
+      facts.normalizer.drift += precision_.storage;
+    return facts;
+  }
+
+  Expected expect(const RowFacts& facts, const Matrix& firsts, const Matrix& seconds, int64_t at,
+                  int64_t d) const {
+    const double value = firsts(at + plain, d);
+    const double squares = seconds(at + plain, d);
+    // sum(weight * (v - value)^2): a key that gains weight pulls the result toward its own v.
+    const auto pull = [&](Weight weight, double total) {
+      return std::max(0.0, seconds(at + weight, d) - 2 * value * firsts(at + weight, d) +
+                               square(value) * total);
+    };
+    // With few keys that count, a whole row's errors come from the same few roundings.
+    const auto spread = [&](double variance) {
+      return Slack{variance * (1 - facts.concentration), variance * facts.concentration};
+    };
+    const double rounded = square(precision_.storage) * squares;  // p is a product's operand
+    const double typical = std::abs(value) + std::abs(kv_.v_mean[d]);
+    const Terms terms{facts.visible, value, squares, typical,
+                      facts.repetition * shared_.v_repetition};
+
+    Expected element{value};
+    element.careful = precision_.dot(terms) + facts.normalizer * value +
+                      spread(pull(careful, facts.careful_total) + rounded);
+    element.careful.drift += facts.careful_lost * typical;
+    element.staged = spread(pull(staged, facts.staged_total) + rounded) +
+                     Slack{1, 1} * (precision_.storage * value);
+    element.staged.drift += facts.staged_lost * typical;
+    return element;
+  }
+
+  const Shared& shared_;
+  const Precision& precision_;
+  const KeysAndValues& kv_;
+  std::span<const int64_t> rows_;
+  Matrix q_;
+  Matrix dots_;
+  Matrix dot_squares_;  // sum((q k)^2)
+  Matrix dot_means_;    // sum(q^2 k mean(k))
+  Matrix on_v_;
+  Matrix on_v_squared_;
+};
+
+QueryTile::Shared shared_facts(const Problem& problem, const Tensors& inputs) {
+  const Tensor& v = inputs.at("v");
+  QueryTile::Shared shared{AttentionGeometry(problem.params),
+                           Precision(problem, v.dtype()),
+                           inputs,
+                           {},
+                           {},
+                           repetition_in(v),
+                           size_of(v.dtype()) == 1};
+  const AttentionGeometry& g = shared.geometry;
+  if (problem.find("mask") != nullptr) {
+    const Tensor& mask = inputs.at("mask");
+    shared.mask = mask.viewed_as(mask.layout.broadcast_to({g.batch, g.heads, g.q_len, g.kv_len}));
+  }
+  if (problem.find("alibi_slopes") != nullptr) shared.slopes = inputs.at("alibi_slopes").values();
+  return shared;
+}
+
+}  // namespace
+
+std::vector<Expected> attention_reference(const Problem& problem, const Tensors& inputs,
+                                          const std::vector<int64_t>& rows) {
+  const QueryTile::Shared shared = shared_facts(problem, inputs);
+  const AttentionGeometry& g = shared.geometry;
+  std::vector<Expected> out(rows.size() * g.head_dim);
+  if (out.empty()) return out;
+  const std::vector<int64_t> lengths = g.key_lengths(inputs);
+  const int64_t rows_a_kv_head = g.q_len * (g.heads / g.kv_heads);
+
+  // A task is up to 512 wanted rows that read one KV head.
+  std::vector<int64_t> starts{0};
+  for (int64_t i = 1; i < std::ssize(rows); ++i) {
+    if (rows[i] / rows_a_kv_head != rows[i - 1] / rows_a_kv_head || i - starts.back() == 512)
+      starts.push_back(i);
+  }
+  const auto tasks = std::ssize(starts);
+  starts.push_back(std::ssize(rows));
+  const bool worth_threads = std::ssize(out) * g.kv_len > 100'000;
+  const int64_t tile = std::clamp<int64_t>((1 << 16) / (g.kv_len + 1), 4, 64);
+  parallel_for(tasks, worth_threads ? 1 : tasks, [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t kv_head = rows[starts[task]] / rows_a_kv_head;
+      const KeysAndValues kv(inputs, kv_head * g.kv_len, lengths[kv_head / g.kv_heads]);
+      for (int64_t at = starts[task]; at < starts[task + 1]; at += tile) {
+        const auto part = std::span(rows).subspan(at, std::min(tile, starts[task + 1] - at));
+        QueryTile(shared, kv, part).compute(std::span(out).subspan(at * g.head_dim));
+      }
+    }
+  });
+  return out;
+}
+
+}  // namespace kg

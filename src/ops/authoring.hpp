@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "ops/op.hpp"
+#include "ops/precision.hpp"
+
+// What the files that define ops have in common.
+namespace kg {
+
+ParamSpec size_param(std::string name, std::optional<int64_t> fallback = {});
+ParamSpec integer_param(std::string name, int64_t fallback);
+ParamSpec number_param(std::string name, std::optional<double> fallback = {});
+ParamSpec flag_param(std::string name);
+// The first choice is the default.
+ParamSpec choice_param(std::string name, std::vector<std::string> choices);
+ParamSpec derived_param(std::string name, ParamSpec::Kind kind, std::string derived);
+
+TensorSpec input_tensor(std::string name, DType dtype, const Shape& shape,
+                        std::vector<std::string> axes = {});
+TensorSpec output_tensor(std::string name, DType dtype, const Shape& shape,
+                         std::vector<std::string> axes = {});
+
+// These throw Error.
+void require_shape(const Problem& problem, std::string_view tensor, const Shape& shape);
+void require_floating(const Problem& problem, std::string_view tensor);
+
+// One run along the last axis.
+std::vector<double> read_row(const Tensor& tensor, int64_t row);
+
+// The reference of an op whose one output, "out", has independent rows of `width` elements.
+ExpectedByOutput reference_by_rows(
+    const RowsByOutput& rows, int64_t width,
+    const std::function<void(int64_t, std::span<Expected>)>& compute);
+
+inline double square(double x) { return x * x; }
+
+}  // namespace kg

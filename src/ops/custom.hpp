@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ops/op.hpp"
+
+namespace kg {
+
+// Whether a `custom` case's reference can be run on some indices of its `sample_axis` alone.
+bool has_sample_axes(const Problem& problem);
+
+// The error model for values from a user's reference. `scales` holds each element's sum of absolute
+// terms, or NaN where the reference gave none; it may be empty.
+std::vector<Expected> custom_expectations(const Problem& problem, const TensorSpec& output,
+                                          std::span<const double> values,
+                                          std::span<const double> scales);
+
+}  // namespace kg

@@ -1,0 +1,154 @@
+#include "base/parallel.hpp"
+#include "ops/authoring.hpp"
+#include "ops/matrix.hpp"
+
+namespace kg {
+namespace {
+
+// The wanted rows of `a`, ready to meet any columns of `b`.
+class RowsOfProduct {
+ public:
+  RowsOfProduct(const Problem& problem, const Tensors& inputs, const std::vector<int64_t>& rows)
+      : precision_(problem, problem.tensor("out").layout.dtype),
+        b_(inputs.at("b")),
+        a_(Matrix::gather(inputs.at("a"), rows)),
+        a_squared_(a_.squared()),
+        repetition_(repetition_in(inputs.at("a")) * repetition_in(b_)) {
+    for (int64_t i = 0; i < a_.rows(); ++i) {
+      a_nonzero_.push_back(a_.columns() - std::ranges::count(a_.row(i), 0.0));
+    }
+  }
+
+  void compute_columns(int64_t first, int64_t width, std::span<Expected> out) const {
+    const int64_t depth = a_.columns();
+    const int64_t n = b_.shape()[1];
+    Matrix b(depth, width);
+    std::vector<double> b_nonzero(width);
+    for (int64_t t = 0; t < depth; ++t) {
+      b_.read(t * n + first, b.row(t));
+      for (int64_t j = 0; j < width; ++j) b_nonzero[j] += b(t, j) != 0 ? 1 : 0;
+    }
+    // Summing in stages shows partial sums that later cancel, whose rounding errors stay.
+    const int64_t stages = std::clamp<int64_t>(depth / 32, 1, 8);
+    Matrix total(a_.rows(), width);
+    Matrix peak(a_.rows(), width);
+    for (int64_t stage = 0; stage < stages; ++stage) {
+      add_product(total, a_, b, depth * stage / stages, depth * (stage + 1) / stages);
+      std::ranges::transform(peak.values(), total.values(), peak.values().begin(),
+                             [](double most, double sum) { return std::max(most, std::abs(sum)); });
+    }
+    const Matrix squares = product(a_squared_, b.squared());
+    for (int64_t i = 0; i < a_.rows(); ++i) {
+      for (int64_t j = 0; j < width; ++j) {
+        const double count = std::min(a_nonzero_[i], b_nonzero[j]);
+        out[i * n + first + j] =
+            expect({count, total(i, j), squares(i, j), peak(i, j), repetition_});
+      }
+    }
+  }
+
+ private:
+  Expected expect(const Terms& terms) const {
+    // In stages, each product or a few partial sums are rounded to storage.
+    const double staged = square(precision_.storage) * (terms.squares + square(terms.peak)) +
+                          terms.count * square(precision_.underflow);
+    return {terms.total, precision_.dot(terms), {staged}};
+  }
+
+  Precision precision_;
+  const Tensor& b_;
+  Matrix a_;
+  Matrix a_squared_;
+  std::vector<double> a_nonzero_;
+  double repetition_;
+};
+
+class Matmul final : public Op {
+ public:
+  std::string_view name() const override { return "matmul"; }
+  std::string_view summary() const override { return "out = a b"; }
+
+  std::vector<ParamSpec> params() const override {
+    return {size_param("m"), size_param("n"), size_param("k")};
+  }
+
+  std::vector<TensorSpec> tensors(const Params& params) const override {
+    const DType dtype = dtype_param(params);
+    const int64_t m = params.integer("m");
+    const int64_t n = params.integer("n");
+    const int64_t k = params.integer("k");
+    return {input_tensor("a", dtype, {m, k}), input_tensor("b", dtype, {k, n}),
+            output_tensor("out", dtype, {m, n}, {"row", "column"})};
+  }
+
+  // Integers are welcome here.
+  void check(const Problem& problem) const override {
+    for (const TensorSpec& own : tensors(problem.params)) {
+      require_shape(problem, own.name, own.layout.shape);
+    }
+  }
+
+  double flops(const Problem& problem) const override {
+    const Params& params = problem.params;
+    return 2 * params.number("m") * params.number("n") * params.number("k");
+  }
+
+  Sampling sampling(const Problem& problem, const TensorSpec& /*output*/) const override {
+    return {{0}, problem.params.number("n") * (4 * problem.params.number("k") + 100)};
+  }
+
+  ExpectedByOutput reference(const Problem& problem, const Tensors& inputs,
+                             const RowsByOutput& rows) const override {
+    const RowsOfProduct wanted(problem, inputs, rows.at("out"));
+    const int64_t n = problem.params.integer("n");
+    ExpectedByOutput result;
+    std::vector<Expected>& out = result["out"];
+    out.resize(rows.at("out").size() * n);
+    // Panels of columns keep the fp64 copy of b small.
+    const int64_t panel =
+        std::clamp<int64_t>((1 << 20) / (problem.params.integer("k") + 1), 8, 128);
+    parallel_for(n, panel, [&](int64_t begin, int64_t end) {
+      wanted.compute_columns(begin, end - begin, out);
+    });
+    return result;
+  }
+
+  std::vector<Probe> probes(const Problem& problem, const Tensors& /*declared*/) const override {
+    const int64_t k = problem.params.integer("k");
+    // With this factor on one side, a sum of k like terms stays within fp8's range.
+    const double modest = std::min(1.0, std::exp2(std::floor(std::log2(64.0 / (k + 1)))));
+    const ProbeRule normal = normal_rule(0, 1);
+    // A sum of eight terms has a budget too small for a narrow product or a lost end to hide in.
+    const ProbeRule few_terms = [k](double draw, const Shape& index) {
+      const int64_t t = index[1];
+      return t == k - 1 || (t + 7 * k - index[0] % k) % (k / 6 + 1) == 0 || t == 0 ? draw : 0;
+    };
+    const ProbeRule last_dominant = [k](double draw, const Shape& index) {
+      return index[1] == k - 1 ? 16 + draw : draw / 16;
+    };
+    std::vector<Probe> probes{
+        {"same-sign terms",
+         {{"a", same_sign_rule(std::sqrt(modest))}, {"b", same_sign_rule(std::sqrt(modest))}}},
+        {"constant rows",
+         {{"a", normal_rule(0.7 * std::sqrt(modest), 0)},
+          {"b", normal_rule(-1.3 * std::sqrt(modest), 0)}}},
+        {"only a few terms that are not zero", {{"a", few_terms}, {"b", normal}}},
+        {"the last term dominant", {{"a", last_dominant}, {"b", normal}}},
+        {"tiny values", {{"a", normal_rule(0, tiny_scale(problem))}, {"b", normal}}},
+    };
+    if (tiny_scale(problem) < 1e-6) {  // every type here has the range
+      probes.push_back({"one operand huge and the other tiny",
+                        {{"a", normal_rule(0, 0x1p30)}, {"b", normal_rule(0, 0x1p-30)}}});
+    }
+    return probes;
+  }
+};
+
+}  // namespace
+
+const Op& matmul_op() {
+  static const Matmul op;
+  return op;
+}
+
+}  // namespace kg

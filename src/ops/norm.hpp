@@ -1,0 +1,22 @@
+#pragma once
+
+#include "ops/authoring.hpp"
+
+namespace kg {
+
+// What RMSNorm and LayerNorm share: a row "x" divided by a root mean square, times "weight".
+class Norm : public Op {
+ public:
+  std::vector<ParamSpec> params() const override;
+  std::vector<TensorSpec> tensors(const Params& params) const override;
+  void check(const Problem& problem) const override;
+  std::vector<Probe> probes(const Problem& problem, const Tensors& declared) const override;
+  Params other_scalars(const Problem& problem) const override;
+
+ protected:
+  // Sets out to x / sqrt(mean(x^2) + eps) * weight, and returns the reciprocal of that root.
+  static double normalize(std::span<const double> x, std::span<const double> weight, double eps,
+                          const Precision& precision, std::span<Expected> out);
+};
+
+}  // namespace kg

@@ -1,0 +1,25 @@
+#include "ops/op.hpp"
+
+#include <numeric>
+
+#include "ops/authoring.hpp"
+
+namespace kg {
+
+void Op::check(const Problem& problem) const {
+  for (const TensorSpec& own : tensors(problem.params)) {
+    require_shape(problem, own.name, own.layout.shape);
+    require_floating(problem, own.name);
+  }
+}
+
+Sampling Op::sampling(const Problem& /*problem*/, const TensorSpec& output) const {
+  constexpr double element_cost = 100;  // an exponential or two, and the error model
+  const Shape& shape = output.layout.shape;
+  if (shape.empty()) return {{}, element_cost};
+  std::vector<int> axes(shape.size() - 1);
+  std::iota(axes.begin(), axes.end(), 0);
+  return {axes, element_cost * static_cast<double>(shape.back())};
+}
+
+}  // namespace kg

@@ -1,0 +1,95 @@
+#include "ops/precision.hpp"
+
+#include <array>
+
+#include "base/random.hpp"
+#include "ops/authoring.hpp"
+
+namespace kg {
+namespace {
+
+constexpr int64_t repetition_sample = 48;
+
+template <typename ValueAt>
+double sampled_repetition(int64_t count, ValueAt value_at) {
+  // Shorter sums stay within the noise term even when every rounding points one way.
+  if (count < repetition_sample) return 0;
+  std::array<double, repetition_sample> sample;
+  Random random(0);
+  const int64_t stratum = count / repetition_sample;
+  for (int64_t i = 0; i < repetition_sample; ++i)
+    sample[i] = value_at(i * stratum + random.below(stratum));
+  int64_t equal_pairs = 0;
+  for (int64_t i = 0; i < repetition_sample; ++i) {
+    // Adding zero rounds nothing.
+    if (sample[i] != 0) equal_pairs += std::count(sample.begin(), sample.begin() + i, sample[i]);
+  }
+  return 2.0 * equal_pairs / (repetition_sample * (repetition_sample - 1));
+}
+
+}  // namespace
+
+Terms Terms::of(std::span<const double> terms) {
+  Terms result;
+  for (const double term : terms) {
+    result.count += term != 0 ? 1 : 0;
+    result.total += term;
+    result.squares += term * term;
+    result.peak = std::max(result.peak, std::abs(result.total));
+  }
+  result.repetition = sampled_repetition(std::ssize(terms), [&](int64_t i) { return terms[i]; });
+  return result;
+}
+
+double repetition_in(const Tensor& tensor) {
+  return sampled_repetition(tensor.count(), [&](int64_t i) { return tensor.at(i); });
+}
+
+Precision::Precision(const Problem& problem, DType storage_type)
+    : storage(roundoff(storage_type)), underflow(kg::underflow(storage_type)) {
+  const Accumulate type = problem.accumulate;
+  narrow_sums_ = type == Accumulate::bf16 || type == Accumulate::f16;
+  if (narrow_sums_) {
+    accumulator = roundoff(type == Accumulate::bf16 ? DType::bf16 : DType::f16);
+    arithmetic = accumulator;
+    operand = accumulator;
+    return;
+  }
+  accumulator = roundoff(type == Accumulate::f64 ? DType::f64 : DType::f32);
+  // Vector maths libraries promise about two last places, which is four roundings.
+  arithmetic = 4 * accumulator;
+  // Hardware cuts tf32's operands to ten bits rather than rounding them.
+  if (type == Accumulate::tf32) operand = 0x1p-10;
+}
+
+Slack Precision::sum(const Terms& terms) const {
+  if (!(terms.squares > 0)) return {};
+  const double n = std::max(terms.count, 1.0);
+  const double size = std::abs(terms.total);
+  // Roundings add up as a random walk over the partial sums. The n / 32 covers orders whose partial
+  // sums outgrow those seen here, such as vector lanes that each collect one sign.
+  const double growth = narrow_sums_ ? n / 2 : square(std::sqrt(n) + n / 32);
+  const double noise =
+      square(arithmetic) * (growth * terms.squares + n / 4 * square(std::max(terms.peak, size)));
+
+  // They add up in a line instead where terms repeat, or differ by less than the sum's last place,
+  // or are so small beside the sum that it stops growing. `reach` is that line's full length.
+  const double same_signed = std::min(1.0, size / std::sqrt(n * terms.squares));
+  const double reach = std::min(1.0, n * accumulator * same_signed);
+  if (reach == 0) return {noise};
+  const double variance = std::max(0.0, terms.squares / n - square(size / n));
+  const double in_last_places = variance / square(2 * accumulator * size);
+  const double alike = in_last_places < 16 ? std::exp(-2 * in_last_places) : 0;
+  return {noise, 0, size * reach * std::max({alike / 2, std::sqrt(terms.repetition) / 2, reach})};
+}
+
+Slack Precision::dot(const Terms& terms) const {
+  Slack slack = sum(terms);
+  slack.noise += 2 * square(operand) * terms.squares;
+  // Two operands cut toward zero; and tensor cores cut the sum too, about once in eight terms.
+  const double cuts = narrow_sums_ ? 0 : terms.count / 8 * accumulator;
+  slack.drift += (2 * operand + cuts) * std::abs(terms.total);
+  return slack;
+}
+
+}  // namespace kg

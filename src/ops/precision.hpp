@@ -1,0 +1,49 @@
+#pragma once
+
+#include <span>
+
+#include "ops/expected.hpp"
+#include "ops/problem.hpp"
+
+namespace kg {
+
+// What the rounding error of a sum depends on.
+struct Terms {
+  double count = 0;  // those that are not zero
+  double total = 0;
+  double squares = 0;     // the sum of their squares
+  double peak = 0;        // the largest partial sum, in size
+  double repetition = 0;  // the chance that two of them are equal
+
+  static Terms of(std::span<const double> terms);
+};
+
+// The chance that two elements are equal, from a fixed sample.
+double repetition_in(const Tensor& tensor);
+
+// The relative errors that a case allows a right kernel. Budgets are built from these.
+struct Precision {
+  // `storage` is the dtype that the op's intermediate results would be stored in.
+  Precision(const Problem& problem, DType storage);
+
+  double storage = 0;      // one rounding to the tensors' dtype
+  double underflow = 0;    // the same for a tiny value, as an absolute error
+  double accumulator = 0;  // one rounding to the accumulator's type
+  double arithmetic = 0;   // a short formula, or a library function, in that type
+  double operand = 0;      // narrowing a product's operand to `accumulate`; 0 for f32 and f64
+
+  // A sum taken in any order.
+  Slack sum(const Terms& terms) const;
+  // The same for a sum of products, which may run on tensor cores.
+  Slack dot(const Terms& terms) const;
+
+ private:
+  bool narrow_sums_ = false;
+};
+
+// The error of one value that a whole row is computed from.
+inline Slack shared_by_row(const Slack& slack) {
+  return {0, slack.noise + slack.shared, slack.drift};
+}
+
+}  // namespace kg

@@ -1,0 +1,35 @@
+#include <algorithm>
+#include <array>
+
+#include "ops/op.hpp"
+
+namespace kg {
+
+// One line an op: the file ops/NAME.cpp defines NAME_op().
+#define KERNELGATE_OPS(OP) \
+  OP(attention)            \
+  OP(matmul)               \
+  OP(softmax)              \
+  OP(logsumexp)            \
+  OP(rmsnorm)              \
+  OP(layernorm)            \
+  OP(rope)                 \
+  OP(swiglu)               \
+  OP(custom)
+
+#define KERNELGATE_DECLARE_OP(name) const Op& name##_op();
+KERNELGATE_OPS(KERNELGATE_DECLARE_OP)
+
+std::span<const Op* const> all_ops() {
+#define KERNELGATE_LIST_OP(name) &name##_op(),
+  static const std::array ops{KERNELGATE_OPS(KERNELGATE_LIST_OP)};
+  return ops;
+}
+
+const Op* find_op(std::string_view name) {
+  const auto ops = all_ops();
+  const auto found = std::ranges::find(ops, name, &Op::name);
+  return found == ops.end() ? nullptr : *found;
+}
+
+}  // namespace kg
