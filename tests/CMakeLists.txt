@@ -10,3 +10,5 @@ target_compile_definitions(unit_tests PRIVATE KERNELGATE_SOURCE_DIR="${PROJECT_S
 target_compile_options(unit_tests PRIVATE -O0)
 add_test(NAME unit COMMAND unit_tests)
 set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+
+add_subdirectory(zoo)

@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(zoo MODULE ${sources})
+target_link_libraries(zoo PRIVATE builtins_support)
+target_compile_options(zoo PRIVATE -O1 -ffp-contract=off)
+set_target_properties(zoo PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
