@@ -49,6 +49,8 @@ struct Case {
   Params matrix_point;  // the values in the id, "variant" among them
   Path file;            // as the user named it
   uint64_t seed = 0;
+  // The --set values that it took. A repro line needs these, and may be refused with others.
+  std::vector<std::string> overrides;
   Problem problem;
 
   KernelSpec candidate;
@@ -68,5 +70,15 @@ struct Case {
 
   std::shared_ptr<const CaseSource> source;
 };
+
+// Calls visit(key, spec) for each kernel of a case, which may be const.
+template <typename AnyCase, typename Visit>
+void for_each_kernel(AnyCase& one, Visit visit) {
+  if (one.original) visit("original", *one.original);
+  if (!one.candidate.text.empty()) visit("candidate", one.candidate);
+  if (one.reference) visit("reference", *one.reference);
+  if (one.generate) visit("generate", *one.generate);
+  if (one.canonicalize) visit("canonicalize", *one.canonicalize);
+}
 
 }  // namespace kg

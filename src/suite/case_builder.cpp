@@ -1,0 +1,75 @@
+#include "suite/case_builder.hpp"
+
+#include "ops/op.hpp"
+#include "suite/tensor_builder.hpp"
+
+namespace kg {
+namespace {
+
+// An op knows nothing of files, so its errors are given the case's place here.
+template <typename Step>
+void with_place(Node place, Step step) {
+  try {
+    step();
+  } catch (const CaseError&) {
+    throw;
+  } catch (const Error& error) {
+    throw InvalidCase(place, error.what());
+  }
+}
+
+// f64 is asked for only where it can be had: every float result is f64, and so is some operand.
+Accumulate default_accumulate(const Problem& problem) {
+  bool reads_floats = false;
+  bool reads_f64 = false;
+  bool writes_f64 = false;
+  for (const TensorSpec& tensor : problem.tensors) {
+    const DType dtype = tensor.layout.dtype;
+    if (!is_floating(dtype)) continue;
+    if (tensor.is_written() && dtype != DType::f64) return Accumulate::f32;
+    writes_f64 |= tensor.is_written();
+    reads_floats |= tensor.is_read();
+    reads_f64 |= tensor.is_read() && dtype == DType::f64;
+  }
+  return writes_f64 && (reads_f64 || !reads_floats) ? Accumulate::f64 : Accumulate::f32;
+}
+
+}  // namespace
+
+std::string case_id(const std::string& name, const Params& matrix_point) {
+  std::string id = name;
+  char separator = '[';
+  for (const auto& [key, value] : matrix_point) {
+    id.append(1, std::exchange(separator, ',')).append(key).append("=").append(to_string(value));
+  }
+  return matrix_point.empty() ? id : id + "]";
+}
+
+GivenParams given_point(const Case& one) {
+  GivenParams point;
+  for (const auto& axis : one.source->matrix) point[axis.first] = {one.matrix_point.at(axis.first)};
+  return point;
+}
+
+void build_problem(Case& one, TypedParams typed) {
+  const CaseSource& source = *one.source;
+  Problem& problem = one.problem;
+  problem = {.op = source.op,
+             .params = std::move(typed.values),
+             .storage_intermediates = source.storage_intermediates};
+  one.unbuildable.clear();
+  try {
+    if (typed.invalid && !(one.expect_error && typed.buildable)) throw InvalidCase(*typed.invalid);
+    with_place(source.place, [&] {
+      source.op->complete(problem.params);
+      problem.tensors = build_tensors(source, problem.params);
+    });
+  } catch (const InvalidCase& error) {
+    if (!one.expect_error) throw;
+    one.unbuildable = error.what();
+  }
+  problem.accumulate = source.accumulate.value_or(default_accumulate(problem));
+  if (!one.expect_error) with_place(source.place, [&] { source.op->check(problem); });
+}
+
+}  // namespace kg

@@ -1,0 +1,180 @@
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.hpp"
+#include "suite/keys.hpp"
+#include "suite/params.hpp"
+
+namespace kg {
+namespace {
+
+using namespace std::string_view_literals;
+
+void read_name(CaseSource& source, Node value) {
+  check_label(value.text(), value);
+  source.settings.name = value.text();
+}
+
+void read_op(CaseSource& source, Node value) {
+  const std::string& name = value.text();
+  try {
+    source.op = &op_named(name);
+  } catch (const Error& error) {
+    value.fail(error.what());
+  }
+}
+
+// A param fixes an axis that an earlier layer listed, but not one that its own layer lists.
+void read_case_params(CaseSource& source, Node value) {
+  read_params(source.params, value);
+  for (const Member& param : value.members()) source.matrix.erase(param.key);
+}
+
+void read_matrix(CaseSource& source, Node value) {
+  if (value.is_null()) return source.matrix.clear();
+  for (const auto& [name, values] : value.members()) {
+    check_label(name, values);
+    source.matrix.erase(name);
+    if (values.is_null()) continue;
+    for (const Node item : values.one_or_many())
+      source.matrix[name].push_back({item.scalar(), item});
+    if (!source.matrix.contains(name)) values.fail("expected at least one value but got none");
+  }
+}
+
+void read_candidate(CaseSource& source, Node value) {
+  std::optional<KernelSpec> kernel = source.settings.candidate;
+  read_kernel(kernel, source.kernel_params["candidate"], source.file->folder, value);
+  source.settings.candidate = kernel.value_or(KernelSpec{});
+}
+
+void read_optional_kernel(CaseSource& source, std::optional<KernelSpec> Case::*kernel,
+                          const char* key, Node value) {
+  read_kernel(source.settings.*kernel, source.kernel_params[key], source.file->folder, value);
+}
+
+void read_accumulate(CaseSource& source, Node value) {
+  const auto dtype = parse_dtype(value.text());
+  const auto* spelt_as_dtype = std::ranges::find(accumulate_names, dtype ? name_of(*dtype) : "");
+  source.accumulate = static_cast<Accumulate>(spelt_as_dtype != accumulate_names.end()
+                                                  ? spelt_as_dtype - accumulate_names.begin()
+                                                  : value.choice(accumulate_names));
+}
+
+void read_max_slowdown(TimingSpec& timing, Node value) {
+  Value given = value.scalar();
+  if (value.is_text() && trim(value.text()).ends_with('%')) {
+    given = value.text().substr(0, value.text().rfind('%'));
+  }
+  const double percent = as_real(work_out({given, value}, Arithmetic::real, {}));
+  if (!std::isfinite(percent) || percent < 0) value.expected("a percentage of 0 or more");
+  timing.max_slowdown = percent;
+}
+
+void read_timing(CaseSource& source, Node value) {
+  static constexpr auto keys = std::to_array<Key<TimingSpec>>({
+      {"max_slowdown", read_max_slowdown},
+      {"clock",
+       [](TimingSpec& t, Node v) { t.clock = static_cast<ClockKind>(v.choice(clock_names)); }},
+      {"cache",
+       [](TimingSpec& t, Node v) { t.cache = static_cast<CacheState>(v.choice(cache_names)); }},
+  });
+  TimingSpec& timing = source.settings.timing;
+  timing.enabled = value.is_object() || value.flag();
+  if (!value.is_object()) return;
+  for (const Member& member : value.members()) find_key(keys, member).read(timing, member.value);
+}
+
+void read_finding_kind(KnownFailure& failure, Node value) {
+  const auto kind = parse_finding_kind(value.text());
+  if (!kind) value.fail(unknown_name("finding kind", value.text(), finding_kind_names()));
+  failure.kind = *kind;
+}
+
+void read_known_failure(CaseSource& source, Node value) {
+  static constexpr auto keys = std::to_array<Key<KnownFailure>>({
+      {"kind", read_finding_kind},
+      {"reason", [](KnownFailure& failure, Node v) { failure.reason = v.text(); }},
+  });
+  std::optional<KnownFailure>& known = source.settings.known_failure;
+  if (value.is_null()) return known.reset();
+  KnownFailure failure = known.value_or(KnownFailure{});
+  for (const Member& member : value.members()) find_key(keys, member).read(failure, member.value);
+  if (!known && !value.find("kind")) value.fail("the key \"kind\" is missing");
+  known = failure;
+}
+
+// For a key that has one possible value, which null takes back.
+bool is_word(Node value, std::string_view word) {
+  return !value.is_null() && value.choice(std::array{word}) == 0;
+}
+
+void read_elsewhere(CaseSource& /*source*/, Node /*value*/) {}
+
+// Read in this order, whatever the file's. A new key is one row here, one line in case_writer.cpp,
+// and an entry in reports/case.schema.json and docs/cases.md.
+constexpr auto keys = std::to_array<Key<CaseSource>>({
+    {"$schema", [](CaseSource&, Node v) { v.text(); }},
+    {"description", [](CaseSource&, Node v) { v.text(); }},
+    {"name", read_name},
+    {"op", read_op},
+    {"params", read_case_params},
+    {"matrix", read_matrix},
+    {"exclude", [](CaseSource& s, Node v) { s.exclude = v.is_null() ? Node() : v; }},
+    {"variants", read_elsewhere},
+    {"candidate", read_candidate},
+    {"original",
+     [](CaseSource& s, Node v) { read_optional_kernel(s, &Case::original, "original", v); }},
+    {"reference",
+     [](CaseSource& s, Node v) { read_optional_kernel(s, &Case::reference, "reference", v); }},
+    {"generate",
+     [](CaseSource& s, Node v) { read_optional_kernel(s, &Case::generate, "generate", v); }},
+    {"canonicalize",
+     [](CaseSource& s, Node v) {
+       read_optional_kernel(s, &Case::canonicalize, "canonicalize", v);
+     }},
+    {"tensors", read_tensors},
+    {"mode", [](CaseSource&, Node v) { v.choice(std::array{"forward"sv}); }},
+    {"tolerance", [](CaseSource& s, Node v) { read_tolerance(s.tolerance, v); }},
+    {"accumulate", read_accumulate},
+    {"intermediates",
+     [](CaseSource& s, Node v) { s.storage_intermediates = is_word(v, "storage"); }},
+    {"timing", read_timing},
+    {"expect", [](CaseSource& s, Node v) { s.settings.expect_error = is_word(v, "error"); }},
+    {"known_failure", read_known_failure},
+    {"bitwise", [](CaseSource& s, Node v) { s.settings.bitwise = v.flag(); }},
+    {"deterministic", [](CaseSource& s, Node v) { s.settings.deterministic = v.flag(); }},
+    {"probes", [](CaseSource& s, Node v) { s.settings.probes = v.flag(); }},
+    {"seed", [](CaseSource& s, Node v) { s.settings.seed = v.unsigned_integer(); }},
+});
+
+}  // namespace
+
+std::span<const Key<CaseSource>> case_keys() { return keys; }
+
+void read_case_keys(CaseSource& source, Node layer) {
+  std::array<Node, keys.size()> values;
+  for (const Member& member : layer.members()) {
+    values[&find_key(keys, member) - keys.data()] = member.value;
+  }
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (values[i]) keys[i].read(source, values[i]);
+  }
+}
+
+void read_params(GivenParams& params, Node layer) {
+  for (const auto& [name, value] : layer.members()) {
+    check_label(name, value);
+    params.erase(name);
+    if (!value.is_null()) params[name] = {value.scalar(), value};
+  }
+}
+
+void check_label(std::string_view label, Node place) {
+  const auto is_control = [](unsigned char c) { return c < 0x20 || c == 0x7F; };
+  if (label.empty() || std::ranges::any_of(label, is_control)) {
+    place.fail("a name cannot be empty or hold a control character");
+  }
+}
+
+}  // namespace kg

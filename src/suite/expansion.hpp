@@ -1,0 +1,27 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "suite/source.hpp"
+
+namespace kg {
+
+// Turns sources into cases: each point of the matrix that is not excluded, and that a glob matches.
+class Expansion {
+ public:
+  explicit Expansion(std::vector<std::string> only) : only_(std::move(only)) {}
+
+  // Throws CaseError, also on an id that an earlier case has, selected or not.
+  void add(const std::shared_ptr<const CaseSource>& source);
+  std::vector<Case> take_cases() { return std::move(cases_); }
+
+ private:
+  void claim(const std::string& id, const std::shared_ptr<const CaseSource>& source);
+  bool is_selected(const std::string& id) const;
+
+  std::vector<std::string> only_;
+  std::unordered_map<std::string, std::shared_ptr<const CaseSource>> owners_;
+  std::vector<Case> cases_;
+};
+
+}  // namespace kg

@@ -1,0 +1,94 @@
+#include "base/text.hpp"
+#include "suite/keys.hpp"
+
+namespace kg {
+namespace {
+
+struct KernelDraft {
+  KernelSpec& spec;
+  GivenParams& params;
+  const Path& case_folder;
+};
+
+void read_spelling(KernelDraft& kernel, Node value) {
+  kernel.spec.text = trim(value.text());
+  if (kernel.spec.text.empty()) value.expected("a kernel such as \"flash.cpp:attention\"");
+}
+
+void read_env(KernelDraft& kernel, Node value) {
+  for (const auto& [name, setting] : value.members()) {
+    check_label(name, setting);
+    if (name.find('=') != std::string::npos) setting.fail("a variable's name cannot hold \"=\"");
+    kernel.spec.env.erase(name);
+    if (!setting.is_null()) kernel.spec.env[name] = to_string(setting.scalar());
+  }
+}
+
+void read_flags(KernelDraft& kernel, Node value) {
+  std::vector<std::string>& flags = kernel.spec.flags;
+  flags.clear();
+  if (value.is_text()) {
+    flags = split(value.text(), ' ');
+    std::erase(flags, "");
+  } else {
+    for (const Node flag : value.items()) flags.push_back(flag.text());
+  }
+}
+
+void read_path(KernelDraft& kernel, Node value) {
+  kernel.spec.path.clear();
+  for (const Node folder : value.one_or_many()) {
+    kernel.spec.path.push_back(resolve_path(kernel.case_folder, folder.text()));
+  }
+}
+
+void read_framework(KernelDraft& kernel, Node value) {
+  constexpr auto names = std::to_array<std::string_view>({"torch", "numpy", "jax"});
+  kernel.spec.framework = value.is_null() ? "" : names[value.choice(names)];
+}
+
+constexpr auto keys = std::to_array<Key<KernelDraft>>({
+    {"kernel", read_spelling},
+    {"folder",
+     [](KernelDraft& k, Node v) { k.spec.folder = resolve_path(k.case_folder, v.text()); }},
+    {"params", [](KernelDraft& k, Node v) { read_params(k.params, v); }},
+    {"env", read_env},
+    {"flags", read_flags},
+    {"path", read_path},
+    {"build", [](KernelDraft& k, Node v) { k.spec.build = v.is_null() ? "" : v.text(); }},
+    {"framework", read_framework},
+});
+
+}  // namespace
+
+std::vector<std::string> kernel_key_names() { return names_of(keys); }
+
+const GivenParams& CaseSource::params_of_kernel(std::string_view key) const {
+  static const GivenParams none;
+  const auto found = kernel_params.find(key);
+  return found == kernel_params.end() ? none : found->second;
+}
+
+void read_kernel(std::optional<KernelSpec>& kernel, GivenParams& params, const Path& folder,
+                 Node layer) {
+  if (!layer.is_object()) {  // only objects merge
+    kernel.reset();
+    params.clear();
+    if (layer.is_null()) return;
+  }
+  KernelDraft draft{kernel ? *kernel : kernel.emplace(), params, folder};
+  if (draft.spec.folder.empty()) draft.spec.folder = folder;
+  if (!layer.is_object()) return read_spelling(draft, layer);
+  for (const Member& member : layer.members()) find_key(keys, member).read(draft, member.value);
+}
+
+Path resolve_path(const Path& folder, const Path& path) {
+  // ".." stays, because it leaves a linked folder by another way than it came.
+  Path resolved;
+  for (const Path& part : folder / path) {
+    if (!part.empty() && part != ".") resolved /= part;
+  }
+  return resolved;
+}
+
+}  // namespace kg

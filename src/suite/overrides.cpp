@@ -1,0 +1,134 @@
+#include "suite/overrides.hpp"
+
+#include "base/text.hpp"
+#include "suite/expression.hpp"
+#include "suite/op_catalog.hpp"
+
+namespace kg {
+namespace {
+
+namespace fs = std::filesystem;
+
+// What JSON would make of the text, since a kernel's own params have no declared types.
+Value infer_value(std::string_view text) {
+  const std::string word = lowercase(text);
+  if (word == "true" || word == "false") return word == "true";
+  const auto names = names_in(text);
+  const bool is_number =
+      names && names->empty() && text.find_first_of("*/%(") == std::string::npos &&
+      (word.find('-', 1) == std::string::npos || word.find("e-") != std::string::npos);
+  return is_number ? evaluate(text, Arithmetic::real, {}) : Value(std::string(text));
+}
+
+void replace(Given& given, const Value& value) {
+  const auto* text = std::get_if<std::string>(&value);
+  if (text != nullptr && !std::holds_alternative<std::string>(given.value) &&
+      text->find(',') != std::string::npos && !names_in(*text)) {
+    throw Error("a comma is ambiguous here; write 1.5 with a point, and 1000 with no separator");
+  }
+  given = {value};
+}
+
+std::vector<std::string> settable_names(std::span<const CaseSource> sources) {
+  std::set<std::string> names;
+  for (const CaseSource& source : sources) {
+    for (const ParamSpec& spec : catalog_of(*source.op).params) names.insert(spec.name);
+    for (const auto& kernel : source.kernel_params) {
+      for (const auto& param : kernel.second) names.insert(param.first);
+    }
+  }
+  return {names.begin(), names.end()};
+}
+
+void apply_setting(std::span<CaseSource> sources, const std::string& setting) {
+  const size_t equals = setting.find('=');
+  const std::string name(trim(std::string_view(setting).substr(0, equals)));
+  if (equals == std::string::npos || name.empty()) throw Error("expected NAME=VALUE");
+  const Value value = infer_value(trim(std::string_view(setting).substr(equals + 1)));
+  bool taken = sources.empty();
+  for (CaseSource& source : sources) {
+    if (!override_param(source, name, value)) continue;
+    source.settings.overrides.push_back(setting);
+    taken = true;
+  }
+  if (!taken)
+    throw Error("no case takes it: " + unknown_name("param", name, settable_names(sources)));
+}
+
+// The side keeps its params, flags and the rest.
+void replace_kernel(KernelSpec& kernel, const std::string& text) {
+  if (trim(text).empty())
+    throw Error("expected a kernel such as flash.cpp:attention but got nothing");
+  kernel.text = text;
+  const Path here = fs::current_path();
+  if (kernel.flags.empty() && kernel.build.empty()) kernel.folder = here;
+  if (kernel.folder == here || text.starts_with("builtin:")) return;
+  // Paths in the flags and the build command still start from the case's folder.
+  const Path file = text.substr(0, text.find(':'));
+  const bool is_module =
+      !file.has_parent_path() && !fs::is_regular_file(file) && file.extension() != ".so";
+  if (is_module) {
+    kernel.path.push_back(here);
+  } else {
+    kernel.text = resolve_path(here, file).string() + text.substr(file.native().size());
+  }
+}
+
+void replace_kernels(CaseSource& source, const SuiteOptions& options) {
+  Case& settings = source.settings;
+  if (options.candidate) replace_kernel(settings.candidate, *options.candidate);
+  if (options.original) {
+    replace_kernel(settings.original ? *settings.original : settings.original.emplace(),
+                   *options.original);
+  }
+  if (options.base && !settings.candidate.text.empty()) {
+    KernelSpec former = settings.candidate;
+    former.text =
+        former.text.substr(0, former.text.find('@', former.text.find(':'))) + "@" + *options.base;
+    settings.original = std::move(former);
+    source.kernel_params["original"] = source.kernel_params["candidate"];
+  }
+}
+
+}  // namespace
+
+bool override_param(CaseSource& source, const std::string& name, const Value& value) {
+  bool kernel_has_it = false;
+  for (auto& kernel : source.kernel_params) {
+    const auto own = kernel.second.find(name);
+    if (own == kernel.second.end()) continue;
+    replace(own->second, value);
+    kernel_has_it = true;
+  }
+  if (const auto axis = source.matrix.find(name); axis != source.matrix.end()) {
+    axis->second.resize(1);
+    replace(axis->second[0], value);
+  } else if (const auto param = source.params.find(name); param != source.params.end()) {
+    replace(param->second, value);
+  } else if (catalog_of(*source.op).param(name) != nullptr ||
+             (is_custom(*source.op) && !kernel_has_it)) {
+    source.params[name] = {value};
+  } else {
+    return kernel_has_it;
+  }
+  return true;
+}
+
+void apply_options(std::span<CaseSource> sources, const SuiteOptions& options) {
+  if (options.base && options.original) throw Error("give either --base or --original, not both");
+  if (options.base && options.base->empty())
+    throw Error("--base: expected a git revision but got nothing");
+  for (CaseSource& source : sources) {
+    replace_kernels(source, options);
+    source.settings.seed = options.seed.value_or(source.settings.seed);
+  }
+  for (const std::string& setting : options.set) {
+    try {
+      apply_setting(sources, setting);
+    } catch (const Error& error) {
+      throw Error("--set {}: {}", setting, error.what());
+    }
+  }
+}
+
+}  // namespace kg

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "suite/source.hpp"
+
+namespace kg {
+
+// Gives the param that value in the case and in each kernel that has its own; false if none takes
+// it.
+bool override_param(CaseSource& source, const std::string& name, const Value& value);
+
+// Applies every option but `only`. Throws Error on a --set that none of the sources takes.
+void apply_options(std::span<CaseSource> sources, const SuiteOptions& options);
+
+}  // namespace kg

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <set>
+
+#include "suite/node.hpp"
+#include "suite/suite.hpp"
+
+namespace kg {
+
+// A param as it was given. One from the command line has no place.
+struct Given {
+  Value value;
+  Node place;
+};
+
+using GivenParams = std::map<std::string, Given, std::less<>>;
+
+struct ToleranceSource {
+  bool exact = false;
+  Node rtol;
+  Node atol;
+  Node relative_l2;
+
+  bool is_set() const { return exact || rtol || atol || relative_l2; }
+};
+
+// An entry of `tensors`. Its values may be arithmetic, so they are read anew for each case.
+struct TensorSource {
+  std::string name;
+  Node place;
+  bool from_defaults = false;  // and from nowhere else
+
+  Node role, dtype, shape, strides, order, offset, fill, file, alias, sample_axis;
+  Node constant, clobbered, differentiable;
+  ToleranceSource tolerance;
+
+  // Both are set by vary().
+  std::optional<Restride> restride;       // instead of strides, order and offset
+  std::optional<Shape> strides_made_for;  // the shape that literal strides were meant for
+};
+
+struct CaseFile {
+  Document document;
+  Path path;    // as the user named it
+  Path folder;  // absolute
+  bool opens_tensor_files = true;
+  // Each header is read once, however many cases name the file.
+  mutable std::map<std::tuple<Path, std::string, DType>, Layout> tensor_headers;
+};
+
+// A case with its defaults and its variant merged in, before its matrix is expanded.
+struct CaseSource {
+  std::shared_ptr<const CaseFile> file;
+  Node place;
+  Case settings;  // whatever does not depend on params
+  const Op* op = nullptr;
+
+  GivenParams params;
+  std::map<std::string, std::vector<Given>, std::less<>> matrix;
+  Node exclude;
+  std::optional<std::string> variant;
+  std::shared_ptr<const std::vector<std::string>> variant_labels;  // of all its siblings
+
+  std::map<std::string, GivenParams, std::less<>> kernel_params;  // by the kernel's key
+  std::vector<TensorSource> tensors;
+  ToleranceSource tolerance;
+  std::optional<Accumulate> accumulate;
+  bool storage_intermediates = false;
+
+  // The params that the tensors' layouts name, and those that their fills name.
+  std::set<std::string> size_params;
+  std::set<std::string> number_params;
+  bool varied = false;
+
+  const TensorSource* tensor(std::string_view name) const;  // null when it has no entry
+  const GivenParams& params_of_kernel(std::string_view key) const;
+};
+
+// `path`, if it is relative, from `folder`.
+Path resolve_path(const Path& folder, const Path& path);
+
+// Every case of the file, once for each variant. `budget` is how many more cases the run may hold.
+std::vector<CaseSource> read_sources(const std::shared_ptr<const CaseFile>& file, size_t& budget);
+
+}  // namespace kg

@@ -1,0 +1,85 @@
+#include "suite/suite.hpp"
+
+#include <iterator>
+
+#include "base/text.hpp"
+#include "suite/expansion.hpp"
+#include "suite/limits.hpp"
+#include "suite/overrides.hpp"
+
+namespace kg {
+namespace {
+
+// The one place where an error's Node becomes a file, a line and a column.
+[[noreturn]] void report(const CaseError& error, const CaseFile& file, Node otherwise) {
+  throw Error("{}: {}", file.document.describe(error.place() ? error.place() : otherwise),
+              error.what());
+}
+
+void check_kernels(const CaseSource& source, bool needs_candidate) {
+  if (needs_candidate && source.settings.candidate.text.empty()) {
+    source.place.fail("the case names no \"candidate\" kernel; add one, or pass --candidate");
+  }
+  for_each_kernel(source.settings, [&](const char* key, const KernelSpec& kernel) {
+    if (kernel.text.empty()) source.place.fail(fmt::format(R"("{}" lacks the key "kernel")", key));
+  });
+}
+
+std::vector<Case> cases_of(std::span<const std::shared_ptr<const CaseFile>> files,
+                           const SuiteOptions& options) {
+  std::vector<CaseSource> sources;
+  size_t budget = max_cases;
+  for (const auto& file : files) {
+    try {
+      std::ranges::move(read_sources(file, budget), std::back_inserter(sources));
+    } catch (const CaseError& error) {
+      report(error, *file, {});
+    }
+  }
+  apply_options(sources, options);
+
+  Expansion expansion(options.only);
+  for (CaseSource& read : sources) {
+    const auto source = std::make_shared<const CaseSource>(std::move(read));
+    try {
+      check_kernels(*source, options.needs_kernels);
+      expansion.add(source);
+    } catch (const CaseError& error) {
+      const std::vector<std::string>& set = source->settings.overrides;
+      const std::string given = set.empty() ? "" : ", given --set " + join(set, " --set ");
+      report({error.place(), error.what() + given}, *source->file, source->place);
+    }
+  }
+  return expansion.take_cases();
+}
+
+Path absolute_folder(const Path& folder) {
+  return resolve_path(std::filesystem::current_path(), folder);
+}
+
+}  // namespace
+
+std::vector<Case> load_cases(std::span<const Path> files, const SuiteOptions& options) {
+  std::vector<std::shared_ptr<const CaseFile>> opened;
+  for (const Path& path : files) {
+    // A pipe lies in no folder of the user's, so its paths start from the working folder.
+    std::error_code unreadable;
+    const Path folder =
+        std::filesystem::is_regular_file(path, unreadable) ? path.parent_path() : Path();
+    opened.push_back(std::make_shared<const CaseFile>(CaseFile{
+        Document(JsonText::read(path, max_case_file_bytes)), path, absolute_folder(folder)}));
+  }
+  return cases_of(opened, options);
+}
+
+Case parse_single_case(std::string_view text, const Path& folder) {
+  const auto file = std::make_shared<const CaseFile>(
+      CaseFile{.document = Document(JsonText(std::string(text), "case")),
+               .folder = absolute_folder(folder),
+               .opens_tensor_files = false});
+  std::vector<Case> cases = cases_of({&file, 1}, {.needs_kernels = false});
+  if (cases.size() != 1) throw Error("expected one case but got {}", cases.size());
+  return std::move(cases[0]);
+}
+
+}  // namespace kg

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "suite/source.hpp"
+
+namespace kg {
+
+// All throw InvalidCase when the tensors cannot exist, and CaseError when an entry is miswritten.
+
+// The op's tensors with the case's entries laid over them, or a custom case's own.
+std::vector<TensorSpec> build_tensors(const CaseSource& source, const Params& params);
+
+// Sets the shape, strides and offset. The dtype and role are final, and the shape is the default.
+void lay_out(TensorSpec& spec, const TensorSource& entry, const Params& params);
+
+// With `follow`, a literal size above 1 is taken from the end of that shape instead.
+Shape read_shape(Node sizes, const Params& params, const Shape* follow = nullptr);
+void check_shape(const TensorSpec& spec, Node place);
+
+// Whether the entry has strides in which no param is named.
+bool has_literal_strides(const TensorSource& entry);
+
+Fill read_fill(Node fill, const Layout& layout, const Params& params);
+
+TensorFile read_file_name(Node name, const Path& folder);
+
+}  // namespace kg

@@ -1,0 +1,72 @@
+#include <algorithm>
+
+#include "suite/case_builder.hpp"
+#include "suite/op_catalog.hpp"
+#include "suite/overrides.hpp"
+#include "suite/tensor_builder.hpp"
+
+namespace kg {
+namespace {
+
+void note_shapes_of_strides(CaseSource& source, const Problem& problem) {
+  for (TensorSource& entry : source.tensors) {
+    const TensorSpec* spec = problem.find(entry.name);
+    if (spec != nullptr && !entry.strides_made_for && has_literal_strides(entry)) {
+      entry.strides_made_for = spec->layout.shape;
+    }
+  }
+}
+
+void store_otherwise(CaseSource& source, std::string name, const Restride& restride) {
+  // An output that is stored in an input moves with it.
+  if (const TensorSource* entry = source.tensor(name); entry != nullptr && entry->alias) {
+    name = entry->alias.text();
+  }
+  const auto known = std::ranges::find(source.tensors, name, &TensorSource::name);
+  TensorSource& entry =
+      known != source.tensors.end() ? *known : source.tensors.emplace_back(TensorSource{name});
+  entry.restride = restride;
+  entry.strides_made_for.reset();
+  entry.strides = entry.order = entry.offset = {};
+}
+
+// Only what the change reaches is worked out again, so whatever else a caller has set stays.
+void update_kernel_params(Case& varied, const Params& changed) {
+  const CaseSource& source = *varied.source;
+  for_each_kernel(varied, [&](const char* key, KernelSpec& kernel) {
+    const GivenParams& given = source.params_of_kernel(key);
+    for (auto& [name, value] : kernel_params(*source.op, given, varied.problem.params)) {
+      if (changed.contains(name) || value != given.at(name).value)
+        kernel.params[name] = std::move(value);
+    }
+  });
+}
+
+}  // namespace
+
+Case vary(const Case& original, const Params& params,
+          const std::map<std::string, Restride>& restrides) {
+  const auto source = std::make_shared<CaseSource>(*original.source);
+  source->varied = true;
+  for (const auto& [name, given] : given_point(original)) source->matrix[name] = {given};
+  for (const auto& [name, value] : params) {
+    if (override_param(*source, name, value)) continue;
+    throw Error(unknown_name("param", name, names_of(catalog_of(*source->op).params)));
+  }
+  note_shapes_of_strides(*source, original.problem);
+  for (const auto& [name, restride] : restrides) store_otherwise(*source, name, restride);
+
+  GivenParams point;
+  for (const auto& [name, values] : source->matrix) point[name] = values[0];
+  TypedParams typed = type_params(*source, point);
+
+  Case varied = original;
+  varied.source = source;
+  for (const auto& axis : point) varied.matrix_point[axis.first] = typed.values.at(axis.first);
+  varied.id = case_id(varied.name, varied.matrix_point);
+  build_problem(varied, std::move(typed));
+  update_kernel_params(varied, params);
+  return varied;
+}
+
+}  // namespace kg
