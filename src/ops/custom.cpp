@@ -65,9 +65,9 @@ class Custom final : public Op {
   double flops(const Problem& /*problem*/) const override { return 0; }
 
   Sampling sampling(const Problem& problem, const TensorSpec& output) const override {
+    if (!has_sample_axes(problem)) return Op::sampling(problem, output);
     // Unknown, so guessed as a product: each output element meets the longest axis.
     const double cost = output.layout.count() * (100 + 4 * HiddenSums(problem, output).length);
-    if (!has_sample_axes(problem)) return {{}, cost};
     return {{*output.sample_axis},
             cost / std::max<int64_t>(output.layout.shape[*output.sample_axis], 1)};
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 namespace kg {
 
 // The error that a right kernel may make in one element before its result is rounded to storage.
@@ -20,8 +22,9 @@ struct Slack {
 
 struct Expected {
   double value = 0;
-  Slack careful;  // a kernel that keeps its intermediates in the accumulator's type
-  Slack staged;   // what rounding them to the tensors' dtype adds
+  Slack careful;        // a kernel that keeps its intermediates in the accumulator's type
+  Slack staged;         // what rounding them to the tensors' dtype adds
+  int32_t residue = 0;  // what an i64 value loses by being a double
 };
 
 }  // namespace kg

@@ -17,6 +17,7 @@ Sampling Op::sampling(const Problem& /*problem*/, const TensorSpec& output) cons
   constexpr double element_cost = 100;  // an exponential or two, and the error model
   const Shape& shape = output.layout.shape;
   if (shape.empty()) return {{}, element_cost};
+  if (shape.size() == 1) return {{0}, element_cost};
   std::vector<int> axes(shape.size() - 1);
   std::iota(axes.begin(), axes.end(), 0);
   return {axes, element_cost * static_cast<double>(shape.back())};

@@ -1,0 +1,161 @@
+#include "judge/assessment.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace kg {
+
+Comparison to_comparison(const Difference& difference, const Closeness& closeness) {
+  return {difference.allclose,      closeness.rtol,     closeness.atol,
+          difference.relative_l2(), difference.max_abs, difference.finite};
+}
+
+Assessment::Assessment(const TensorSpec& spec, const RowView& view, const Standard& standard,
+                       Tensor output, const Truth& sample)
+    : spec_(spec),
+      view_(view),
+      standard_(standard),
+      sample_(sample),
+      output_(std::move(output)),
+      rows_checked_(std::ssize(sample.rows)) {
+  const std::vector<double> got = read(sample);
+  difference_ = difference_from(sample.elements, got, standard.closeness());
+  for (const Level level : {Level::tight, Level::loose}) {
+    records_[static_cast<size_t>(level)].score =
+        standard.score(level, sample.elements, got, view.width());
+    if (is_outside(level)) tally(sample, got, level);
+  }
+}
+
+void Assessment::add(const Truth& more) {
+  const std::vector<double> got = read(more);
+  rows_checked_ += std::ssize(more.rows);
+  tally(more, got, Level::tight);
+  tally(more, got, Level::loose);
+}
+
+std::vector<double> Assessment::read(const Truth& truth) const {
+  std::vector<double> got = view_.read(output_, truth.rows);
+  if (output_.dtype() != DType::i64) return got;
+  // Two large integers can be the same double; they must not pass as equal.
+  for (int64_t i = 0; i < std::ssize(got); ++i) {
+    if (std::abs(got[i]) < 0x1p53 || got[i] != truth.elements[i].value) continue;
+    const int64_t position = view_.position(truth.rows[i / view_.width()], i % view_.width());
+    if (residue_at(output_, position) != truth.elements[i].residue)
+      got[i] = std::nextafter(got[i], 0.0);
+  }
+  return got;
+}
+
+void Assessment::tally(const Truth& truth, std::span<const double> got, Level level) {
+  Record& record = records_[static_cast<size_t>(level)];
+  for (int64_t i = 0; i < std::ssize(got); ++i) {
+    const double overshoot = standard_.overshoot(level, truth.elements[i], got[i]);
+    if (overshoot <= 1 && overshoot <= record.worst.overshoot) continue;
+    const int64_t position = view_.position(truth.rows[i / view_.width()], i % view_.width());
+    if (overshoot > record.worst.overshoot)
+      record.worst = {position, truth.elements[i], got[i], overshoot};
+    if (overshoot <= 1) continue;
+    if (!record.wrong) record.wrong.emplace(spec_);
+    record.wrong->add(position);
+    if (level == Level::loose && !std::isfinite(got[i])) ++non_finite_;
+  }
+  record.score.worst = std::max(record.score.worst, record.worst.overshoot);
+}
+
+Comparison Assessment::comparison() const {
+  Comparison result = to_comparison(difference_, standard_.closeness());
+  result.finite = result.finite && non_finite_ == 0;
+  result.passed = !is_outside(Level::loose);
+  if (!standard_.tolerance()) {
+    result.tight_score = score(Level::tight).total();
+    result.loose_score = score(Level::loose).total();
+  }
+  return result;
+}
+
+WrongElements Assessment::disagreements_with(const Tensor& right, Level level) const {
+  // Without the reference for these rows, the sample's typical slack stands in for each element's.
+  Slack careful;
+  Slack staged;
+  for (const Expected& element : sample_.elements) {
+    careful = careful + element.careful;
+    staged = staged + element.staged;
+  }
+  const auto mean = [count = static_cast<double>(sample_.elements.size())](const Slack& sum) {
+    return Slack{sum.noise / count, sum.shared / count, sum.drift / count};
+  };
+  Expected typical{0, mean(careful), mean(staged)};
+  WrongElements wrong(spec_);
+  std::array<double, 1024> ours;
+  std::array<double, 1024> theirs;
+  for (int64_t at = 0, total = output_.count(); at < total; at += std::ssize(ours)) {
+    const int64_t count = std::min(std::ssize(ours), total - at);
+    output_.read(at, std::span(ours.data(), count));
+    right.read(at, std::span(theirs.data(), count));
+    for (int64_t i = 0; i < count; ++i) {
+      typical.value = theirs[i];
+      if (standard_.overshoot(level, typical, ours[i]) > 1) wrong.add(at + i);
+    }
+  }
+  return wrong;
+}
+
+std::string Assessment::describe_statistics(Level level) const {
+  const Score& parts = score(level);
+  std::string text;
+  if (parts.spread > 1) {
+    text += fmt::format("\nthe relative L2 error is {:.2e}, {:.3g} times its limit",
+                        difference_.relative_l2(), parts.spread);
+  }
+  if (parts.bias > 1) {
+    text += fmt::format("\nbiased {} zero, {:.3g} times the limit",
+                        parts.toward_zero ? "toward" : "away from", parts.bias);
+  }
+  return text;
+}
+
+Finding Assessment::explain(Level level, std::string_view truth_name, const Tensor* right) const {
+  const Record& record = at(level);
+  Finding finding{.kind = non_finite_ > 0 ? FindingKind::non_finite : FindingKind::mismatch,
+                  .output = spec_.name};
+  if (level == Level::tight) finding.kind = FindingKind::precision_loss;
+  const std::string outside = "outside " + standard_.name(level);
+  const bool complete = rows_checked_ == view_.rows();
+
+  std::string& message = finding.message;
+  const auto locate = [&](const WrongElements& wrong) {
+    if (const std::string pattern = wrong.pattern(); !pattern.empty())
+      message += " (" + pattern + ")";
+    finding.map = wrong.map();
+  };
+  if (!record.wrong) {
+    message = fmt::format("{} is {} as a whole", spec_.name, outside);
+  } else {
+    message =
+        fmt::format("{}: {} of {} {}elements {} {}", spec_.name, record.wrong->count(),
+                    rows_checked_ * view_.width(), complete ? "" : "checked ",
+                    record.wrong->count() == 1 ? "is" : "are",
+                    standard_.tolerance() && standard_.tolerance()->exact ? "not exact" : outside);
+    if (complete) locate(*record.wrong);
+    if (non_finite_ > 0) message += fmt::format("; {} not finite", non_finite_);
+    if (!complete && right != nullptr) {
+      const WrongElements everywhere = disagreements_with(*right, level);
+      message += fmt::format("\n{} of all {} are that far from the original", everywhere.count(),
+                             output_.count());
+      locate(everywhere);
+    }
+  }
+  const Element& worst = record.worst;
+  const int digits = std::max(6, info(output_.dtype()).mantissa_bits * 3 / 10 + 2) +
+                     (is_floating(output_.dtype()) ? 0 : 13);
+  message += fmt::format("\nworst: {} is {:.{}g}, {} {:.{}g}, allowed error {:.2g}",
+                         element_name(spec_, worst.position), worst.got, digits, truth_name,
+                         worst.expected.value, digits, standard_.limit(level, worst.expected));
+  if (non_finite_ == 0) message += describe_statistics(level);
+  return finding;
+}
+
+}  // namespace kg

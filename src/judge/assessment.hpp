@@ -1,0 +1,67 @@
+#pragma once
+
+#include "base/finding.hpp"
+#include "judge/metrics.hpp"
+#include "judge/pattern.hpp"
+#include "judge/rows.hpp"
+#include "judge/standard.hpp"
+
+namespace kg {
+
+// The reference for some rows of one output.
+struct Truth {
+  std::vector<int64_t> rows;
+  std::vector<Expected> elements;
+};
+
+// One side's output, held against the reference row by row.
+class Assessment {
+ public:
+  Assessment(const TensorSpec& spec, const RowView& view, const Standard& standard, Tensor output,
+             const Truth& sample);
+
+  // Rows beyond the fair sample, which feed only the worst-element test.
+  void add(const Truth& more);
+
+  const Score& score(Level level) const { return at(level).score; }
+  bool is_outside(Level level) const { return score(level).total() > 1; }
+  int64_t rows_checked() const { return rows_checked_; }
+  Comparison comparison() const;
+
+  // Kind, message and map for an output that is outside `level`. `truth_name` is what it was held
+  // against. A right output, if given, shows the extent of the fault in the unchecked rows.
+  Finding explain(Level level, std::string_view truth_name, const Tensor* right) const;
+
+ private:
+  struct Element {
+    int64_t position = 0;
+    Expected expected;
+    double got = 0;
+    double overshoot = -1;
+  };
+  struct Record {
+    Score score;
+    Element worst;
+    std::optional<WrongElements> wrong;
+  };
+
+  const Record& at(Level level) const { return records_[static_cast<size_t>(level)]; }
+  std::vector<double> read(const Truth& truth) const;
+  void tally(const Truth& truth, std::span<const double> got, Level level);
+  WrongElements disagreements_with(const Tensor& right, Level level) const;
+  std::string describe_statistics(Level level) const;
+
+  const TensorSpec& spec_;
+  const RowView& view_;
+  const Standard& standard_;
+  const Truth& sample_;
+  Tensor output_;
+  Difference difference_;
+  std::array<Record, 2> records_;
+  int64_t rows_checked_ = 0;
+  int64_t non_finite_ = 0;
+};
+
+Comparison to_comparison(const Difference& difference, const Closeness& closeness);
+
+}  // namespace kg

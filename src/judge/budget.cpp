@@ -1,0 +1,172 @@
+#include "judge/budget.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "base/random.hpp"
+
+// Errors are measured in units of each element's scale, in which one rounding is at most 1 and has
+// a root mean square between 0.43 (values of any size) and 0.58 (just above a power of two).
+namespace kg {
+namespace {
+
+// Over eight deviations of a right kernel's error, which no sample of ours reaches by chance.
+constexpr double worst_limit = 5;
+// Just above 0.58, plus five standard errors of a root mean square.
+constexpr double spread_limit = 0.6;
+constexpr double spread_sampling = 1.5;
+// Cutting instead of rounding scores 0.3 or more. Rounding to nearest scores 0, give or take a
+// standard error of 0.5 / sqrt(n), of which five are allowed.
+constexpr double bias_limit = 0.1;
+constexpr double bias_sampling = 2.5;
+// In f32 and f64 a library's exp or rsqrt leans one way by as much as the storage rounds.
+constexpr double wide_bias_limit = 0.5;
+// One rounding that a row shares is at most 1; over several rows, five standard errors of 0.43.
+constexpr double shared_limit = 1.2;
+constexpr double shared_sampling = 2.2;
+
+// Estimates how many independent roundings a sample holds. True values within a quarter of a last
+// place of one another round alike, so a constant output counts as one element.
+class IndependentCount {
+ public:
+  explicit IndependentCount(DType dtype)
+      : dropped_bits_(std::max(0, 50 - info(dtype).mantissa_bits)) {}
+
+  void add(double value) {
+    uint32_t& alike =
+        cells_[mix(std::bit_cast<uint64_t>(std::abs(value)) >> dropped_bits_) % cells_.size()];
+    squares_ += 2.0 * alike++ + 1;
+    count_ += 1;
+  }
+  double estimate() const {
+    const double by_hash_collision = count_ * (count_ - 1) / cells_.size();
+    return count_ * count_ / std::max(count_, squares_ - by_hash_collision);
+  }
+
+ private:
+  int dropped_bits_;
+  std::array<uint32_t, 1024> cells_{};
+  double count_ = 0;
+  double squares_ = 0;
+};
+
+}  // namespace
+
+double Score::total() const { return std::max({worst, spread, bias}); }
+
+Budget Budget::tight(DType dtype, bool storage_intermediates) {
+  return {dtype, storage_intermediates, 1};
+}
+
+Budget Budget::loose(DType dtype) { return {dtype, true, 2}; }
+
+Budget::Budget(DType dtype, bool staged, double factor)
+    : dtype_(dtype), staged_(staged), factor_(factor), roundoff_(roundoff(dtype)) {
+  // Hardware and fast exponentials flush what is subnormal in the type they compute in.
+  const double flushed = dtype == DType::f64 ? 0x1p-500 : 0x1p-124;
+  floor_ = is_floating(dtype) ? std::max(underflow(dtype), flushed) : 0.5;
+}
+
+Budget::Scale Budget::scale_of(const Expected& expected) const {
+  const Slack slack = staged_ ? expected.careful + expected.staged : expected.careful;
+  const double rounding = roundoff_ * expected.value;
+  // A shared error counts twice, since in a single row it does not average down to 0.58.
+  const double variance = slack.noise + 2 * slack.shared + rounding * rounding + floor_ * floor_;
+  // Values near the ends of f64's range, or infinite inputs, leave no usable estimate.
+  if (!std::isfinite(variance + slack.drift))
+    return {factor_ * (64 * std::abs(rounding) + floor_), 0, 0};
+  return {factor_ * std::sqrt(variance), factor_ * std::sqrt(slack.shared), factor_ * slack.drift};
+}
+
+double Budget::signed_error(const Expected& expected, double got, const Scale& scale) const {
+  const double truth = expected.value;
+  if (got == truth || std::isnan(truth)) return 0;  // where the truth is undefined, anything goes
+  const double largest = info(dtype_).largest;
+  if (!(std::abs(got) < largest)) {
+    // Past the dtype's range a kernel may overflow or saturate; f8e4m3 overflows to NaN.
+    const bool finite_only = dtype_ == DType::f8e4m3;
+    const bool may_overflow =
+        std::isinf(truth) ? finite_only : std::abs(truth) + scale.drift + scale.size > largest;
+    if (may_overflow && (std::isnan(got) ? finite_only : (got < 0) == (truth < 0))) return 0;
+  }
+  const double error = got - truth;
+  if (!std::isfinite(error)) return INFINITY;
+  return std::copysign(std::max(0.0, std::abs(error) - scale.drift), error) / scale.size;
+}
+
+double Budget::limit(const Expected& expected) const {
+  const Scale scale = scale_of(expected);
+  return std::isfinite(expected.value) ? scale.drift + worst_limit * scale.size : 0;
+}
+
+double Budget::overshoot(const Expected& expected, double got) const {
+  return std::abs(signed_error(expected, got, scale_of(expected))) / worst_limit;
+}
+
+// A scale factor rounded down also shrinks a whole row, but by an amount that is not tied to each
+// element's last place, so it leaves about one element in ten unlike the cut value.
+bool Budget::is_cut_toward_zero(std::span<const Expected> expected,
+                                std::span<const double> got) const {
+  const uint64_t kept_bits = ~uint64_t{0} << (52 - info(dtype_).mantissa_bits);
+  const double least_normal = std::ldexp(1.0, info(dtype_).min_exponent);
+  IndependentCount rounds_away(dtype_);
+  double away = 0;
+  double unlike = 0;
+  for (size_t i = 0; i < got.size(); ++i) {
+    const double truth = expected[i].value;
+    if (!(std::abs(truth) >= least_normal && std::abs(truth) < info(dtype_).largest)) continue;
+    const auto bits = std::bit_cast<uint64_t>(truth);
+    unlike += got[i] == std::bit_cast<double>(bits & kept_bits) ? 0 : 1;
+    if ((bits & ~kept_bits) > ~kept_bits / 2) {
+      rounds_away.add(truth);
+      away += 1;
+    }
+  }
+  return away >= 64 && rounds_away.estimate() >= 32 && unlike <= away / 50;
+}
+
+Score Budget::score(std::span<const Expected> expected, std::span<const double> got,
+                    int64_t width) const {
+  Score score;
+  IndependentCount independent(dtype_);
+  double count = 0;
+  double squares = 0;
+  double along_truth = 0;  // the errors, projected on the true values
+  double truth_squares = 0;
+  double shared_along_truth = 0;
+  for (size_t i = 0; i < got.size(); ++i) {
+    const Scale scale = scale_of(expected[i]);
+    const double error = signed_error(expected[i], got[i], scale);
+    score.worst = std::max(score.worst, std::abs(error) / worst_limit);
+    const double truth = expected[i].value;
+    // Exact zeros and infinities would only dilute the statistics.
+    if (!std::isfinite(truth + error) || (truth == 0 && error == 0)) continue;
+    const double weight = truth / scale.size;
+    independent.add(truth);
+    count += 1;
+    squares += error * error;
+    along_truth += error * weight;
+    truth_squares += weight * weight;
+    shared_along_truth += scale.shared / scale.size * std::abs(weight);
+  }
+  if (count == 0) return score;
+  const double sampling = 1 / std::sqrt(independent.estimate());
+  score.spread = std::sqrt(squares / count) / (spread_limit + spread_sampling * sampling);
+  if (truth_squares == 0) return score;
+
+  const double norm = std::sqrt(truth_squares * count);
+  const double rows = width > 1 ? std::min(count / width, independent.estimate()) : 1;
+  const bool narrow = is_floating(dtype_) && size_of(dtype_) < 4;
+  const double allowed =
+      (narrow ? bias_limit : wide_bias_limit) + bias_sampling * sampling +
+      shared_along_truth / norm * std::min(shared_limit, shared_sampling / std::sqrt(rows));
+  score.bias = std::abs(along_truth) / norm / allowed;
+  score.toward_zero = along_truth < 0;
+  const bool may_be_cut = narrow && factor_ == 1 && score.toward_zero && score.bias > 0.1;
+  if (may_be_cut && is_cut_toward_zero(expected, got)) score.bias = std::max(score.bias, 2.0);
+  return score;
+}
+
+}  // namespace kg

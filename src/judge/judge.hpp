@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/finding.hpp"
+#include "judge/metrics.hpp"
+#include "ops/op.hpp"
+
+namespace kg {
+
+// The truth for one set of inputs.
+using Reference = std::function<ExpectedByOutput(const RowsByOutput&)>;
+
+// The op's own. The problem must outlive it.
+Reference op_reference(const Problem& problem, Tensors inputs);
+
+struct Judgement {
+  std::map<std::string, OutputMetrics> metrics;
+  std::vector<Finding> findings;  // on either side; the original's are warnings
+  bool original_is_wrong = false;
+};
+
+// How much reference to spend on rows that neither the sample nor a right original vouches for.
+enum class Effort : uint8_t { quick, thorough };
+
+// Judges outputs computed from one set of inputs. It is a pure function of tensors and the seed.
+class Judge {
+ public:
+  // With no reference, the original stands in for it. The problem must outlive the judge.
+  Judge(const Problem& problem, Reference reference, uint64_t seed);
+  Judge(Judge&&) noexcept;
+  ~Judge();
+
+  // `original` may be null, but not together with the reference.
+  Judgement judge(const Tensors& candidate, const Tensors* original, Effort effort);
+
+  // Whether the reference covers every element, so that the original adds nothing to a clean
+  // result.
+  bool sees_everything() const;
+
+  // Warnings for outputs that zeros, or a constant, would also get right. Call after judge().
+  std::vector<Finding> insensitivity(bool has_original) const;
+
+ private:
+  struct Output;
+  void judge_output(Output& output, const Tensor& candidate, const Tensor* original,
+                    const Reference& reference, Effort effort, Judgement& judgement) const;
+
+  const Problem& problem_;
+  Reference reference_;
+  std::vector<Output> outputs_;
+  bool sampled_ = false;
+};
+
+}  // namespace kg

@@ -1,0 +1,96 @@
+#include "judge/standard.hpp"
+
+#include <array>
+#include <cmath>
+
+#include "tensor/convert.hpp"
+
+namespace kg {
+namespace {
+
+// What test scripts commonly use for each dtype.
+Closeness usual_closeness(DType dtype) {
+  switch (dtype) {
+    case DType::f64:
+      return {1e-7, 1e-7};
+    case DType::f32:
+      return {1e-4, 1e-4};
+    case DType::f16:
+      return {1e-3, 1e-3};
+    case DType::bf16:
+      return {1e-2, 1e-2};
+    default:
+      return {2 * roundoff(dtype), 2 * roundoff(dtype)};
+  }
+}
+
+Closeness closeness_for(const TensorSpec& output) {
+  const std::optional<Tolerance>& given = output.tolerance;
+  if (!given || !(given->exact || given->rtol || given->atol))
+    return usual_closeness(output.layout.dtype);
+  return {given->rtol.value_or(0), given->atol.value_or(0)};
+}
+
+}  // namespace
+
+Standard::Standard(const Problem& problem, const TensorSpec& output)
+    : dtype_(output.layout.dtype),
+      tolerance_(output.tolerance),
+      closeness_(closeness_for(output)),
+      tight_(Budget::tight(dtype_, problem.storage_intermediates)),
+      loose_(Budget::loose(dtype_)) {}
+
+std::string Standard::name(Level level) const {
+  if (tolerance_) return tolerance_->exact ? "the exact result" : "the tolerance";
+  return level == Level::tight ? "a careful kernel's budget" : "the error budget";
+}
+
+double Standard::rounded(double value) const {
+  alignas(double) std::array<std::byte, sizeof value> stored;
+  encode(dtype_, std::span<const double>(&value, 1), stored.data());
+  decode(dtype_, stored.data(), std::span(&value, 1));
+  return value;
+}
+
+double Standard::limit(Level level, const Expected& expected) const {
+  if (!tolerance_) return budget(level).limit(expected);
+  if (!std::isfinite(expected.value)) return 0;
+  if (!tolerance_->exact && !tolerance_->rtol && !tolerance_->atol) return INFINITY;
+  return closeness_.atol + closeness_.rtol * std::abs(expected.value);
+}
+
+double Standard::overshoot(Level level, const Expected& expected, double got) const {
+  if (!tolerance_) return budget(level).overshoot(expected, got);
+  const double truth = expected.value;
+  if (got == truth || std::isnan(truth)) return 0;
+  const double error = std::abs(got - truth);
+  if ((tolerance_->exact || !std::isfinite(error)) && got == rounded(truth)) return 0;
+  return std::isfinite(error) ? error / limit(level, expected) : INFINITY;
+}
+
+Score Standard::score(Level level, std::span<const Expected> expected, std::span<const double> got,
+                      int64_t width) const {
+  if (!tolerance_) return budget(level).score(expected, got, width);
+  Score score;
+  for (size_t i = 0; i < got.size(); ++i)
+    score.worst = std::max(score.worst, overshoot(level, expected[i], got[i]));
+  if (tolerance_->relative_l2) {
+    const Difference difference = difference_from(expected, got, closeness_);
+    if (difference.squared_error > 0) {
+      score.spread =
+          std::sqrt(difference.squared_error / difference.squared_b) / *tolerance_->relative_l2;
+    }
+  }
+  return score;
+}
+
+Difference difference_from(std::span<const Expected> expected, std::span<const double> got,
+                           const Closeness& closeness) {
+  Difference difference;
+  for (size_t i = 0; i < got.size(); ++i) {
+    if (!std::isnan(expected[i].value)) difference.add(got[i], expected[i].value, closeness);
+  }
+  return difference;
+}
+
+}  // namespace kg

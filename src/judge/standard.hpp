@@ -1,0 +1,43 @@
+#pragma once
+
+#include "judge/budget.hpp"
+#include "ops/problem.hpp"
+#include "tensor/difference.hpp"
+
+namespace kg {
+
+// Outside `loose` is wrong. Outside `tight` alone is imprecise.
+enum class Level : uint8_t { tight, loose };
+
+// What one output is held to: its budgets, or a tolerance, which then serves as both levels.
+class Standard {
+ public:
+  Standard(const Problem& problem, const TensorSpec& output);
+
+  const std::optional<Tolerance>& tolerance() const { return tolerance_; }
+  // The case's rtol and atol; without them, common ones that inform and do not decide.
+  const Closeness& closeness() const { return closeness_; }
+  // "the error budget", "the tolerance".
+  std::string name(Level level) const;
+
+  double limit(Level level, const Expected& expected) const;
+  double overshoot(Level level, const Expected& expected, double got) const;
+  Score score(Level level, std::span<const Expected> expected, std::span<const double> got,
+              int64_t width) const;
+
+ private:
+  const Budget& budget(Level level) const { return level == Level::tight ? tight_ : loose_; }
+  double rounded(double value) const;
+
+  DType dtype_;
+  std::optional<Tolerance> tolerance_;
+  Closeness closeness_;
+  Budget tight_;
+  Budget loose_;
+};
+
+// Leaves out elements whose truth is undefined.
+Difference difference_from(std::span<const Expected> expected, std::span<const double> got,
+                           const Closeness& closeness);
+
+}  // namespace kg
