@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(kernelgate VERSION 0.1.0 LANGUAGES C CXX)
 
 option(KERNELGATE_TESTS "Build the tests and benchmarks" OFF)
+option(KERNELGATE_CUDA "Build the CUDA back end and kernels if a toolkit is found" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

@@ -39,3 +39,8 @@ configure_file(abi/kernelgate/kernel.h ${KERNELGATE_RESOURCES}/include/kernelgat
 set_source_files_properties(tensor/convert.cpp tensor/fill.cpp
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math")
 add_subdirectory(kernels)
+
+if(CUDAToolkit_FOUND)
+  add_subdirectory(device/cuda)
+  add_subdirectory(kernels/cuda)
+endif()

@@ -12,3 +12,6 @@ add_test(NAME unit COMMAND unit_tests)
 set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 
 add_subdirectory(zoo)
+if(CUDAToolkit_FOUND)
+  add_subdirectory(cuda)
+endif()

@@ -15,6 +15,7 @@ bool has_extension(const Spelling& spelling, std::initializer_list<std::string_v
 bool is_builtin(const Spelling& spelling) { return spelling.target == "builtin"; }
 bool is_c(const Spelling& spelling) { return has_extension(spelling, {".c"}); }
 bool is_cpp(const Spelling& spelling) { return has_extension(spelling, {".cpp", ".cc", ".cxx"}); }
+bool is_cuda(const Spelling& spelling) { return has_extension(spelling, {".cu"}); }
 
 bool is_library(const Spelling& spelling) {
   const std::string name = Path(spelling.target).filename();
@@ -30,6 +31,7 @@ constexpr auto kKinds = std::to_array<KernelKind>({
     {"builtin", is_builtin, resolve_builtin},
     {"c", is_c, resolve_c},
     {"c++", is_cpp, resolve_cpp},
+    {"cuda", is_cuda, resolve_cuda, true},
     {"library", is_library, resolve_library},
     {"python", is_python, resolve_python},
 });

@@ -1,0 +1,131 @@
+// The CUDA back end: a plug-in that only workers load, so that kernelgate itself needs no driver.
+#include <fmt/core.h>
+
+#include "abi/kernelgate/kernel.h"
+#include "device/cuda/memory_gauge.hpp"
+#include "device/cuda/monitor.hpp"
+#include "device/cuda/runtime.hpp"
+#include "device/cuda/timer.hpp"
+#include "device/device.hpp"
+
+namespace kg::cuda {
+namespace {
+
+// 13000 is "13.0".
+std::string version_text(int version) {
+  return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+}
+
+void select_device(int index) {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaErrorStubLibrary || status == cudaErrorInsufficientDriver) {
+    throw DeviceUnavailable(fmt::format("there is no NVIDIA driver for CUDA {} ({})",
+                                        version_text(CUDART_VERSION), cudaGetErrorName(status)));
+  }
+  check(status, "cudaGetDeviceCount");
+  if (index >= count) {
+    throw DeviceUnavailable(fmt::format("there is no cuda:{}; devices found: {}", index, count));
+  }
+  KG_CUDA(cudaSetDevice, index);
+}
+
+class CudaDevice final : public Device {
+ public:
+  explicit CudaDevice(int index)
+      : index_(index),
+        timer_(index, stream_.get()),
+        monitor_(index),
+        gauge_(std::make_shared<MemoryGauge>(index)) {}
+
+  int32_t dlpack_type() const override { return KG_DEVICE_CUDA; }
+  int32_t index() const override { return index_; }
+  void* stream() const override { return stream_.get(); }
+  Params describe() const override;
+
+  DeviceMemory mirror(std::byte* /*host*/, int64_t bytes) override {
+    timer_.start_case();  // only a new case brings new tensors
+    return cuda::allocate(bytes, "a tensor");
+  }
+
+  DeviceMemory allocate(int64_t bytes) override {
+    DeviceMemory memory = try_allocate(bytes);
+    if (!memory) return nullptr;
+    gauge_->add_scratch(bytes);
+    return {memory.get(), [memory, bytes, gauge = gauge_](auto*) { gauge->add_scratch(-bytes); }};
+  }
+
+  void copy(std::byte* to, const std::byte* from, int64_t bytes) override {
+    if (bytes == 0) return;
+    KG_CUDA(cudaMemcpyAsync, to, from, bytes, cudaMemcpyDefault, transfers_.get());
+    KG_CUDA(cudaStreamSynchronize, transfers_.get());
+  }
+
+  void fill(std::byte* to, uint8_t value, int64_t bytes) override {
+    if (bytes == 0) return;
+    KG_CUDA(cudaMemsetAsync, to, value, bytes, transfers_.get());
+    KG_CUDA(cudaStreamSynchronize, transfers_.get());
+  }
+
+  void synchronize() override {
+    check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+    gauge_->sample();
+  }
+
+  Measurement measure(const std::function<void()>& launch, const MeasureOptions& options) override {
+    Measurement measurement = timer_.measure(launch, options);
+    measurement.throttled = measurement.throttled || monitor_.throttled();
+    return measurement;
+  }
+
+  void reset_peak_memory() override { gauge_->reset(); }
+  int64_t peak_memory() override { return gauge_->peak(); }
+
+ private:
+  int index_;
+  // Synchronises with the default stream, so a kernel that launches there is still timed in full.
+  Owned<cudaStream_t> stream_ = create_stream(cudaStreamDefault);
+  // Independent of it, so the harness can copy and fill while the kernel's is held or captured.
+  Owned<cudaStream_t> transfers_ = create_stream(cudaStreamNonBlocking);
+  Timer timer_;
+  ClockMonitor monitor_;
+  std::shared_ptr<MemoryGauge> gauge_;
+};
+
+Params CudaDevice::describe() const {
+  cudaDeviceProp card{};
+  KG_CUDA(cudaGetDeviceProperties, &card, index_);
+  int driver = 0;
+  KG_CUDA(cudaDriverGetVersion, &driver);
+  const std::string name = card.name;
+  Params facts{
+      {"device", std::string("cuda")},
+      {"cuda_arch", fmt::format("sm_{}{}", card.major, card.minor)},
+      {"cuda_driver", version_text(driver)},
+      {"cuda_runtime", version_text(CUDART_VERSION)},
+      {"gpu", name},
+      {"gpu_memory_bytes", static_cast<int64_t>(card.totalGlobalMem)},
+      {"gpu_l2_bytes", int64_t{card.l2CacheSize}},
+      {"gpu_multiprocessors", int64_t{card.multiProcessorCount}},
+      {"gpu_clock_mhz", int64_t{monitor_.peak_mhz()}},
+      {"gpu_memory_clock_mhz", int64_t{attribute(cudaDevAttrMemoryClockRate, index_) / 1000}},
+      {"gpu_throttling_watched", monitor_.available()},
+      {"gpu_peak_bytes", std::string("the larger of workspace plus the default pool's high-water "
+                                     "mark, and the drop in device-wide free memory")},
+  };
+  if (!monitor_.driver_version().empty()) facts["gpu_driver"] = monitor_.driver_version();
+  if (name.starts_with("simulated")) facts["simulated"] = true;
+  return facts;
+}
+
+}  // namespace
+}  // namespace kg::cuda
+
+KG_EXPORT kg::Device* kg_open_cuda_device(int index) {
+  try {
+    kg::cuda::select_device(index);
+    return new kg::cuda::CudaDevice(index);
+  } catch (const kg::DeviceError& error) {
+    throw kg::DeviceUnavailable(error.what());
+  }
+}

@@ -1,0 +1,116 @@
+#include "device/cuda/timer.hpp"
+
+#include <optional>
+
+#include "base/clock.hpp"
+#include "device/cuda/graph.hpp"
+#include "device/cuda/hold.hpp"
+
+namespace kg::cuda {
+namespace {
+
+using Moment = OutputWatch::Moment;
+
+// One hold may expire while a module loads. A second means that the launcher waits for the device,
+// and its latency cannot be kept off the clock.
+constexpr int kExpiriesBeforeGivingUp = 2;
+
+// Waiting for an idle device takes microseconds. A descheduled host can make it look longer once,
+// but hardly several times running.
+constexpr double kLeastOverhangSeconds = 100e-6;
+constexpr int kOverhangsForEvidence = 3;
+
+double seconds_to_synchronize() {
+  const Stopwatch stopwatch;
+  check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+  return stopwatch.seconds();
+}
+
+}  // namespace
+
+Timer::Timer(int device, cudaStream_t stream)
+    : stream_(stream),
+      // Twice the cache, since its replacement policy is not strictly least-recently-used.
+      eviction_bytes_(int64_t{2} * attribute(cudaDevAttrL2CacheSize, device)),
+      eviction_buffer_(allocate(eviction_bytes_, "a cache eviction buffer")) {}
+
+void Timer::start_case() { expired_holds_ = overhangs_ = 0; }
+
+Measurement Timer::measure(const std::function<void()>& launch, const MeasureOptions& options) {
+  if (options.clock == "wall") return by_wall_clock(launch, options.cold);
+  watch_.aim(options.outputs);
+  snapshot_now(Moment::before_launch);
+  if (options.clock != "graph") return by_events(launch, options.cold);
+  const auto graph = capture_graph(stream_, launch);
+  return by_events([&] { KG_CUDA(cudaGraphLaunch, graph.get(), stream_); }, options.cold);
+}
+
+// Sees launch latency and every stream, so nothing can be untimed.
+Measurement Timer::by_wall_clock(const std::function<void()>& launch, bool cold) {
+  if (cold) {
+    evict_cache();
+    KG_CUDA(cudaStreamSynchronize, stream_);
+  }
+  const Stopwatch stopwatch;
+  launch();
+  check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+  return {.seconds = stopwatch.seconds()};
+}
+
+Measurement Timer::by_events(const std::function<void()>& launch, bool cold) {
+  std::optional<StreamHold> hold;
+  if (expired_holds_ < kExpiriesBeforeGivingUp) hold.emplace(stream_);
+  watch_.snapshot(Moment::at_stream_start, stream_);
+  if (cold) evict_cache();
+  KG_CUDA(cudaEventRecord, start_.get(), stream_);
+  launch();
+  KG_CUDA(cudaEventRecord, stop_.get(), stream_);
+  watch_.snapshot(Moment::at_stream_end, stream_);
+
+  const bool expired = hold && !hold->release();
+  if (hold) expired_holds_ = expired ? expired_holds_ + 1 : 0;
+  KG_CUDA(cudaStreamSynchronize, stream_);
+  const double overhang_s = wait_for_other_streams();
+  snapshot_now(Moment::at_device_idle);
+
+  float milliseconds = 0;
+  KG_CUDA(cudaEventElapsedTime, &milliseconds, start_.get(), stop_.get());
+  return {.seconds = milliseconds * 1e-3,
+          // An expired hold hid only a part of the launch, so that sample is like no other.
+          .throttled = expired,
+          .untimed_work = untimed_work(overhang_s)};
+}
+
+void Timer::evict_cache() {
+  KG_CUDA(cudaMemsetAsync, eviction_buffer_.get(), 0, eviction_bytes_, stream_);
+}
+
+void Timer::snapshot_now(Moment moment) {
+  watch_.snapshot(moment, stream_);
+  KG_CUDA(cudaStreamSynchronize, stream_);
+}
+
+// For how long they kept the device busy, less a generous allowance for the call itself.
+double Timer::wait_for_other_streams() {
+  const double busy = seconds_to_synchronize();
+  const double idle = seconds_to_synchronize();
+  return busy - 4 * idle;
+}
+
+std::string Timer::untimed_work(double overhang_s) {
+  overhangs_ = overhang_s > kLeastOverhangSeconds ? overhangs_ + 1 : 0;
+  if (watch_.changed(Moment::before_launch, Moment::at_stream_start)) {
+    return "an output was written before the call's stream had started, so by another stream "
+           "that does not wait for it";
+  }
+  if (watch_.changed(Moment::at_stream_end, Moment::at_device_idle)) {
+    return "an output was written after the call's stream had finished, so by another stream "
+           "that is not joined back to it";
+  }
+  if (overhangs_ >= kOverhangsForEvidence) {
+    return "call after call, another stream was still at work when the call's stream had finished";
+  }
+  return "";
+}
+
+}  // namespace kg::cuda

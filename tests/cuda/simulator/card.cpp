@@ -1,0 +1,91 @@
+// What the simulated card says about itself, and about errors.
+#include <cstdio>
+
+#include "calls.hpp"
+#include "memory.hpp"
+
+using sim::call;
+using sim::require;
+
+namespace {
+
+constexpr int kL2Bytes = 16 << 10;
+
+int attribute_value(cudaDeviceAttr which) {
+  switch (which) {
+    case cudaDevAttrClockRate:
+    case cudaDevAttrMemoryClockRate:
+      return sim::kPeakMhz * 1000;
+    case cudaDevAttrL2CacheSize:
+      return kL2Bytes;
+    case cudaDevAttrMemoryPoolsSupported:
+    case cudaDevAttrMultiProcessorCount:
+      return 1;
+    default:
+      require(false, cudaErrorNotSupported);
+      return 0;
+  }
+}
+
+}  // namespace
+
+cudaError_t cudaGetDeviceCount(int* count) {
+  return call(__func__, [&] { *count = 1; });
+}
+
+cudaError_t cudaSetDevice(int device) {
+  return call(__func__, [&] { require(device == 0, cudaErrorInvalidDevice); });
+}
+
+cudaError_t cudaGetDevice(int* device) {
+  return call(__func__, [&] { *device = 0; });
+}
+
+cudaError_t cudaDriverGetVersion(int* version) {
+  return call(__func__, [&] { *version = CUDART_VERSION; });
+}
+
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr which, int /*device*/) {
+  return call(__func__, [&] { *value = attribute_value(which); });
+}
+
+cudaError_t cudaDeviceGetPCIBusId(char* text, int length, int /*device*/) {
+  return call(__func__, [&] { std::snprintf(text, length, "simulated"); });
+}
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* card, int /*device*/) {
+  return call(__func__, [&] {
+    *card = {};
+    // The back end goes by this name to mark the report.
+    std::snprintf(card->name, sizeof(card->name), "simulated GPU");
+    card->major = 9;
+    card->totalGlobalMem = sim::total_bytes();
+    card->l2CacheSize = kL2Bytes;
+    card->multiProcessorCount = 1;
+  });
+}
+
+cudaError_t cudaGetLastError() { return sim::last_error(true); }
+cudaError_t cudaPeekAtLastError() { return sim::last_error(false); }
+
+const char* cudaGetErrorName(cudaError_t error) {
+#define SIM_NAME(name) \
+  if (error == (name)) return #name
+  SIM_NAME(cudaSuccess);
+  SIM_NAME(cudaErrorInvalidValue);
+  SIM_NAME(cudaErrorMemoryAllocation);
+  SIM_NAME(cudaErrorInvalidConfiguration);
+  SIM_NAME(cudaErrorInsufficientDriver);
+  SIM_NAME(cudaErrorNoDevice);
+  SIM_NAME(cudaErrorInvalidResourceHandle);
+  SIM_NAME(cudaErrorNotReady);
+  SIM_NAME(cudaErrorIllegalAddress);
+  SIM_NAME(cudaErrorLaunchFailure);
+  SIM_NAME(cudaErrorStreamCaptureUnsupported);
+  SIM_NAME(cudaErrorStreamCaptureInvalidated);
+  SIM_NAME(cudaErrorStreamCaptureImplicit);
+#undef SIM_NAME
+  return "cudaErrorUnknown";
+}
+
+const char* cudaGetErrorString(cudaError_t error) { return cudaGetErrorName(error); }
