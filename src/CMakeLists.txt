@@ -25,6 +25,7 @@ kernelgate_library(worker kg_device)
 kernelgate_library(report kg_judge kg_stats)
 kernelgate_library(run kg_report kg_suite kg_worker spdlog::spdlog)
 kernelgate_library(cli kg_run)
+include(report/embed.cmake)
 
 add_executable(kernelgate cli/main.cpp)
 target_link_libraries(kernelgate PRIVATE kg_cli CLI11::CLI11)

@@ -21,6 +21,11 @@ std::string manifest_digest(const Report& report);
 // Sets `status` and `manifest_sha256` from the cases and `incomplete_reasons`.
 void conclude(Report& report);
 
+std::span<const std::string> case_status_names();
+std::span<const std::string> run_status_names();
+const std::string& name_of(CaseStatus status);
+const std::string& name_of(RunStatus status);
+
 int exit_code(RunStatus status);
 
 }  // namespace kg

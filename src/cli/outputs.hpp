@@ -1,0 +1,38 @@
+#pragma once
+
+#include "cli/command.hpp"
+#include "report/render/formats.hpp"
+
+namespace kg {
+
+// Where a command's results go: the terminal, the JSON file, and other formats beside it.
+class Outputs {
+ public:
+  // -o, --junit, --markdown, --html and --csv. This must outlive the parsing.
+  void declare(Arguments& arguments);
+  // The same with --format, for commands that only read reports.
+  void declare_with_format(Arguments& arguments);
+
+  // What -o said: empty when it was not given, "-" for stdout.
+  const std::string& output() const { return output_; }
+  void set_output(std::string path) { output_ = std::move(path); }
+
+  // A file that cannot be written throws Error, once everything else has been written.
+  void write(const view::Document& document) const;
+  // The same and, under GitHub Actions, annotations and the step summary.
+  void publish(const view::Document& document) const;
+
+ private:
+  struct Destination {
+    const view::Format* format;
+    std::string path;
+  };
+
+  std::vector<Destination> destinations() const;
+
+  std::string output_;
+  const view::Format* format_ = nullptr;
+  std::vector<Destination> further_;
+};
+
+}  // namespace kg

@@ -1,0 +1,50 @@
+#include "report/codec/decoder.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace kg::codec {
+
+std::optional<Node> Decoder::find(std::string_view key) {
+  if (unknown_ == UnknownKeys::refused) known_keys_.emplace_back(key);
+  return object_.find(key);
+}
+
+Node Decoder::demand(std::string_view key) {
+  if (const auto found = find(key)) return *found;
+  object_.fail(fmt::format("\"{}\" is missing", key));
+}
+
+void Decoder::refuse_unknown_keys() const {
+  if (unknown_ == UnknownKeys::ignored) return;
+  for (const auto& [key, value] : object_.members()) {
+    if (std::ranges::find(known_keys_, key) != known_keys_.end()) continue;
+    value.fail(fmt::format("unknown key; did you mean \"{}\"?", nearest(key, known_keys_)));
+  }
+}
+
+size_t Decoder::choose(const Node& node, std::span<const std::string> names) {
+  const auto found = std::ranges::find(names, lowercase(trim(node.string())));
+  if (found == names.end()) node.fail_expecting("one of " + join(names, ", "));
+  return static_cast<size_t>(found - names.begin());
+}
+
+void Decoder::read(const Node& node, EmbeddedByName& embedded) {
+  for (const auto& [key, item] : node.members()) embedded.entries[std::string(key)] = item.dump();
+}
+
+void Decoder::read(const Node& node, Interval& target) {
+  const std::vector<Node> ends = node.items();
+  if (ends.size() != 2) node.fail_expecting("[low, high]");
+  target = {ends[0].number(), ends[1].number()};
+}
+
+void Decoder::read(const Node& node, Params& target) {
+  node.expect_object();
+  flatten_into(target, node);
+}
+
+}  // namespace kg::codec

@@ -1,0 +1,243 @@
+#pragma once
+
+#include "report/codec/fields.hpp"
+#include "report/model.hpp"
+#include "report/scaling.hpp"
+#include "report/summary.hpp"
+
+// The report's JSON form. A new field is one line here and one in reports/report.schema.json.
+namespace kg::codec {
+
+constexpr std::string_view report_schema = "kernelgate.report";
+constexpr int64_t report_schema_version = 1;
+
+using Names = std::span<const std::string>;
+
+inline Names names_of(Tag<FindingKind>) { return finding_kind_names(); }
+inline Names names_of(Tag<CaseStatus>) { return case_status_names(); }
+inline Names names_of(Tag<RunStatus>) { return run_status_names(); }
+inline Names names_of(Tag<Severity>) {
+  static const std::vector<std::string> names{"warning", "failure"};
+  return names;
+}
+inline Names names_of(Tag<TimingVerdict>) {
+  static const std::vector<std::string> names{"faster", "same", "slower", "inconclusive"};
+  return names;
+}
+inline Names names_of(Tag<DType>) {
+  static const auto names = [] {
+    std::vector<std::string> all(all_dtypes.size());
+    for (size_t i = 0; i < all.size(); ++i) all[i] = all_dtypes[i].name;
+    return all;
+  }();
+  return names;
+}
+
+void describe(auto& field, ErrorMap& map) {
+  field("rows", map.rows);
+  field("columns", map.columns);
+  field("cells", map.cells);
+}
+
+void describe(auto& field, Finding& finding) {
+  field.required("kind", finding.kind);
+  field.always("kernel", finding.kernel);
+  field("severity", finding.severity);
+  field.always("message", finding.message);
+  field("output", finding.output);
+  field("stage", finding.stage);
+  field("case_file", finding.case_file);
+  field("map", finding.map);
+}
+
+void describe(auto& field, Layout& layout) {
+  field.always("shape", layout.shape);
+  field.always("strides", layout.strides);
+  field("dtype", layout.dtype);
+}
+
+void describe(auto& field, InputRecord& input) {
+  describe(field, input.layout);
+  field("offset", input.offset);
+  field("sha256", input.sha256);
+}
+
+void describe(auto& field, Comparison& comparison) {
+  field("allclose", comparison.allclose);
+  field("rtol", comparison.rtol);
+  field("atol", comparison.atol);
+  field("relative_l2", comparison.relative_l2);
+  field("max_abs", comparison.max_abs);
+  field("finite", comparison.finite);
+  field("passed", comparison.passed);
+  field("tight_score", comparison.tight_score);
+  field("loose_score", comparison.loose_score);
+}
+
+void describe(auto& field, OutputMetrics& metrics) {
+  field("bitwise_equal", metrics.bitwise_equal);
+  field("decided_by", metrics.decided_by);
+  field("relative_l2_limit", metrics.relative_l2_limit);
+  field("rows_total", metrics.rows_total);
+  field("rows_checked", metrics.rows_checked);
+  field("rows_sampled", metrics.rows_sampled);
+  field("candidate_vs_original", metrics.candidate_vs_original);
+  field("candidate_vs_fp64_sample", metrics.candidate_vs_fp64_sample);
+  field("original_vs_fp64_sample", metrics.original_vs_fp64_sample);
+}
+
+void describe(auto& field, OutputRecord& output) {
+  describe(field, output.layout);
+  field.group("sha256", [&](auto& side) {
+    side("candidate", output.candidate_sha256);
+    side("original", output.original_sha256);
+  });
+  describe(field, output.metrics);
+}
+
+void describe(auto& field, SideRecord& side) {
+  field("kernel", side.kernel);
+  field("params", side.params);
+  field("compile_ms", side.compile_ms);
+  field("prepare_ms", side.prepare_ms);
+  field("first_call_ms", side.first_call_ms);
+  field("peak_bytes", side.peak_bytes);
+  field("notes", EmbeddedByName{side.notes});
+  field("refusal", side.refusal);
+}
+
+void describe(auto& field, SideTiming& side) {
+  field("median_ms", side.median_ms);
+  field("q1_ms", side.q1_ms);
+  field("q3_ms", side.q3_ms);
+  field("peak_bytes", side.peak_bytes);
+  field("compile_ms", side.compile_ms);
+  field("prepare_ms", side.prepare_ms);
+  field("first_call_ms", side.first_call_ms);
+  field("gflops", side.gflops);
+  field("gbytes_per_second", side.gbytes_per_second);
+}
+
+void describe(auto& field, TimingSample& sample) {
+  std::vector<std::string> order{"candidate"};
+  if (sample.original_ms) {
+    order.emplace(sample.original_first ? order.begin() : order.end(), "original");
+  }
+  field.derived("order", order, [&](const std::vector<std::string>& read) {
+    sample.original_first = !read.empty() && read.front() == "original";
+  });
+  field("original_ms", sample.original_ms);
+  field("candidate_ms", sample.candidate_ms);
+}
+
+void describe(auto& field, TimingRound& round) {
+  field("speedup", round.speedup);
+  field("speedup_interval", round.speedup_interval);
+  field.always("samples", round.samples);
+}
+
+void describe(auto& field, Timing& timing) {
+  field("verdict", timing.verdict);
+  field("reason", timing.reason);
+  field("budget_needed_s", timing.budget_needed_s);
+  field("inner", timing.inner);
+  field("alpha", timing.alpha);
+  field("max_slowdown", timing.max_slowdown);
+  field("clock", timing.clock);
+  field("cache", timing.cache);
+  field("discarded_samples", timing.discarded_samples);
+  field("candidate", timing.candidate);
+  field("original", timing.original);
+  describe(field, timing.round);
+  field("earlier_rounds", timing.earlier_rounds);
+}
+
+void describe(auto& field, CaseResult& result) {
+  field.required("id", result.id);
+  field("name", result.name);
+  field("matrix_point", result.matrix_point);
+  field.always("op", result.op);
+  field.always("params", result.params);
+  field("seed", result.seed);
+  field("device", result.device);
+  field.required("status", result.status);
+  field("skip_reason", result.skip_reason);
+  field.always("findings", result.findings);
+  field.always("inputs", by_name(result.inputs));
+  field.always("outputs", by_name(result.outputs));
+  field("probes", result.probes);
+  field("neighbours_explored", result.neighbours_explored);
+  field.group("sides", [&](auto& side) {
+    side("candidate", result.candidate);
+    side("original", result.original);
+  });
+  field("timing", result.timing);
+  field("wall_ms", result.wall_ms);
+  field("kernel_ms", result.kernel_ms);
+  field("definition", Embedded{result.definition});
+  field("case_sha256", result.case_sha256);
+  field.always("repro", result.repro);
+}
+
+void describe(auto& field, KernelRecord& kernel) {
+  field("spec", kernel.spec);
+  field("language", kernel.language);
+  field("sha256", kernel.sha256);
+  field("compiler", kernel.compiler);
+  field("flags", kernel.flags);
+  field("revision", kernel.revision);
+  field("sources", kernel.sources);
+}
+
+void describe(auto& field, Shard& shard) {
+  field.required("index", shard.index);
+  field.required("count", shard.count);
+}
+
+void describe(auto& field, PassCounts& counts) {
+  field("candidate_vs_original", counts.candidate_vs_original);
+  field("candidate_vs_fp64_sample", counts.candidate_vs_fp64_sample);
+  field("original_vs_fp64_sample", counts.original_vs_fp64_sample);
+}
+
+void describe(auto& field, SideScaling& side) {
+  field("time_exponent", side.time_exponent);
+  field("memory_exponent", side.memory_exponent);
+  field("unavailable_from", side.unavailable_from);
+}
+
+void describe(auto& field, Crossover& crossover) {
+  field("between", crossover.between);
+  field("estimate", crossover.estimate);
+  field("faster_above", crossover.faster_above);
+}
+
+void describe(auto& field, Scaling& scaling) {
+  field("name", scaling.name);
+  field("axis", scaling.axis);
+  field.always("fixed", scaling.fixed);
+  field("sizes", scaling.sizes);
+  field("candidate", scaling.candidate);
+  field("original", scaling.original);
+  field.always("crossovers", scaling.crossovers);
+}
+
+void describe(auto& field, Report& report) {
+  field.computed("schema", report_schema);
+  field.computed("schema_version", report_schema_version);
+  field.always("created_at", report.created_at);
+  field("command", report.command);
+  field("status", report.status);
+  field("incomplete_reasons", report.incomplete_reasons);
+  field("shard", report.shard);
+  field.always("environment", report.environment);
+  field.always("kernels", report.kernels);
+  field.always("policy", report.policy);
+  field("case_files", report.case_files);
+  field.computed("pass_counts", count_passes(report));
+  field.always("manifest_sha256", report.manifest_sha256);
+  if (report.command == "sweep") field.computed("scaling", find_scaling(report));
+  field.required("cases", report.cases);
+}
+
+}  // namespace kg::codec

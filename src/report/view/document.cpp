@@ -1,0 +1,90 @@
+#include "report/view/document.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "report/view/units.hpp"
+
+namespace kg::view {
+namespace {
+
+bool has_text(const Section& section, size_t column) {
+  return std::ranges::any_of(section.entries, [&](const Entry& entry) {
+    return std::ranges::any_of(entry.lines,
+                               [&](const Line& line) { return !line[column].text.empty(); });
+  });
+}
+
+std::string sentence_of(const Line& line, const Section& section) {
+  std::vector<std::string> parts;
+  for (size_t i = 0; i < line.size(); ++i) {
+    const std::string& title = section.columns[i].title;
+    if (!title.empty() && !line[i].text.empty()) parts.push_back(title + ": " + line[i].text);
+  }
+  return join(parts, ", ");
+}
+
+}  // namespace
+
+std::vector<size_t> shown_columns(const Section& section) {
+  std::vector<size_t> shown;
+  for (size_t i = 0; i < section.columns.size(); ++i) {
+    if (!section.columns[i].title.empty() && has_text(section, i)) shown.push_back(i);
+  }
+  return shown;
+}
+
+std::string status_totals(const Section& section) {
+  std::map<Tone, size_t> counts;
+  for (const Entry& entry : section.entries) ++counts[tone_of(entry)];
+  const size_t warned = counts[Tone::warning];
+  std::string text =
+      fmt::format("{}: {} passed", count_of(section.entries.size(), section.id_title),
+                  counts[Tone::good] + warned);
+  if (warned > 0) text += fmt::format(" ({} with warnings)", warned);
+  if (counts[Tone::bad] > 0) text += fmt::format(", {} failed", counts[Tone::bad]);
+  if (counts[Tone::muted] > 0) text += fmt::format(", {} skipped", counts[Tone::muted]);
+  return text;
+}
+
+std::string verdict_word(RunStatus status) {
+  if (status == RunStatus::passed) return "PASSED";
+  return status == RunStatus::failed ? "FAILED" : "INCOMPLETE";
+}
+
+std::string heading_of(const Note& note) {
+  return note.context.empty() ? note.kind : note.kind + " (" + note.context + ")";
+}
+
+Tone tone_of(CaseStatus status) {
+  if (status == CaseStatus::passed) return Tone::good;
+  return status == CaseStatus::failed ? Tone::bad : Tone::muted;
+}
+
+Tone tone_of(RunStatus status) {
+  if (status == RunStatus::passed) return Tone::good;
+  return status == RunStatus::failed ? Tone::bad : Tone::warning;
+}
+
+Tone tone_of(const Entry& entry) {
+  const bool warns =
+      std::ranges::any_of(entry.notes, [](const Note& note) { return note.tone == Tone::warning; });
+  return entry.status == CaseStatus::passed && warns ? Tone::warning : tone_of(entry.status);
+}
+
+std::string account_of(const Entry& entry, const Section& section) {
+  std::vector<std::string> lines;
+  for (const Note& note : entry.notes) {
+    lines.push_back(heading_of(note) + ": " + note.text);
+    if (!note.case_file.empty()) lines.push_back("smallest case that fails: " + note.case_file);
+  }
+  if (entry.notes.empty()) {
+    for (const Line& line : entry.lines) lines.push_back(sentence_of(line, section));
+  }
+  if (!entry.repro.empty()) lines.push_back("repro: " + entry.repro);
+  return join(lines, "\n");
+}
+
+}  // namespace kg::view
