@@ -1,7 +1,7 @@
 # One static library for each folder, from every source below it.
 function(kernelgate_library folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/(main\\.cpp|device/cuda/[^/]*)$")
+  list(FILTER sources EXCLUDE REGEX "/(main\\.cpp|device/cuda/[^/]*|cli/templates/.*)$")
   if(NOT sources)
     add_library(kg_${folder} INTERFACE)
     target_link_libraries(kg_${folder} INTERFACE ${ARGN})
@@ -35,6 +35,12 @@ target_compile_options(kernelgate PRIVATE -O0)
 set_target_properties(kernelgate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 configure_file(abi/kernelgate/kernel.h ${KERNELGATE_RESOURCES}/include/kernelgate/kernel.h COPYONLY)
+
+# What `init` writes: one folder a language.
+file(GLOB templates CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/cli cli/templates/*/*.*)
+foreach(template IN LISTS templates)
+  configure_file(cli/${template} ${KERNELGATE_RESOURCES}/${template} COPYONLY)
+endforeach()
 
 # Their plain loops are written for the compiler to turn into vector code.
 set_source_files_properties(tensor/convert.cpp tensor/fill.cpp

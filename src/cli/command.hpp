@@ -8,7 +8,7 @@
 namespace kg {
 
 // Declares a command's arguments. It hides CLI11, which takes seconds to compile in each file.
-// A name without dashes is positional and required.
+// A name without dashes is positional, and required unless its placeholder is in brackets.
 class Arguments {
  public:
   virtual ~Arguments() = default;

@@ -3,12 +3,20 @@
 namespace kg {
 
 // Each is defined in the file of its name.
+Action declare_init(Arguments& arguments);
+Action declare_list(Arguments& arguments);
+Action declare_ops(Arguments& arguments);
 Action declare_show(Arguments& arguments);
 
 std::span<const Command> all_commands() {
   static const std::vector<Command> commands{
       {"show", "Render a report, or another tool's results",
        "kernelgate show report.json --format html -o report.html", declare_show},
+      {"list", "Print the ids of the cases that files expand to",
+       "kernelgate list cases.json --only 'decode*'", declare_list},
+      {"ops", "Describe each op's params and tensors", "kernelgate ops attention", declare_ops},
+      {"init", "Write a starter kernel and case file", "kernelgate init my-kernel --language cpp",
+       declare_init},
   };
   return commands;
 }

@@ -42,7 +42,7 @@ class Cli11Arguments final : public Arguments {
       return true;
     };
     CLI::Option* added = app_.add_option(names, take_all, help)->type_name(placeholder);
-    return added->required(added->get_positional());
+    return added->required(added->get_positional() && !placeholder.starts_with('['));
   }
 
   CLI::App& app_;

@@ -39,7 +39,11 @@ void add_tensors(OpCatalog& catalog, const Op& op, Params params, const std::str
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the sample need not be a valid case
   }
   for (const TensorSpec& spec : op.tensors(params)) {
-    if (catalog.tensor(spec.name) != nullptr) continue;
+    const auto known = std::ranges::find(catalog.tensors, spec.name, &PossibleTensor::name);
+    if (known != catalog.tensors.end()) {
+      if (known->dtype != spec.layout.dtype) known->dtype.reset();
+      continue;
+    }
     PossibleTensor tensor{.name = spec.name, .role = spec.role, .condition = condition};
     for (const int64_t size : spec.layout.shape) tensor.shape.push_back(size_name(size, params));
     if (name_of(spec.layout.dtype) != params.text("dtype")) tensor.dtype = spec.layout.dtype;

@@ -12,7 +12,7 @@ struct PossibleTensor {
   std::string name;
   Role role = Role::input;
   std::vector<std::string> shape;  // each size as a param's name, where it is one
-  std::optional<DType> dtype;      // set when it does not follow the dtype param
+  std::optional<DType> dtype;      // set when no param changes it
   std::string condition;           // the param that asks for it; empty when it is always there
 };
 
