@@ -1,0 +1,98 @@
+"""Runs clang-tidy on files in parallel, skipping those that have passed with the same content.
+
+usage: tidy.py BUILD_FOLDER CACHE_FOLDER FILE...
+"""
+
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+ROOT = Path.cwd()
+
+
+@dataclass(frozen=True)
+class Unit:
+    source: Path
+    compiler: str
+    flags: list[str]
+
+
+def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+
+
+def built_units(build: Path) -> dict[Path, Unit]:
+    units = {}
+    for entry in json.loads((build / "compile_commands.json").read_text(encoding="utf-8")):
+        compiler, *flags = shlex.split(entry["command"])
+        source = Path(entry["file"]).resolve()
+        units[source] = Unit(source, compiler, flags[: flags.index("-o")])
+    return units
+
+
+def standalone_unit(source: Path) -> Unit:
+    """A file that CMake does not build, such as an example's kernel."""
+    compiler, standard = ("cc", "gnu11") if source.suffix == ".c" else ("c++", "c++20")
+    return Unit(source, compiler, [f"-std={standard}", f"-I{ROOT}/src", f"-I{ROOT}/src/abi"])
+
+
+@cache
+def digest_of(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+@cache
+def linter_version() -> str:
+    return run("clang-tidy", "--version").stdout.strip().splitlines()[0]
+
+
+def cache_key(unit: Unit) -> str | None:
+    """Covers all that a result depends on, but not where the checkout lies."""
+    rule = run(unit.compiler, *unit.flags, "-M", "-MT", "unit", unit.source)
+    if rule.returncode != 0:
+        return None
+    inputs = [Path(name) for name in shlex.split(rule.stdout.replace("\\\n", " "))[1:]]
+    inputs += filter(Path.exists, (folder / ".clang-tidy" for folder in unit.source.parents))
+    text = json.dumps([linter_version(), unit.flags, [f"{p} {digest_of(p)}" for p in inputs]])
+    return hashlib.sha256(text.replace(str(ROOT), "").encode()).hexdigest()
+
+
+def is_clean(unit: Unit, passed: Path) -> bool:
+    key = cache_key(unit)
+    if key and (passed / key).exists():
+        return True
+    # The flags may be GCC's.
+    lenient = ("-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument")
+    result = run("clang-tidy", "--quiet", unit.source, "--", *unit.flags, *lenient)
+    if result.returncode != 0:
+        print(result.stdout or result.stderr, end="", flush=True)
+    elif key:
+        (passed / key).touch()
+    return result.returncode == 0
+
+
+def main() -> int:
+    build, passed, *names = map(Path, sys.argv[1:])
+    passed.mkdir(parents=True, exist_ok=True)
+    built = built_units(build)
+    units = []
+    for name in names:
+        source = name.resolve()
+        if source not in built and "cuda" in name.parts:
+            print(f"{name}: skipped, since this build has no CUDA Toolkit for it")
+        else:
+            units.append(built.get(source) or standalone_unit(source))
+    with ThreadPoolExecutor(int(os.environ.get("KERNELGATE_JOBS", "2"))) as pool:
+        results = list(pool.map(lambda unit: is_clean(unit, passed), units))
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
