@@ -51,3 +51,9 @@ if(CUDAToolkit_FOUND)
   add_subdirectory(device/cuda)
   add_subdirectory(kernels/cuda)
 endif()
+
+file(GLOB_RECURSE python_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+     python/*.py python/*.typed)
+foreach(file IN LISTS python_files)
+  configure_file(${file} ${KERNELGATE_RESOURCES}/${file} COPYONLY)
+endforeach()

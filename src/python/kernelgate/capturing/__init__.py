@@ -1,0 +1,1 @@
+"""Saves the calls of a live program as cases."""

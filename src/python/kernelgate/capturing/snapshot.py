@@ -1,0 +1,71 @@
+"""An array's values and layout at one moment, and the safetensors file that keeps them."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..dtypes import BY_ARRAY_NAME, DType, array_name_of
+from ..frameworks import framework_of
+from .op_call import NotReplayable
+
+_ALIGNMENT = 256  # what a case's `offset` counts from
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    framework: str
+    dtype: DType
+    shape: tuple[int, ...]
+    strides: tuple[int, ...] | None
+    offset: int
+    data: bytes
+
+    @classmethod
+    def of(cls, name: str, array: Any) -> Snapshot:
+        framework = framework_of(array)
+        if framework is None or not framework.is_plain(array):
+            raise NotReplayable(f"{name} is a {type(array).__name__}, not a plain tensor")
+        dtype = BY_ARRAY_NAME.get(array_name_of(array.dtype))
+        if dtype is None:
+            raise NotReplayable(f"{name} has the dtype {array.dtype}")
+        strides = framework.strides_of(array)
+        offset = framework.address_of(array) % _ALIGNMENT // dtype.size if strides else 0
+        data = framework.bytes_of(array)
+        return cls(framework.name, dtype, tuple(array.shape), strides, offset, data)
+
+    def dense_layout(self) -> dict[str, Any]:
+        return {"shape": self.shape, "dtype": self.dtype.name}
+
+    def layout(self) -> dict[str, Any]:
+        stored = {"strides": self.strides, "offset": self.offset}
+        return {**self.dense_layout(), **{key: value for key, value in stored.items() if value}}
+
+    def record(self) -> dict[str, Any]:
+        return {**self.layout(), "sha256": hashlib.sha256(self.data).hexdigest()}
+
+
+def write_safetensors(path: Path, tensors: Mapping[str, Snapshot]) -> str:
+    """Returns the file's SHA-256. The safetensors package cannot write bytes of just any dtype."""
+    widest_first = sorted(tensors.items(), key=lambda item: -item[1].dtype.size)  # keeps alignment
+    header = {}
+    end = 0
+    for name, tensor in widest_first:
+        start, end = end, end + len(tensor.data)
+        header[name] = {
+            "dtype": tensor.dtype.safetensors_name,
+            "shape": tensor.shape,
+            "data_offsets": [start, end],
+        }
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    digest = hashlib.sha256()
+    with path.open("wb") as file:
+        for part in (len(text).to_bytes(8, "little"), text, *(t.data for _, t in widest_first)):
+            file.write(part)
+            digest.update(part)
+    return digest.hexdigest()

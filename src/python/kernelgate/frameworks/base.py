@@ -1,0 +1,68 @@
+"""What the worker needs from an array library."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from ..abi import Tensor
+
+Arrays = dict[str, Any]
+
+
+class Framework(ABC):
+    name: str
+    # Results of exactly this type are finished when they are returned, or on the call's stream.
+    finished_type: type | None = None
+    # Whether its arrays are values: never written, and perhaps copies of the harness's memory.
+    immutable = False
+
+    def begin_case(self, tensors: list[Tensor], threads: int, stream: int) -> None:  # noqa: B027
+        """Sets the library up for a case."""
+
+    @abstractmethod
+    def view(self, tensor: Tensor) -> Any:
+        """The tensor as one of this library's arrays."""
+
+    def bytes_changed(self, view: Any) -> None:  # noqa: B027
+        """Tells the library that a mutable view has been written behind its back."""
+
+    def wait(self, array: Any) -> None:  # noqa: B027
+        """Returns when the array has been computed."""
+
+    def is_consumed(self, view: Any) -> bool:
+        """Whether a call has made this immutable view unusable."""
+        return False
+
+    @abstractmethod
+    def is_plain(self, array: Any) -> bool:
+        """False for an array that could still do work when it is read."""
+
+    @abstractmethod
+    def address_of(self, array: Any) -> int:
+        """Of its first element; 0 when no later call can change it."""
+
+    @abstractmethod
+    def copy(self, array: Any) -> Any:
+        """Its values in new memory."""
+
+    @abstractmethod
+    def bytes_of(self, array: Any) -> bytes:
+        """Its elements in row-major order."""
+
+    def strides_of(self, array: Any) -> tuple[int, ...] | None:
+        """In elements; None where a case file could not state them."""
+        return None
+
+    @abstractmethod
+    def store(self, array: Any, tensor: Tensor) -> None:
+        """Copies an array of the tensor's shape into it, and waits for that."""
+
+    def differentiate(
+        self, forward: Callable[[Arrays], Arrays], inputs: Arrays, output_gradients: Arrays
+    ) -> tuple[Arrays, Arrays]:
+        """Runs `forward` on `inputs`; returns its outputs and the gradient of each input."""
+        raise NotImplementedError(
+            f"{self.name} has no autograd: name grad_out, and compute the gradients in the kernel"
+        )

@@ -1,0 +1,91 @@
+"""PyTorch, and Triton through it."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ..abi import Tensor
+from .base import Arrays, Framework
+from .cuda import capsule_of_bytes
+
+
+class Torch(Framework):
+    name = "torch"
+    finished_type = torch.Tensor
+
+    def begin_case(self, tensors: list[Tensor], threads: int, stream: int) -> None:
+        if threads > 0 and torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)
+        if tensors and tensors[0].on_cuda:
+            index = tensors[0].device[1]
+            torch.cuda.set_device(index)
+            torch.cuda.synchronize()  # for what the module queued when it was imported
+            if stream:
+                torch.cuda.set_stream(torch.cuda.ExternalStream(stream, device=index))
+
+    def view(self, tensor: Tensor) -> Any:
+        dtype = getattr(torch, tensor.dtype.array_name)
+        device = f"cuda:{tensor.device[1]}" if tensor.on_cuda else "cpu"
+        if tensor.span == 0:
+            return torch.empty_strided(tensor.shape, tensor.strides, dtype=dtype, device=device)
+        storage = torch.from_dlpack(capsule_of_bytes(tensor)).untyped_storage()
+        view = torch.empty(0, dtype=dtype, device=device)
+        return view.set_(storage, 0, tensor.shape, tensor.strides).detach()
+
+    def bytes_changed(self, view: Any) -> None:
+        torch.autograd.graph.increment_version(view)
+        if view.grad_fn is not None:  # written from a module's parameters: drop that history
+            view.detach_()
+
+    def is_plain(self, array: Any) -> bool:
+        return (
+            type(array) in (torch.Tensor, torch.nn.Parameter)
+            and array.device.type in ("cpu", "cuda")
+            and array.layout == torch.strided
+            and not array.is_neg()
+        )
+
+    def address_of(self, array: Any) -> int:
+        return int(array.data_ptr())
+
+    def copy(self, array: Any) -> Any:
+        return array.detach().clone()
+
+    def bytes_of(self, array: Any) -> bytes:
+        dense = array.detach().cpu().contiguous()
+        return bytes((ctypes.c_char * dense.nbytes).from_address(dense.data_ptr()))
+
+    def strides_of(self, array: Any) -> tuple[int, ...] | None:
+        return tuple(array.stride())
+
+    def store(self, array: Any, tensor: Tensor) -> None:
+        self.view(tensor).copy_(array.detach())
+        if tensor.on_cuda:
+            torch.cuda.synchronize()
+
+    def differentiate(
+        self, forward: Callable[[Arrays], Arrays], inputs: Arrays, output_gradients: Arrays
+    ) -> tuple[Arrays, Arrays]:
+        leaves = {name: array.detach().requires_grad_() for name, array in inputs.items()}
+        with torch.enable_grad():
+            outputs = forward(leaves)
+        connected = [name for name in output_gradients if outputs[name].requires_grad]
+        if not connected:
+            raise RuntimeError(
+                "no output requires grad: use differentiable operations or a "
+                "torch.autograd.Function, or name grad_out and compute the gradients in the kernel"
+            )
+        gradients = torch.autograd.grad(
+            [outputs[name] for name in connected],
+            list(leaves.values()),
+            [output_gradients[name] for name in connected],
+            materialize_grads=True,
+        )
+        return outputs, {name: gradients[index] for index, name in enumerate(leaves)}
+
+
+FRAMEWORK = Torch()

@@ -1,0 +1,143 @@
+"""A kernel bound to one kg_call, so that calling it costs as little as Python allows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ..frameworks.base import Arrays, Framework
+from .arguments import Function
+from .call import Call
+from .results import Returns, settle, store
+
+# Attention's tensors that only some cases have. An absent one is None, also where a param shares
+# its name.
+_OPTIONAL_TENSORS = ("mask", "alibi_slopes", "kv_lens")
+
+
+class Arguments:
+    """All that one kg_call offers to a kernel and to its prepare function."""
+
+    def __init__(self, call: Call, framework: Framework) -> None:
+        self.call = call
+        self.framework = framework
+        self.views: Arrays = {}
+
+    def view_of(self, name: str) -> Any:
+        if name not in self.views:
+            self.views[name] = self.framework.view(self.call.tensors[name])
+        return self.views[name]
+
+    def bind(
+        self, function: Function, state: object, replaced: Arrays | None = None
+    ) -> Callable[[], object]:
+        call = self.call
+        values = dict(call.params)
+        if {"q_len", "kv_len", "mask"} <= values.keys():
+            absent = [name for name in _OPTIONAL_TENSORS if values.get(name, "none") == "none"]
+            values.update(dict.fromkeys(absent))
+        for name, tensor in call.tensors.items():
+            if tensor.role != "output" or name in function.names or self.offers_outputs(function):
+                values[name] = self.view_of(name)
+        services = {
+            "state": state,
+            "threads": call.threads,
+            "stream": call.stream,
+            "note": call.note,
+            "workspace": lambda size: self.framework.view(call.workspace(size)),
+        }
+        return function.bind({**values, **(replaced or {})}, services, call.named("input", "inout"))
+
+    def offers_outputs(self, function: Function) -> bool:
+        return function.takes_all_keywords() and not self.framework.immutable
+
+
+class Binding:
+    def __init__(self, arguments: Arguments, function: Function, state: object) -> None:
+        self._arguments = arguments
+        self._function = function
+        self._state = state
+        self._call = arguments.call
+        self._framework = arguments.framework
+        self.finished_type = self._framework.finished_type
+        self.result: Any = None
+
+        self._output_gradients = self._find_output_gradients()
+        self._differentiable = [
+            name
+            for name in self._call.named("input", "inout")
+            if self._output_gradients and f"grad_{name}" in self._call.named("output")
+        ]
+        gradients = [f"grad_{name}" for name in self._differentiable]
+        self._forward = self._returns(
+            [n for n in self._call.named("output", "inout") if n not in gradients]
+        )
+        self._all = Returns(self._call.named("output", "inout"), []) if gradients else self._forward
+        self.run = self._make_run()
+
+    def _find_output_gradients(self) -> dict[str, str]:
+        """Output -> the input that holds its gradient; empty when the kernel reads those itself."""
+        inputs = self._call.named("input")
+        found = {}
+        for name in self._call.named("output", "inout"):
+            if f"grad_out_{name}" in inputs:
+                found[name] = f"grad_out_{name}"
+            elif "grad_out" in inputs and not found and self._call.tensors[name].dtype.is_floating:
+                found[name] = "grad_out"
+        return {} if self._function.names.intersection(found.values()) else found
+
+    def _returns(self, written: list[str]) -> Returns:
+        outputs = [name for name in written if self._call.tensors[name].role == "output"]
+        named = set() if self._framework.immutable else self._function.names.intersection(outputs)
+        optional = {n for n in outputs if n.endswith("_scale") and n[: -len("_scale")] in written}
+        required = [name for name in outputs if name not in named | optional]
+        if self._arguments.offers_outputs(self._function):
+            required = []
+        return Returns(written, required, named, optional)
+
+    def _make_run(self) -> Callable[[], object]:
+        if self._differentiable:
+            return self._run_with_autograd
+        run = self._arguments.bind(self._function, self._state)
+        return self._renewing(run) if self._framework.immutable else run
+
+    def _renewing(self, run: Callable[[], object]) -> Callable[[], object]:
+        views = list(self._arguments.views.values())
+        is_consumed = self._framework.is_consumed
+
+        def run_on_live_arrays() -> object:
+            if not any(map(is_consumed, views)):
+                return run()
+            self.bytes_changed()
+            return self.run()
+
+        return run_on_live_arrays
+
+    def _run_with_autograd(self) -> Arrays:
+        view_of = self._arguments.view_of
+
+        def forward(leaves: Arrays) -> Arrays:
+            # Fresh views, so that no call inherits the last one's graph.
+            direct = {n: self._framework.view(self._call.tensors[n]) for n in self._forward.ignored}
+            result = self._arguments.bind(self._function, self._state, {**leaves, **direct})()
+            result = list(result) if isinstance(result, tuple) else result
+            return {**direct, **self._forward.match(result)}
+
+        outputs, gradients = self._framework.differentiate(
+            forward,
+            {name: view_of(name) for name in self._differentiable},
+            {output: view_of(name) for output, name in self._output_gradients.items()},
+        )
+        return {**outputs, **{f"grad_{name}": array for name, array in gradients.items()}}
+
+    def bytes_changed(self) -> None:
+        if self._framework.immutable:
+            self._arguments.views.clear()
+            self.run = self._make_run()
+        else:
+            for view in self._arguments.views.values():
+                self._framework.bytes_changed(view)
+
+    def collect(self, converts: bool) -> None:
+        result, self.result = self.result, None
+        store(self._all.match(settle(result)), self._call.tensors, converts)

@@ -1,0 +1,62 @@
+"""Turns exceptions into the statuses and messages of host.h."""
+
+from __future__ import annotations
+
+import re
+import traceback
+from pathlib import Path
+
+from .. import abi
+
+_OUR_FILES = (str(Path(__file__).parents[1]), "<frozen importlib")
+_ALLOCATION_FAILED = re.compile(
+    r"out of memory|can't allocate memory|not enough memory|RESOURCE_EXHAUSTED|std::bad_alloc"
+    r"|_ALLOC_FAILED",
+    re.IGNORECASE,
+)
+
+
+class Refusal(Exception):
+    """The worker's own complaint about a kernel, which needs no traceback."""
+
+    status = abi.FAILED
+
+
+class SignatureError(Refusal):
+    pass
+
+
+class WrongResult(Refusal):
+    status = abi.WRONG_RESULT
+
+
+class LazyResult(Refusal):
+    status = abi.LAZY_RESULT
+
+
+def status_of(error: BaseException) -> int:
+    if isinstance(error, Refusal):
+        return error.status
+    if isinstance(error, NotImplementedError):
+        return abi.UNSUPPORTED
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return abi.OUT_OF_MEMORY
+    if isinstance(error, RuntimeError) and _ALLOCATION_FAILED.search(str(error)):
+        return abi.OUT_OF_MEMORY
+    return abi.FAILED
+
+
+def describe(error: BaseException) -> str:
+    """The exception on the first line, then its traceback through the user's code."""
+    if isinstance(error, Refusal):
+        return str(error)
+    if isinstance(error, SystemExit):
+        headline = f"called sys.exit({error.code!r})"
+    else:
+        headline = f"{type(error).__name__}: {error}".partition("\n")[0].removesuffix(": ")
+    if isinstance(error, NotImplementedError) and "\n" not in str(error):
+        return headline
+    trace = traceback.TracebackException.from_exception(error)
+    trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(_OUR_FILES)]
+    details = "".join(trace.format()).rstrip()
+    return headline if details == headline else f"{headline}\n{details}"

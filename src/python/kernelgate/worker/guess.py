@@ -1,0 +1,84 @@
+"""Which framework's arrays a kernel expects, where its case does not say."""
+
+from __future__ import annotations
+
+import dis
+import functools
+import inspect
+import re
+from collections.abc import Iterable, Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+
+from .imports import is_installed
+
+# In order of preference: code written for the others often uses NumPy on the side.
+_PACKAGES = {
+    "torch": {"torch", "triton"},
+    "jax": {"jax", "jaxlib", "jnp"},
+    "numpy": {"numpy", "np", "ml_dtypes", "scipy", "numba"},
+}
+_TORCH_METHODS = re.compile(
+    r"(copy|add|sub|mul|div|zero|fill)_|float|to|contiguous|unsqueeze|permute|masked_fill|data_ptr"
+)
+
+
+def _first_of(packages: Iterable[str]) -> str | None:
+    roots = {name.partition(".")[0] for name in packages}
+    return next((name for name, known in _PACKAGES.items() if roots & known), None)
+
+
+def _annotated(signature: inspect.Signature) -> Iterator[str]:
+    for parameter in signature.parameters.values():
+        yield from re.findall(r"\w+", str(parameter.annotation))
+
+
+def _used_by_code(code: CodeType, scope: dict[str, object], seen: set[int]) -> Iterator[str]:
+    for step in dis.get_instructions(code):
+        if step.opname == "IMPORT_NAME":
+            yield step.argval
+        elif step.opname in ("LOAD_GLOBAL", "LOAD_DEREF") and step.argval in scope:
+            yield from _used_by(scope[step.argval], seen)
+        elif step.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+            if _TORCH_METHODS.fullmatch(step.argval):
+                yield "torch"
+        elif isinstance(step.argval, CodeType):
+            yield from _used_by_code(step.argval, scope, seen)
+
+
+def _used_by(value: object, seen: set[int]) -> Iterator[str]:
+    """The packages that a callable reaches, through the user's own functions."""
+    if id(value) in seen:
+        return
+    seen.add(id(value))
+    if isinstance(value, ModuleType):
+        yield value.__name__
+    elif isinstance(value, functools.partial):
+        yield from _used_by(value.func, seen)
+    elif isinstance(value, FunctionType) and not is_installed(Path(value.__code__.co_filename)):
+        scope = {**value.__globals__, **inspect.getclosurevars(value).nonlocals}
+        yield from _used_by_code(value.__code__, scope, seen)
+    elif inspect.ismethod(value):
+        yield from _used_by(value.__func__, seen)
+    elif callable(value) and not isinstance(value, (type, FunctionType)):
+        yield from _used_by(type(value).__call__, seen)
+        yield from _defined_in(value)
+    else:
+        yield from _defined_in(value)
+
+
+def _defined_in(value: object) -> Iterator[str]:
+    yield from (base.__module__ for base in type(value).__mro__)
+    yield str(getattr(value, "__module__", ""))
+
+
+def guess_framework(
+    function: object, signature: inspect.Signature, imported: set[str], on_cuda: bool
+) -> str:
+    """By its annotations, else by what its code uses, else by what its files import."""
+    for evidence in (_annotated(signature), _used_by(function, set()), imported):
+        name = _first_of(evidence)
+        if name is not None and not (name == "numpy" and on_cuda):
+            return name
+    return "torch" if on_cuda or find_spec("numpy") is None else "numpy"

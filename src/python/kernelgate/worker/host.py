@@ -1,0 +1,106 @@
+"""The callbacks of host.h. None may raise: ctypes would return garbage."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import traceback
+from collections.abc import Callable
+
+from .. import abi
+from .binding import Arguments, Binding
+from .call import Call, fail
+from .errors import describe, status_of
+from .kernel import Kernel, Settings, load_kernel
+from .results import settle
+
+
+class Host:
+    _kernel: Kernel
+
+    def __init__(self, settings: Settings, describe_call: Callable[[int], bytes]) -> None:
+        self._settings = settings
+        self._describe_call = describe_call
+        self._text = ctypes.create_string_buffer(1)
+        self._state: object = None
+        self._bindings: dict[int, Binding] = {}
+
+    def load(self, target: bytes, symbol: bytes) -> int | None:
+        try:
+            self._kernel = load_kernel(os.fsdecode(target), os.fsdecode(symbol), self._settings)
+        except BaseException as error:
+            return self._keep(describe(error).encode(errors="backslashreplace"))
+        return None
+
+    def sources(self) -> int:
+        return self._keep(b"\n".join(map(os.fsencode, sorted(self._kernel.sources))))
+
+    def prepare(self, address: int, _state: int) -> int:
+        try:
+            arguments = self._arguments(address)
+            call = arguments.call
+            arguments.framework.begin_case(list(call.tensors.values()), call.threads, call.stream)
+            if self._kernel.prepare is not None:
+                self._state = arguments.bind(self._kernel.prepare, None)()
+            self._bindings[address] = Binding(arguments, self._kernel.function, self._state)
+        except BaseException as error:
+            return self._fail(address, error)
+        return abi.OK
+
+    def call(self, address: int) -> int:
+        # All of this is on the clock.
+        try:
+            binding = self._bindings.get(address) or self._bind(address)
+            binding.result = None  # so that the allocator can reuse it
+            result = binding.run()
+            if result is not None:
+                binding.result = result if type(result) is binding.finished_type else settle(result)
+        except BaseException as error:
+            return self._fail(address, error)
+        return 0
+
+    def collect(self, address: int) -> int:
+        try:
+            self._bindings[address].collect(False)
+        except BaseException as error:
+            return self._fail(address, error)
+        return abi.OK
+
+    def tensors_changed(self) -> None:
+        for address, binding in list(self._bindings.items()):
+            try:
+                binding.bytes_changed()
+            except BaseException:  # the next call starts afresh, and can report what goes wrong
+                del self._bindings[address]
+
+    def release(self, _state: int) -> None:
+        try:
+            if self._kernel.release is not None and self._kernel.prepare is not None:
+                self._kernel.release(self._state)
+        except BaseException:  # the case has been judged
+            traceback.print_exc()
+        self._bindings.clear()
+        self._state = None
+
+    def _arguments(self, address: int) -> Arguments:
+        return Arguments(Call(address, self._describe_call(address)), self._kernel.framework)
+
+    def _bind(self, address: int) -> Binding:
+        binding = Binding(self._arguments(address), self._kernel.function, self._state)
+        self._bindings[address] = binding
+        return binding
+
+    def _keep(self, text: bytes) -> int:
+        self._text = ctypes.create_string_buffer(text)
+        return ctypes.addressof(self._text)
+
+    def _fail(self, address: int, error: BaseException) -> int:
+        status, message = abi.FAILED, type(error).__name__
+        with contextlib.suppress(BaseException):  # even an exception's __str__ may raise
+            status, message = status_of(error), describe(error)
+        if self._kernel.framework_is_guessed and isinstance(error, (TypeError, AttributeError)):
+            name = self._kernel.framework.name
+            message += f'\nIt was given {name} tensors; set "framework" if it expects others.'
+        fail(address, message)
+        return status

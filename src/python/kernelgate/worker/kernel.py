@@ -1,0 +1,99 @@
+"""Finds the user's function, and what belongs with it."""
+
+from __future__ import annotations
+
+import difflib
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ..frameworks import framework_named
+from ..frameworks.base import Framework
+from .arguments import Function
+from .errors import Refusal
+from .guess import guess_framework
+from .imports import OldTree, compile_from_source, import_target
+from .sources import follow_imports, mapped_libraries
+
+
+@dataclass
+class Settings:
+    folder: Path
+    path: list[Path]
+    framework: str | None
+    on_cuda: bool
+    old_tree: OldTree | None
+
+
+@dataclass
+class Kernel:
+    function: Function
+    prepare: Function | None
+    release: Any
+    framework: Framework
+    framework_is_guessed: bool
+    sources: set[Path]
+
+
+def _lookup(module: ModuleType, symbol: str) -> Any:
+    try:
+        return functools.reduce(getattr, symbol.split("."), module)
+    except AttributeError:
+        return None
+
+
+def _no_symbol(module: ModuleType, symbol: str, target: str) -> Refusal:
+    names = [name for name, value in vars(module).items() if callable(value) and name[0] != "_"]
+    listed = difflib.get_close_matches(symbol, names, n=20, cutoff=0)
+    return Refusal(
+        f'no symbol "{symbol}" in {target}; it has: {", ".join(listed) or "no function"}'
+    )
+
+
+def _import(target: str, symbol: str, settings: Settings) -> ModuleType:
+    try:
+        return import_target(target, settings.path, settings.folder, settings.old_tree)
+    except ModuleNotFoundError as error:
+        if not f"{target}.".startswith(f"{error.name}."):
+            raise
+        if settings.old_tree is not None:  # the driver reads "no symbol" as absent
+            raise Refusal(f'no symbol "{symbol}": {target} is not in that revision') from None
+        raise Refusal(
+            f'no module named {error.name}; install it, or name its folder in "path"'
+        ) from None
+
+
+def load_kernel(target: str, symbol: str, settings: Settings) -> Kernel:
+    libraries_before = mapped_libraries()
+    loaded = compile_from_source(settings.old_tree)
+    module = _import(target, symbol, settings)
+    found = _lookup(module, symbol)
+    if found is None:
+        raise _no_symbol(module, symbol, target)
+    if not callable(found):
+        raise Refusal(f"expected {symbol} to be a function but got {type(found).__name__}")
+    function = Function(symbol, found)
+
+    libraries = mapped_libraries() - libraries_before
+    if settings.old_tree is not None:
+        for library in libraries:
+            settings.old_tree.refuse_work_tree_file(library)
+    sources, imported = follow_imports(loaded)
+    sources |= libraries
+    if own_file := getattr(module, "__file__", None):  # even an installed one
+        sources.add(Path(own_file))
+
+    prepare = _lookup(module, f"{symbol}_prepare")
+    framework = settings.framework or guess_framework(
+        found, function.signature, imported | {module.__name__}, settings.on_cuda
+    )
+    return Kernel(
+        function=function,
+        prepare=Function(f"{symbol}_prepare", prepare) if callable(prepare) else None,
+        release=_lookup(module, f"{symbol}_release"),
+        framework=framework_named(framework),
+        framework_is_guessed=settings.framework is None,
+        sources=sources,
+    )
