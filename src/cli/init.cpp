@@ -71,7 +71,8 @@ Action declare_init(Arguments& arguments) {
   const auto options = std::make_shared<InitOptions>();
   arguments.option("folder", "[DIR]", store(options->folder),
                    "Where to write; the working folder by default");
-  arguments.option("--language", "NAME", store(options->language), "c (the default), cpp or python");
+  arguments.option("--language", "NAME", store(options->language),
+                   "c (the default), cpp, cuda or python");
   return [options] { return init(*options); };
 }
 

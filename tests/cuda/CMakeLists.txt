@@ -43,3 +43,8 @@ add_executable(back_end_checks back_end_checks.cpp)
 target_include_directories(back_end_checks PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(back_end_checks PRIVATE -O0)
 target_link_libraries(back_end_checks PRIVATE cuda_simulator GTest::gtest_main ${CMAKE_DL_LIBS})
+
+# For scripts/gpu-check, on a real card. Any card compiles the PTX for itself.
+list(GET KERNELGATE_CUDA_ARCHITECTURES 0 oldest)
+kernelgate_cuda_library(faulty_cuda NVCC ${CUDAToolkit_NVCC_EXECUTABLE} FLAGS -arch=sm_${oldest}
+  SOURCE ${CMAKE_CURRENT_SOURCE_DIR}/kernels/faulty.cu OUTPUT ${PROJECT_BINARY_DIR}/faulty_cuda.so)

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <chrono>
+#include <cstdio>
 #include <cstdlib>
 #include <thread>
 
@@ -16,14 +17,21 @@ namespace {
 constexpr int64_t kBytes = 4096;
 constexpr double kOneLaunch = 3e-6;  // of one thread, by the simulator's clock
 
+// Exits if it does not load, so that this is never mistaken for a failed check.
+Device* open_back_end() {
+  void* library = dlopen(std::getenv("KERNELGATE_CUDA_BACKEND"), RTLD_NOW);
+  void* open = library == nullptr ? nullptr : dlsym(library, "kg_open_cuda_device");
+  if (open == nullptr) {
+    std::puts(dlerror());
+    std::exit(2);
+  }
+  return reinterpret_cast<Device* (*)(int)>(open)(0);
+}
+
 class BackEnd : public testing::Test {
  protected:
   void SetUp() override {
-    const char* path = std::getenv("KERNELGATE_CUDA_BACKEND");
-    ASSERT_NE(path, nullptr);
-    void* library = dlopen(path, RTLD_NOW);
-    ASSERT_NE(library, nullptr) << dlerror();
-    device.reset(reinterpret_cast<Device* (*)(int)>(dlsym(library, "kg_open_cuda_device"))(0));
+    device.reset(open_back_end());
     stream = static_cast<cudaStream_t>(device->stream());
     cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking);
     memory = device->mirror(nullptr, kBytes);
@@ -149,14 +157,16 @@ TEST_F(BackEnd, ShortAndLongWorkOnASideStreamIsUntimed) {
 }
 
 TEST_F(BackEnd, SideWorkThatWritesNoOutputShowsByOutlastingTheStream) {
-  const auto launch = [&] {
-    sim::launch({1 << 19, 1}, side, [] {
-      if (blockIdx.x == 0) std::this_thread::sleep_for(std::chrono::milliseconds(30));
-    });
+  const auto evidence = [&](cudaStream_t on, unsigned blocks) {
+    const auto dawdle = [] {
+      if (blockIdx.x == 0) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    };
+    return measure([&] { sim::launch({blocks, 1}, on, dawdle); }).untimed_work;
   };
-  EXPECT_EQ(measure(launch).untimed_work, "");
-  EXPECT_EQ(measure(launch).untimed_work, "");
-  EXPECT_NE(measure(launch).untimed_work, "");
+  for (int i = 0; i < 4; ++i) EXPECT_EQ(evidence(stream, 1), "");
+  EXPECT_EQ(evidence(side, 1 << 19), "");
+  EXPECT_EQ(evidence(side, 1 << 19), "");
+  EXPECT_NE(evidence(side, 1 << 19), "");
 }
 
 TEST_F(BackEnd, AnExceptionFromTheLauncherLeavesTheStreamUsable) {

@@ -1,0 +1,30 @@
+import pytest
+
+
+@pytest.fixture
+def simulator(kg):
+    """The folder of the simulator's build. From here on, `kg` finds a simulated card."""
+    folder = kg.build / "simulator"
+    if not (folder / "device_cuda.so").exists():
+        pytest.skip("built without the CUDA Toolkit")
+    kg.env["KERNELGATE_CUDA_BACKEND"] = str(folder / "device_cuda.so")
+    kg.env["CUDACXX"] = str(folder / "nvcc")
+    return folder
+
+
+@pytest.fixture
+def norm_case(simulator):
+    """Makes a case whose candidate is one of the kernels in kernels/faulty.cu."""
+
+    def make(symbol, candidate=None, **more):
+        library = simulator / "faulty.so"
+        return {
+            "name": symbol,
+            "op": "rmsnorm",
+            "params": {"rows": 3, "cols": 300},
+            "original": f"{library}:right",
+            "candidate": {"kernel": f"{library}:{symbol}", **(candidate or {})},
+            **more,
+        }
+
+    return make
