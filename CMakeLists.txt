@@ -15,6 +15,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+# A worker then loads only the libraries that it uses.
+add_link_options(LINKER:--as-needed)
 
 # The build tree mirrors an installation, so the command finds its parts the same way in both.
 set(KERNELGATE_RESOURCES ${PROJECT_BINARY_DIR}/lib/kernelgate)

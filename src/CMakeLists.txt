@@ -34,6 +34,16 @@ target_compile_definitions(kernelgate PRIVATE KERNELGATE_VERSION="${PROJECT_VERS
 target_compile_options(kernelgate PRIVATE -O0)
 set_target_properties(kernelgate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+# The same worker as a program for shared libraries, and as a library for other languages.
+add_executable(kernelgate-worker worker/main.cpp)
+add_library(kernelgate_worker SHARED worker/host.h)
+target_link_libraries(kernelgate-worker PRIVATE kg_worker)
+target_link_libraries(kernelgate_worker PRIVATE kg_worker)
+target_link_options(kernelgate_worker PRIVATE LINKER:--undefined=kg_serve)
+set_target_properties(kernelgate-worker kernelgate_worker PROPERTIES LINKER_LANGUAGE CXX
+  RUNTIME_OUTPUT_DIRECTORY ${KERNELGATE_RESOURCES} LIBRARY_OUTPUT_DIRECTORY ${KERNELGATE_RESOURCES})
+add_dependencies(kernelgate kernelgate-worker kernelgate_worker)
+
 configure_file(abi/kernelgate/kernel.h ${KERNELGATE_RESOURCES}/include/kernelgate/kernel.h COPYONLY)
 
 # What `init` writes: one folder a language.

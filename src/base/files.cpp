@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 
 #include "base/error.hpp"
 
@@ -78,7 +79,8 @@ void write_file_atomically(const Path& path, std::string_view content) {
 }
 
 Path resource_folder() {
-  static const Path folder = [] {
+  static const Path folder = []() -> Path {
+    if (const char* given = std::getenv(resource_folder_variable)) return given;
     const Path home = fs::read_symlink("/proc/self/exe").parent_path();
     for (const Path& root : {home, home.parent_path()}) {  // a build tree, then an installation
       if (fs::exists(root / "lib/kernelgate/include")) return root / "lib/kernelgate";

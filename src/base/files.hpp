@@ -38,5 +38,7 @@ void write_file_atomically(const Path& path, std::string_view content);
 
 // The folder that holds the worker, the builtins, include/ and python/.
 Path resource_folder();
+// Names that folder for workers, which may be another program such as Python.
+constexpr const char* resource_folder_variable = "KERNELGATE_RESOURCES";
 
 }  // namespace kg

@@ -1,0 +1,83 @@
+#include "worker/buffers.hpp"
+
+#include <sys/mman.h>
+
+#include "base/error.hpp"
+
+namespace kg {
+namespace {
+
+[[noreturn]] void cannot_map() {
+  throw DeviceError(FindingKind::out_of_memory, system_error("cannot map the tensors").what());
+}
+
+// Maps the pages now, so that no call pays for their faults. Older systems refuse, harmlessly.
+void populate(std::byte* start, const BufferRef& ref) {
+  constexpr int populate_for_reading = 22;  // MADV_POPULATE_READ, which older headers lack
+  for (const Extent& extent : ref.extents) {
+    ::madvise(start + extent.begin, extent.end - extent.begin, populate_for_reading);
+  }
+}
+
+}  // namespace
+
+Buffers::Buffers(Device& device, const BindRequest& request, std::span<const Descriptor> arenas)
+    : device_(device) {
+  for (size_t i = 0; i < request.arena_bytes.size(); ++i) {
+    const int64_t bytes = request.arena_bytes[i];
+    void* start = ::mmap(nullptr, bytes, PROT_NONE, MAP_SHARED, arenas[i].get(), 0);
+    if (start == MAP_FAILED) cannot_map();
+    arenas_.emplace_back(static_cast<std::byte*>(start),
+                         [bytes](std::byte* at) { ::munmap(at, bytes); });
+  }
+  for (const BufferRef& ref : request.buffers) {
+    std::byte* host = arenas_.at(ref.arena).get() + ref.offset;
+    if (::mprotect(host, ref.bytes, ref.read_only ? PROT_READ : PROT_READ | PROT_WRITE) != 0)
+      cannot_map();
+    populate(host, ref);
+    buffers_.push_back(
+        {ref, host,
+         ref.host_only ? DeviceMemory(DeviceMemory(), host) : device.mirror(host, ref.bytes),
+         std::make_unique<WatchedMemory>(ref.name, host + ref.data.begin, host + ref.data.end,
+                                         guard_bytes(ref.bytes))});
+  }
+}
+
+std::span<std::byte> Buffers::data(int32_t buffer) const {
+  const Buffer& one = buffers_.at(buffer);
+  return {one.device.get() + one.ref.data.begin, one.device.get() + one.ref.data.end};
+}
+
+void Buffers::copy_extents(const BufferRef& ref, std::byte* to, const std::byte* from) const {
+  if (to == from) return;
+  for (const Extent& extent : ref.extents)
+    device_.copy(to + extent.begin, from + extent.begin, extent.end - extent.begin);
+}
+
+void Buffers::upload() const {
+  for (const Buffer& one : buffers_) copy_extents(one.ref, one.device.get(), one.host);
+}
+
+void Buffers::download() const {
+  for (const Buffer& one : buffers_) copy_extents(one.ref, one.host, one.device.get());
+}
+
+void Buffers::fill(int32_t buffer, uint8_t value) const {
+  const Buffer& one = buffers_.at(buffer);
+  for (const Extent& extent : one.ref.extents)
+    device_.fill(one.device.get() + extent.begin, value, extent.end - extent.begin);
+}
+
+void Buffers::copy(const BufferCopy& copy) const {
+  const Buffer& to = buffers_.at(copy.to);
+  copy_extents(to.ref, to.device.get(), buffers_.at(copy.from).device.get());
+}
+
+uint64_t Buffers::fingerprint(std::span<const int32_t> buffers) const {
+  uint64_t hash = 0;
+  for (const int32_t index : buffers)
+    hash = add_to_fingerprint(hash, buffers_.at(index).host, buffers_[index].ref);
+  return hash;
+}
+
+}  // namespace kg

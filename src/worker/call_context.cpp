@@ -1,0 +1,120 @@
+#include "worker/call_context.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+namespace kg {
+namespace {
+
+CallContext* active = nullptr;
+
+constexpr size_t max_note_bytes = 1 << 20;
+constexpr size_t max_notes = 1024;
+
+std::string bounded(const char* text) {
+  return text == nullptr ? "" : std::string(std::string_view(text).substr(0, max_note_bytes));
+}
+
+}  // namespace
+
+CallContext::CallContext(Device& device, const Buffers& buffers, std::vector<FrameRef> frames,
+                         int32_t threads)
+    : workspace(device), frames_(frames.size()), current_(frames_.data()) {
+  for (size_t i = 0; i < frames.size(); ++i) {
+    Frame& frame = frames_[i];
+    frame.ref = std::move(frames[i]);
+    for (TensorRef& tensor : frame.ref.tensors) {
+      Layout& layout = tensor.layout;
+      const DTypeInfo& type = info(layout.dtype);
+      frame.tensors.push_back({buffers.data(tensor.buffer).data(),
+                               {device.dlpack_type(), device.index()},
+                               static_cast<int32_t>(layout.rank()),
+                               {type.dlpack_code, static_cast<uint8_t>(8 * type.bytes), 1},
+                               layout.shape.data(),
+                               layout.strides.data(),
+                               0});
+    }
+    frame.call = {KG_ABI_VERSION,  sizeof(kg_call), find_tensor, find_number,
+                  find_text,       take_workspace,  take_note,   take_failure,
+                  device.stream(), nullptr,         threads};
+  }
+  active = this;
+}
+
+CallContext::~CallContext() { active = nullptr; }
+
+void CallContext::set_params(Params params) {
+  params_ = std::move(params);
+  description_.clear();
+}
+
+void CallContext::set_state(void* state) {
+  for (Frame& frame : frames_) frame.call.state = state;
+}
+
+const char* CallContext::description() {
+  std::string& text = active->description_;
+  if (!text.empty()) return text.c_str();
+  for (const TensorRef& tensor : active->frame(0).tensors)
+    text += fmt::format("tensor {} {}\n", tensor.role, tensor.name);
+  constexpr std::array type_names{"bool", "int", "float", "text"};  // in the order of Value
+  for (const auto& [name, value] : active->params_)
+    text += fmt::format("{} {}\n", type_names[value.index()], name);
+  return text.c_str();
+}
+
+const kg_tensor* CallContext::find_tensor(const kg_call* /*call*/, const char* name) {
+  const Frame& frame = *active->current_;
+  const std::string_view wanted = name;
+  for (size_t i = 0; i < frame.tensors.size(); ++i) {
+    if (frame.ref.tensors[i].name == wanted) return &frame.tensors[i];
+  }
+  return nullptr;
+}
+
+double CallContext::find_number(const kg_call* /*call*/, const char* name, double fallback) {
+  const auto found = active->params_.find(std::string_view(name));
+  if (found == active->params_.end()) return fallback;
+  return std::visit(
+      [fallback]<typename T>(const T& value) {
+        if constexpr (std::is_arithmetic_v<T>) return static_cast<double>(value);
+        return fallback;
+      },
+      found->second);
+}
+
+const char* CallContext::find_text(const kg_call* /*call*/, const char* name,
+                                   const char* fallback) {
+  const auto found = active->params_.find(std::string_view(name));
+  const auto* text =
+      found == active->params_.end() ? nullptr : std::get_if<std::string>(&found->second);
+  return text != nullptr ? text->c_str() : fallback;
+}
+
+void* CallContext::take_workspace(const kg_call* /*call*/, size_t bytes) {
+  const std::lock_guard lock(active->mutex_);
+  std::byte* memory = nullptr;
+  try {
+    memory = active->workspace.take(bytes);
+  } catch (const DeviceError& error) {  // it cannot cross the kernel's C frames
+    active->message = error.what();
+    return nullptr;
+  }
+  if (memory == nullptr) active->refused_bytes = bytes;
+  return memory;
+}
+
+void CallContext::take_note(const kg_call* /*call*/, const char* key, const char* json) {
+  if (!active->takes_notes) return;
+  const std::lock_guard lock(active->mutex_);
+  if (active->notes.size() < max_notes) active->notes[bounded(key)] = bounded(json);
+}
+
+int CallContext::take_failure(const kg_call* /*call*/, const char* message) {
+  const std::lock_guard lock(active->mutex_);
+  active->message = bounded(message);
+  return 1;
+}
+
+}  // namespace kg

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+namespace kg {
+
+// From here on, a worker that dies of a bad address or of lack of memory tells the driver so.
+void install_fault_handlers();
+
+// While it lives, a fault within `reach` bytes of this memory is put down to it.
+class WatchedMemory {
+ public:
+  WatchedMemory(std::string name, const std::byte* begin, const std::byte* end, int64_t reach);
+  WatchedMemory(const WatchedMemory&) = delete;
+  ~WatchedMemory();
+
+  // The nearest one in reach, or null. Safe in a signal handler.
+  static const WatchedMemory* near(const std::byte* address);
+
+  const std::string name;
+  const std::byte* const begin;
+  const std::byte* const end;
+
+ private:
+  int64_t reach_;
+  WatchedMemory* next_;
+};
+
+}  // namespace kg

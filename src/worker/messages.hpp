@@ -1,0 +1,155 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <tuple>
+#include <variant>
+
+#include "base/finding.hpp"
+#include "base/params.hpp"
+#include "device/device.hpp"
+#include "tensor/layout.hpp"
+
+// What the driver and a worker say to each other. Each request gets one reply. `fields` lists what
+// is sent.
+namespace kg {
+
+// A page-aligned part of an arena that holds one tensor. The rest of the arena is unreadable.
+struct BufferRef {
+  std::string name;
+  int32_t arena = 0;
+  int64_t offset = 0;
+  int64_t bytes = 0;
+  Extent data;                  // from its first element to its last
+  std::vector<Extent> extents;  // the parts in use: all of it, unless its strides are sparse
+  bool read_only = false;
+  bool host_only = false;  // a place for snapshots, which no kernel sees
+
+  auto fields() {
+    return std::tie(name, arena, offset, bytes, data, extents, read_only, host_only);
+  }
+};
+
+// The unreadable stretch on each side of a buffer: wide enough for a stride taken once too often.
+constexpr int64_t guard_bytes(int64_t buffer_bytes) {
+  return std::clamp<int64_t>(buffer_bytes, 256 << 10, 1 << 30);
+}
+
+struct TensorRef {
+  std::string name;
+  std::string role;  // "input", "output" or "inout"
+  Layout layout;
+  int32_t buffer = 0;
+
+  auto fields() { return std::tie(name, role, layout.dtype, layout.shape, layout.strides, buffer); }
+};
+
+// Between two buffers laid out alike.
+struct BufferCopy {
+  int32_t from = 0;
+  int32_t to = 0;
+
+  auto fields() { return std::tie(from, to); }
+};
+
+// The tensors of one call.
+struct FrameRef {
+  std::vector<TensorRef> tensors;
+  std::vector<int32_t> results;       // the buffers that hold what the call computes
+  std::vector<BufferCopy> restores;   // before each timed call, for what it changes in place
+  std::vector<BufferCopy> snapshots;  // of its results, when it is the frame to be checked
+
+  auto fields() { return std::tie(tensors, results, restores, snapshots); }
+};
+
+// Opens the device and loads a kernel, or another one from the same target.
+struct LoadRequest {
+  std::string device;
+  std::string target;  // empty to describe the device alone
+  std::string symbol;
+
+  auto fields() { return std::tie(device, target, symbol); }
+};
+
+// Starts a case and prepares the kernel. The arenas' descriptors travel with it. With no buffers,
+// it prepares again on the same memory.
+struct BindRequest {
+  Params params;
+  int32_t threads = 1;
+  std::vector<int64_t> arena_bytes;
+  std::vector<BufferRef> buffers;
+  std::vector<FrameRef> frames;
+
+  auto fields() { return std::tie(params, threads, arena_bytes, buffers, frames); }
+};
+
+// One call on frame 0, with every buffer copied to the device and back.
+struct CallRequest {
+  uint8_t dirt = 0;  // what the workspace holds
+
+  auto fields() { return std::tie(dirt); }
+};
+
+// One timing sample: `calls` calls on consecutive frames, wrapping round.
+struct SampleRequest {
+  int64_t first_frame = 0;
+  int64_t calls = 1;
+  int64_t checked_frame = 0;
+  uint8_t poison = 0;
+  bool inputs_changed = false;
+  std::string clock;
+  bool cold = false;
+
+  auto fields() {
+    return std::tie(first_frame, calls, checked_frame, poison, inputs_changed, clock, cold);
+  }
+};
+
+struct ReleaseRequest {
+  auto fields() { return std::tie(); }
+};
+
+using Request = std::variant<LoadRequest, BindRequest, CallRequest, SampleRequest, ReleaseRequest>;
+
+struct Reply {
+  std::optional<FindingKind> failure;
+  bool unsupported = false;  // the kernel said so, or the machine has no such device
+  bool spoiled = false;      // the worker is dead, or must be replaced
+  std::string message;
+  double seconds = 0;
+  bool throttled = false;
+  bool threaded = false;              // other threads worked during the call
+  std::optional<int64_t> peak_bytes;  // from a case's first call
+  uint64_t fingerprint = 0;           // of the results, the moment that the call returned
+  std::map<std::string, std::string> notes;
+  Params device;
+  std::vector<std::string> sources;
+
+  bool ok() const { return !failure && !unsupported; }
+  auto fields() {
+    return std::tie(failure, unsupported, spoiled, message, seconds, throttled, threaded,
+                    peak_bytes, fingerprint, notes, device, sources);
+  }
+};
+
+// What a dying worker leaves in a page that it shares with the driver.
+struct LastWords {
+  FindingKind kind;
+  char text[255];
+};
+
+// The descriptors that a worker starts with.
+constexpr int worker_socket_fd = 3;
+constexpr int worker_last_words_fd = 4;
+
+// Adds a few spread-out bytes of a buffer to a hash. Cheap enough to take before a late thread
+// runs.
+uint64_t add_to_fingerprint(uint64_t hash, const std::byte* memory, const BufferRef& buffer);
+
+std::string serialize(Request request);
+std::string serialize(Reply reply);
+// These throw Error on malformed bytes.
+Request parse_request(std::string_view bytes);
+Reply parse_reply(std::string_view bytes);
+
+}  // namespace kg

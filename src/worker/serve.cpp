@@ -1,0 +1,105 @@
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <fstream>
+
+#include "base/text.hpp"
+#include "worker/channel.hpp"
+#include "worker/session.hpp"
+
+namespace kg {
+namespace {
+
+class Server {
+ public:
+  Server(const kg_host& host, Channel& channel) : host_(host), channel_(channel) {}
+
+  Reply answer(Request request) {
+    try {
+      return std::visit([&](auto& one) { return handle(one); }, request);
+    } catch (const DeviceUnavailable& error) {
+      return {.unsupported = true, .spoiled = true, .message = error.what()};
+    } catch (const DeviceError& error) {
+      return {.failure = error.kind, .spoiled = true, .message = error.what()};
+    } catch (const std::bad_alloc&) {
+      return {.failure = FindingKind::out_of_memory,
+              .spoiled = true,
+              .message = "an allocation failed"};
+    }
+  }
+
+ private:
+  Reply handle(const LoadRequest& request) {
+    if (!device_) device_ = open_device(request.device);
+    Reply reply{.device = device_->describe()};
+    if (request.target.empty()) return reply;
+    if (const char* problem = host_.load(request.target.c_str(), request.symbol.c_str())) {
+      return {.failure = FindingKind::kernel_error, .message = problem};
+    }
+    const char* sources = host_.sources != nullptr ? host_.sources() : nullptr;
+    if (sources != nullptr && !trim(sources).empty()) reply.sources = split(trim(sources), '\n');
+    return reply;
+  }
+
+  Reply handle(BindRequest& request) {
+    if (!request.buffers.empty()) {
+      handle(ReleaseRequest{});
+      session_.emplace(host_, *device_, request, channel_.take_descriptors());
+    }
+    return session_.value().prepare(std::move(request.params));
+  }
+
+  Reply handle(const CallRequest& request) { return session_.value().call(request); }
+  Reply handle(const SampleRequest& request) { return session_.value().sample(request); }
+
+  Reply handle(const ReleaseRequest& /*request*/) {
+    if (session_) session_->release();
+    session_.reset();
+    return {};
+  }
+
+  const kg_host& host_;
+  Channel& channel_;
+  std::unique_ptr<Device> device_;
+  std::optional<Session> session_;
+};
+
+void become_expendable() {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  std::ofstream("/proc/self/oom_score_adj") << 1000;  // when memory runs out, spare the driver
+  const rlimit none{0, 0};
+  ::setrlimit(RLIMIT_CORE, &none);  // a crash is routine here, and tensors make a core file huge
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  install_fault_handlers();
+}
+
+// Out of the way of a kernel that writes to, or closes, low descriptors.
+Descriptor take_socket() {
+  const Descriptor given(worker_socket_fd);
+  return Descriptor(::fcntl(given.get(), F_DUPFD_CLOEXEC, 200));
+}
+
+}  // namespace
+}  // namespace kg
+
+int kg_serve(const kg_host* host) {
+  kg::Channel channel(kg::take_socket());
+  kg::become_expendable();
+  kg::Server server(*host, channel);
+  const pid_t self = ::getpid();
+  while (channel.receive_some()) {
+    while (const auto message = channel.take_message()) {
+      kg::Reply reply = server.answer(kg::parse_request(*message));
+      if (::getpid() != self) ::_exit(0);  // the kernel forked, and its child returned too
+      std::fflush(stdout);
+      if (!channel.send(kg::serialize(std::move(reply)))) return 1;
+    }
+  }
+  return 0;
+}
+
+const char* kg_describe(const kg_call* /*call*/) { return kg::CallContext::description(); }

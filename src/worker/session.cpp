@@ -1,0 +1,181 @@
+#include "worker/session.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <ctime>
+
+#include "base/clock.hpp"
+#include "base/memory.hpp"
+
+namespace kg {
+namespace {
+
+double cpu_seconds(clockid_t clock) {
+  timespec time{};
+  ::clock_gettime(clock, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
+
+double other_threads_seconds() {
+  return cpu_seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu_seconds(CLOCK_THREAD_CPUTIME_ID);
+}
+
+FindingKind kind_of(int status) {
+  switch (status) {
+    case KG_HOST_OUT_OF_MEMORY:
+      return FindingKind::out_of_memory;
+    case KG_HOST_WRONG_RESULT:
+      return FindingKind::mismatch;
+    case KG_HOST_LAZY_RESULT:
+      return FindingKind::untimed_work;
+    default:
+      return FindingKind::kernel_error;
+  }
+}
+
+void fail(Reply& reply, FindingKind kind, std::string message) {
+  reply.failure = kind;
+  reply.message = std::move(message);
+}
+
+}  // namespace
+
+Session::Session(const kg_host& host, Device& device, BindRequest& request,
+                 std::span<const Descriptor> arenas)
+    : host_(host),
+      device_(device),
+      buffers_(device, request, arenas),
+      context_(device, buffers_, std::move(request.frames), request.threads) {
+  device_.reset_peak_memory();
+}
+
+Reply Session::reply_for(int status) {
+  Reply reply;
+  reply.notes = std::exchange(context_.notes, {});
+  const std::string said = std::exchange(context_.message, {});
+  const size_t refused = std::exchange(context_.refused_bytes, 0);
+  if (status == KG_OK) return reply;
+  if (status == KG_UNSUPPORTED) {
+    reply.unsupported = true;
+    reply.message = said;
+  } else if (refused > 0) {
+    fail(reply, FindingKind::out_of_memory,
+         fmt::format("a workspace of {} could not be had", format_bytes(refused)));
+  } else {
+    fail(reply, kind_of(status), said.empty() ? fmt::format("returned {}", status) : said);
+  }
+  return reply;
+}
+
+void Session::tensors_changed() const {
+  if (host_.tensors_changed != nullptr) host_.tensors_changed();
+}
+
+void Session::release() {
+  if (std::exchange(prepared_, false)) host_.release(std::exchange(state_, nullptr));
+}
+
+Reply Session::prepare(Params params) {
+  release();
+  context_.set_params(std::move(params));
+  context_.set_state(nullptr);
+  buffers_.upload();
+  errno = 0;
+  const Stopwatch watch;
+  const int status = host_.prepare(context_.enter(0), &state_);
+  device_.synchronize();
+  Reply reply = reply_for(status);
+  reply.seconds = watch.seconds();
+  prepared_ = status == KG_OK;
+  context_.set_state(state_);
+  return reply;
+}
+
+int Session::collect(size_t frame) {
+  return host_.collect != nullptr ? host_.collect(context_.enter(frame)) : KG_OK;
+}
+
+int Session::measure(size_t first, int64_t calls, MeasureOptions options, Reply& reply) {
+  const size_t frames = context_.frame_count();
+  const int64_t distinct = std::min<int64_t>(calls, frames);
+  for (int64_t i = 0; i < distinct; ++i) {
+    for (const int32_t buffer : context_.frame((first + i) % frames).results)
+      options.outputs.emplace_back(buffers_.data(buffer));
+  }
+  int status = KG_OK;
+  errno = 0;
+  const Measurement measured = device_.measure(
+      [&] {
+        size_t frame = first;
+        for (int64_t left = calls; left > 0 && status == KG_OK; --left) {
+          status = host_.call(context_.enter(frame));
+          if (++frame == frames) frame = 0;
+        }
+      },
+      options);
+  reply.seconds += measured.seconds;
+  reply.throttled = reply.throttled || measured.throttled;
+  if (!measured.untimed_work.empty()) fail(reply, FindingKind::untimed_work, measured.untimed_work);
+  if (host_.collect == nullptr) return status;
+  for (int64_t i = calls - distinct; i < calls && status == KG_OK; ++i)
+    status = collect((first + i) % frames);
+  device_.synchronize();
+  return status;
+}
+
+Reply Session::call(const CallRequest& request) {
+  buffers_.upload();
+  tensors_changed();
+  context_.workspace.soil(request.dirt);
+  const double others_before = other_threads_seconds();
+  Reply measured;
+  const int status = measure(0, 1, {.clock = "wall"}, measured);
+  device_.synchronize();
+  buffers_.download();
+  const uint64_t fingerprint = buffers_.fingerprint(context_.frame(0).results);
+
+  Reply reply = reply_for(status);
+  reply.fingerprint = fingerprint;
+  reply.seconds = measured.seconds;
+  // Reading the two clocks one after the other leaves a few microseconds between them.
+  reply.threaded = other_threads_seconds() - others_before > 5e-6 + 0.02 * reply.seconds;
+  if (!std::exchange(called_, true)) reply.peak_bytes = device_.peak_memory();
+  if (reply.ok() && measured.failure) fail(reply, *measured.failure, measured.message);
+  if (auto damage = context_.workspace.damage())
+    fail(reply, FindingKind::out_of_bounds, std::move(*damage));
+  return reply;
+}
+
+Reply Session::sample(const SampleRequest& request) {
+  context_.takes_notes = false;
+  if (request.inputs_changed) buffers_.upload();
+  const size_t frames = context_.frame_count();
+  std::vector<int32_t> poisoned;
+  for (int64_t i = 0; i < std::min<int64_t>(request.calls, frames); ++i) {
+    for (const int32_t buffer : context_.frame((request.first_frame + i) % frames).results) {
+      if (std::ranges::find(poisoned, buffer) != poisoned.end()) continue;
+      buffers_.fill(buffer, request.poison);
+      poisoned.push_back(buffer);
+    }
+  }
+  context_.workspace.soil(request.poison | 1);
+
+  // Restoring and evicting happen off the clock, so such calls are timed one by one.
+  const bool in_place = !context_.frame(0).restores.empty();
+  const int64_t together = in_place || request.cold ? 1 : request.calls;
+  Reply measured;
+  int status = KG_OK;
+  for (int64_t done = 0; done < request.calls && status == KG_OK; done += together) {
+    const size_t frame = (request.first_frame + done) % frames;
+    for (const BufferCopy& restore : context_.frame(frame).restores) buffers_.copy(restore);
+    if (in_place || (request.inputs_changed && done == 0)) tensors_changed();
+    status = measure(frame, together, {.clock = request.clock, .cold = request.cold}, measured);
+  }
+  for (const BufferCopy& snapshot : context_.frame(request.checked_frame).snapshots)
+    buffers_.copy(snapshot);
+  return status == KG_OK ? measured : reply_for(status);
+}
+
+}  // namespace kg

@@ -1,0 +1,171 @@
+#include "worker/worker.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <fstream>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/memory.hpp"
+#include "base/text.hpp"
+
+namespace kg {
+namespace {
+
+// How often a long call is checked for its time and memory.
+constexpr int watch_interval_ms = 25;
+// A kernel that prints in every call would otherwise bury the results.
+constexpr size_t max_forwarded_bytes = 64 << 10;
+constexpr size_t quoted_output_bytes = 1500;
+
+std::pair<Descriptor, Descriptor> socket_pair() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw system_error("cannot create a socket");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+}  // namespace
+
+Worker::Worker(const Loadable& loadable) : Worker(loadable, socket_pair()) {}
+
+Worker::Worker(const Loadable& loadable, std::pair<Descriptor, Descriptor> sockets)
+    : channel_(std::move(sockets.first)), last_words_(::memfd_create("last words", MFD_CLOEXEC)) {
+  if (::ftruncate(last_words_.get(), sizeof(LastWords)) != 0)
+    throw system_error("cannot share memory");
+  Process process{.arguments = loadable.command, .env = loadable.env};
+  if (process.arguments.empty()) process.arguments = {resource_folder() / "kernelgate-worker"};
+  process.env[resource_folder_variable] = resource_folder();
+  Pipe output;
+  const int printed = output.writer.get();
+  pid_ = group_->spawn(process, {-1, printed, printed, sockets.second.get(), last_words_.get()});
+  output_ = std::move(output.reader);
+  ::fcntl(output_.get(), F_SETFL, O_NONBLOCK);
+}
+
+Reply Worker::request(Request request, const Limits& limits, std::span<const int> arenas) {
+  if (!is_alive())
+    return {.failure = FindingKind::crash, .spoiled = true, .message = "its worker has died"};
+  const bool loading = std::holds_alternative<LoadRequest>(request);
+  recent_output_.clear();
+  if (std::exchange(paused_, false)) ::kill(pid_, SIGCONT);
+  channel_.send(serialize(std::move(request)), arenas);  // a dead worker shows in the wait
+  try {
+    Reply reply = await_reply(limits);
+    if (reply.spoiled) kill();
+    if (loading && is_alive()) memory_when_loaded_ = private_memory();
+    return reply;
+  } catch (const Error& error) {
+    return put_down(FindingKind::crash,
+                    fmt::format("corrupted its worker, which sent {}", error.what()));
+  }
+}
+
+Reply Worker::await_reply(const Limits& limits) {
+  const Stopwatch watch;
+  double next_check_ms = watch_interval_ms;
+  std::array<pollfd, 2> sources{{{channel_.fd(), POLLIN, 0}, {output_.get(), POLLIN, 0}}};
+  for (;;) {
+    const bool hung_up = sources[0].fd < 0;
+    if (::poll(sources.data(), sources.size(), hung_up ? 1 : watch_interval_ms) > 0) {
+      if (sources[1].revents != 0 && !forward_output()) sources[1].fd = -1;
+      if (sources[0].revents != 0 && !channel_.receive_some()) sources[0].fd = -1;
+      if (const auto message = channel_.take_message()) return parse_reply(*message);
+    }
+    if (!hung_up && watch.milliseconds() < next_check_ms) continue;
+    next_check_ms = watch.milliseconds() + watch_interval_ms / 2.0;
+    int status = 0;
+    if (::waitpid(pid_, &status, WNOHANG) == pid_) return post_mortem(status);
+    if (watch.seconds() > limits.seconds) {
+      return put_down(FindingKind::timeout,
+                      fmt::format("did not return within {:g} s", limits.seconds));
+    }
+    if (private_memory() - memory_when_loaded_ > limits.memory_bytes) {
+      return put_down(FindingKind::out_of_memory,
+                      fmt::format("used more than {}", format_bytes(limits.memory_bytes)));
+    }
+  }
+}
+
+bool Worker::forward_output() {
+  std::array<char, 65536> block;  // as much as a pipe holds
+  const ssize_t count = ::read(output_.get(), block.data(), block.size());
+  if (count <= 0) return count < 0;
+  const std::string_view text(block.data(), count);
+  if (forwarded_bytes_ < max_forwarded_bytes) {
+    std::fwrite(text.data(), 1, text.size(), stderr);
+    forwarded_bytes_ += text.size();
+    if (forwarded_bytes_ >= max_forwarded_bytes)
+      std::fputs("\nkernelgate: further output of this kernel is not shown\n", stderr);
+  }
+  recent_output_ += text;
+  recent_output_.erase(
+      0, recent_output_.size() - std::min(recent_output_.size(), quoted_output_bytes));
+  return true;
+}
+
+int64_t Worker::private_memory() const {
+  int64_t size = 0;
+  int64_t resident = 0;
+  int64_t shared = 0;
+  std::ifstream(fmt::format("/proc/{}/statm", pid_)) >> size >> resident >> shared;
+  return (resident - shared) * page_size();
+}
+
+Reply Worker::post_mortem(int status) {
+  if (WIFEXITED(status)) {
+    return put_down(FindingKind::crash,
+                    fmt::format("ended its process with exit status {}", WEXITSTATUS(status)));
+  }
+  const int signal = WTERMSIG(status);
+  if (signal == SIGKILL) {
+    return put_down(FindingKind::out_of_memory,
+                    "was killed by SIGKILL, as the system does when memory runs out");
+  }
+  const char* abbreviation = ::sigabbrev_np(signal);
+  const std::string died = fmt::format(
+      "died of SIG{} ({})", abbreviation != nullptr ? abbreviation : "NAL", ::strsignal(signal));
+  LastWords words{};
+  const bool spoke = ::pread(last_words_.get(), &words, sizeof words - 1, 0) > 0 &&
+                     words.text[0] != 0 &&
+                     static_cast<size_t>(words.kind) < finding_kind_names().size();
+  if (!spoke) return put_down(FindingKind::crash, died);
+  return put_down(words.kind,
+                  words.kind == FindingKind::crash ? died + ": " + words.text : words.text);
+}
+
+Reply Worker::put_down(FindingKind kind, std::string message) {
+  kill();
+  forward_output();
+  if (const std::string_view printed = trim(recent_output_); !printed.empty()) {
+    message += fmt::format("\nit last printed: {}", printed);
+  }
+  return {.failure = kind, .spoiled = true, .message = std::move(message)};
+}
+
+void Worker::pause() {
+  if (!is_alive() || std::exchange(paused_, true)) return;
+  ::kill(pid_, SIGSTOP);
+  siginfo_t stopped{};
+  ::waitid(P_PID, pid_, &stopped, WSTOPPED | WEXITED | WNOWAIT);
+}
+
+std::vector<pid_t> Worker::threads() const {
+  std::vector<pid_t> ids;
+  std::error_code gone;
+  for (std::filesystem::directory_iterator entry(fmt::format("/proc/{}/task", pid_), gone), end;
+       is_alive() && entry != end; entry.increment(gone)) {
+    ids.push_back(std::stoi(entry->path().filename()));
+  }
+  return ids;
+}
+
+}  // namespace kg

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "base/process_group.hpp"
+#include "worker/channel.hpp"
+#include "worker/loadable.hpp"
+#include "worker/messages.hpp"
+
+namespace kg {
+
+struct Limits {
+  double seconds = 0;
+  int64_t memory_bytes = 0;  // the worker's private memory, beyond what it held when it was loaded
+};
+
+// The driver's handle on a worker process, which ends with it.
+class Worker {
+ public:
+  explicit Worker(const Loadable& loadable);
+
+  // A crash, an exit, a hang or too much memory comes back as a spoiled reply. What the kernel
+  // prints goes to our standard error.
+  Reply request(Request request, const Limits& limits, std::span<const int> arenas = {});
+
+  bool is_alive() const { return group_.has_value(); }
+  void kill() { group_.reset(); }
+  // Stops all its threads until the next request.
+  void pause();
+  std::vector<pid_t> threads() const;
+
+ private:
+  Worker(const Loadable& loadable, std::pair<Descriptor, Descriptor> sockets);
+  Reply await_reply(const Limits& limits);
+  bool forward_output();
+  int64_t private_memory() const;
+  Reply post_mortem(int status);
+  Reply put_down(FindingKind kind, std::string message);
+
+  Channel channel_;
+  Descriptor output_;
+  Descriptor last_words_;
+  std::optional<ProcessGroup> group_{std::in_place};
+  pid_t pid_ = 0;
+  bool paused_ = false;
+  int64_t memory_when_loaded_ = 0;
+  std::string recent_output_;
+  size_t forwarded_bytes_ = 0;
+};
+
+}  // namespace kg

@@ -1,0 +1,65 @@
+#include "worker/workspace.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "base/memory.hpp"
+#include "device/cpu.hpp"
+
+namespace kg {
+namespace {
+
+constexpr int64_t margin = 1024;  // canaries on each side
+constexpr uint8_t canary = 0xFE;  // a huge value or NaN in every floating type, if it is read
+
+}  // namespace
+
+void Workspace::soil(uint8_t dirt) {
+  dirt_ = dirt;
+  for (const Block& block : blocks_) {
+    if (block.memory) device_.fill(block.memory.get() + margin, dirt, block.bytes);
+  }
+}
+
+std::byte* Workspace::take(size_t wanted) {
+  if (next_ == blocks_.size()) blocks_.emplace_back();
+  Block& block = blocks_[next_++];
+  const auto bytes = static_cast<int64_t>(std::min<size_t>(wanted, size_t{1} << 60));
+  if (block.memory && block.bytes == bytes) return block.memory.get() + margin;
+
+  block = {};
+  block = {device_.allocate(bytes + 2 * margin), bytes, nullptr};
+  if (!block.memory) {
+    errno = ENOMEM;  // what the fault handler goes by, should the kernel use the null pointer
+    return nullptr;
+  }
+  std::byte* start = block.memory.get() + margin;
+  device_.fill(start - margin, canary, margin);
+  device_.fill(start, dirt_, bytes);
+  device_.fill(start + bytes, canary, margin);
+  block.watch =
+      std::make_unique<WatchedMemory>("the workspace", start, start + bytes, cpu_guard_bytes);
+  return start;
+}
+
+std::optional<std::string> Workspace::damage() const {
+  std::array<std::byte, margin> seen;
+  const auto is_damaged = [&](const std::byte* canaries) {
+    device_.copy(seen.data(), canaries, margin);
+    return std::ranges::count(seen, std::byte{canary}) != margin;
+  };
+  for (const Block& block : blocks_) {
+    if (!block.memory) continue;
+    const bool after = is_damaged(block.memory.get() + margin + block.bytes);
+    if (after || is_damaged(block.memory.get())) {
+      return fmt::format("wrote {} of a workspace of {} bytes",
+                         after ? "past the end" : "before the start", block.bytes);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace kg

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+
+#include "device/device.hpp"
+#include "worker/faults.hpp"
+
+namespace kg {
+
+// The scratch that a kernel asks for. Its n-th request in each call gets the same block, so timed
+// calls pay nothing for it.
+class Workspace {
+ public:
+  explicit Workspace(Device& device) : device_(device) {}
+
+  void start_call() { next_ = 0; }
+  // Fills every block, and those handed out later, with this byte.
+  void soil(uint8_t dirt);
+  // Null when memory has run out.
+  std::byte* take(size_t bytes);
+  // Says where the kernel wrote outside a block, if it did.
+  std::optional<std::string> damage() const;
+
+ private:
+  struct Block {
+    DeviceMemory memory;
+    int64_t bytes = 0;
+    std::unique_ptr<WatchedMemory> watch;
+  };
+
+  Device& device_;
+  std::vector<Block> blocks_;
+  size_t next_ = 0;
+  uint8_t dirt_ = 0xFF;
+};
+
+}  // namespace kg
