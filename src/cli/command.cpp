@@ -29,4 +29,8 @@ int64_t parse_integer(const std::string& text, int64_t least) {
   return parse_at_least(text, least, "a whole number");
 }
 
+double parse_percent(const std::string& text) {
+  return parse_number(text.ends_with('%') ? text.substr(0, text.size() - 1) : text, 0);
+}
+
 }  // namespace kg

@@ -46,5 +46,6 @@ auto append_to(std::vector<T>& target) {
 // These throw Error unless the whole text is a number in range.
 double parse_number(const std::string& text, double least);
 int64_t parse_integer(const std::string& text, int64_t least);
+double parse_percent(const std::string& text);  // "2" or "2%"
 
 }  // namespace kg

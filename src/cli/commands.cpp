@@ -6,10 +6,16 @@ namespace kg {
 Action declare_init(Arguments& arguments);
 Action declare_list(Arguments& arguments);
 Action declare_ops(Arguments& arguments);
+Action declare_diff(Arguments& arguments);
+Action declare_history(Arguments& arguments);
 Action declare_show(Arguments& arguments);
 
 std::span<const Command> all_commands() {
   static const std::vector<Command> commands{
+      {"diff", "Compare two reports, or two of another tool's result files",
+       "kernelgate diff yesterday.json today.json", declare_diff},
+      {"history", "Find trends and steps in a folder of reports",
+       "kernelgate history nightly/ --html trends.html", declare_history},
       {"show", "Render a report, or another tool's results",
        "kernelgate show report.json --format html -o report.html", declare_show},
       {"list", "Print the ids of the cases that files expand to",

@@ -1,21 +1,21 @@
 #include <memory>
 
-#include "cli/outputs.hpp"
-#include "report/json.hpp"
+#include "cli/result_files.hpp"
 #include "report/view/report_view.hpp"
+#include "report/view/results_view.hpp"
 
 namespace kg {
 
 Action declare_show(Arguments& arguments) {
-  struct Options {
+  struct Options : ResultFiles {
     Path file;
-    Outputs outputs;
   };
   const auto options = std::make_shared<Options>();
-  arguments.option("report", "FILE", store(options->file), "A report");
-  options->outputs.declare_with_format(arguments);
+  arguments.option("report", "FILE", store(options->file), "A report, or another tool's results");
+  options->declare(arguments);
   return [options] {
-    options->outputs.write(view::view_of(read_report(options->file)));
+    std::visit([&](const auto& loaded) { options->outputs.write(view::view_of(loaded)); },
+               options->loader.load(options->file));
     return 0;
   };
 }

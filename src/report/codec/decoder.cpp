@@ -13,17 +13,21 @@ std::optional<Node> Decoder::find(std::string_view key) {
   return object_.find(key);
 }
 
-Node Decoder::demand(std::string_view key) {
-  if (const auto found = find(key)) return *found;
-  object_.fail(fmt::format("\"{}\" is missing", key));
+// An unknown key is reported first, since it is often the missing one misspelt.
+void Decoder::check_keys() const {
+  if (unknown_ == UnknownKeys::refused) {
+    for (const auto& [key, value] : object_.members()) {
+      if (std::ranges::find(known_keys_, key) != known_keys_.end()) continue;
+      value.fail(fmt::format("unknown key; did you mean \"{}\"?", nearest(key, known_keys_)));
+    }
+  }
+  if (!missing_key_.empty()) object_.fail(fmt::format("\"{}\" is missing", missing_key_));
 }
 
-void Decoder::refuse_unknown_keys() const {
-  if (unknown_ == UnknownKeys::ignored) return;
-  for (const auto& [key, value] : object_.members()) {
-    if (std::ranges::find(known_keys_, key) != known_keys_.end()) continue;
-    value.fail(fmt::format("unknown key; did you mean \"{}\"?", nearest(key, known_keys_)));
-  }
+void Decoder::reject_if(const std::string& problem) const {
+  if (problem.empty()) return;
+  check_keys();
+  object_.fail(problem);
 }
 
 size_t Decoder::choose(const Node& node, std::span<const std::string> names) {

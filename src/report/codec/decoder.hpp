@@ -26,7 +26,10 @@ class Decoder {
     if (const auto found = find(key)) read(*found, target);
   }
   void always(std::string_view key, auto&& target) { (*this)(key, target); }
-  void required(std::string_view key, auto&& target) { read(demand(key), target); }
+  void required(std::string_view key, auto&& target) {
+    if (!object_.find(key)) missing_key_ = key;
+    (*this)(key, target);
+  }
   void computed(std::string_view key, const auto& /*value*/) { find(key); }
   template <typename T>
   void derived(std::string_view key, const T& /*value*/, const auto& take) {
@@ -35,20 +38,21 @@ class Decoder {
   void group(std::string_view key, const auto& body) {
     if (const auto found = find(key)) read_object(*found, body);
   }
+  // Reports a problem with the object as a whole, if there is one, after any misspelt key.
+  void reject_if(const std::string& problem) const;
 
  private:
   Decoder(const Node& object, UnknownKeys unknown) : object_(object), unknown_(unknown) {}
 
   std::optional<Node> find(std::string_view key);
-  Node demand(std::string_view key);
-  void refuse_unknown_keys() const;
+  void check_keys() const;
   static size_t choose(const Node& node, std::span<const std::string> names);
 
   void read_object(const Node& node, const auto& body) const {
     node.expect_object();
     Decoder fields(node, unknown_);
     body(fields);
-    fields.refuse_unknown_keys();
+    fields.check_keys();
   }
 
   template <typename T>
@@ -87,6 +91,7 @@ class Decoder {
 
   Node object_;
   UnknownKeys unknown_;
+  std::string_view missing_key_;
   std::vector<std::string> known_keys_;  // kept only when unknown ones are refused
 };
 

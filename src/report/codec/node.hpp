@@ -19,6 +19,8 @@ class Node {
  public:
   Node(const JsonTree& tree, const nlohmann::ordered_json& value) : tree_(&tree), value_(&value) {}
 
+  bool operator==(const Node&) const = default;  // the same place, not an equal value
+
   bool is_object() const;
   bool is_array() const;
   bool is_null() const;

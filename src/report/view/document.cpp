@@ -49,7 +49,8 @@ std::string status_totals(const Section& section) {
   return text;
 }
 
-std::string verdict_word(RunStatus status) {
+std::string verdict_word(std::optional<RunStatus> status) {
+  if (!status) return "SUMMARY";
   if (status == RunStatus::passed) return "PASSED";
   return status == RunStatus::failed ? "FAILED" : "INCOMPLETE";
 }
@@ -63,7 +64,8 @@ Tone tone_of(CaseStatus status) {
   return status == CaseStatus::failed ? Tone::bad : Tone::muted;
 }
 
-Tone tone_of(RunStatus status) {
+Tone tone_of(std::optional<RunStatus> status) {
+  if (!status) return Tone::muted;
   if (status == RunStatus::passed) return Tone::good;
   return status == RunStatus::failed ? Tone::bad : Tone::warning;
 }

@@ -85,7 +85,7 @@ struct FactList {
 
 struct Document {
   std::string title;
-  RunStatus status = RunStatus::passed;
+  std::optional<RunStatus> status;  // absent when it judges nothing
   std::string totals;
   std::vector<std::string> remarks;
   Section main;  // all that JUnit and CSV hold
@@ -101,7 +101,7 @@ std::vector<size_t> shown_columns(const Section& section);
 // "3 cases: 2 passed (1 with warnings), 1 failed"
 std::string status_totals(const Section& section);
 
-std::string verdict_word(RunStatus status);  // "PASSED"
+std::string verdict_word(std::optional<RunStatus> status);  // "PASSED"
 
 // "mismatch (candidate, out)"
 std::string heading_of(const Note& note);
@@ -109,7 +109,7 @@ std::string heading_of(const Note& note);
 // The worst of its status and its notes.
 Tone tone_of(const Entry& entry);
 Tone tone_of(CaseStatus status);
-Tone tone_of(RunStatus status);
+Tone tone_of(std::optional<RunStatus> status);
 
 // Its notes and repro line as plain text, or its lines of the table when it has no notes.
 std::string account_of(const Entry& entry, const Section& section);

@@ -111,7 +111,7 @@ const std::vector<TimingColumn> timing_columns{
     {{"candidate_ms", "candidate", true},
      [](const Timing& t) { return number_cell(t.candidate.median_ms, format_time); }},
     {{"speedup", "speed-up", true}, speedup_cell},
-    {{"speedup_interval", "interval"},
+    {{"speedup_interval", "interval", true},
      [](const Timing& t) { return interval_cell(t.round.speedup_interval); }},
     {{"verdict", "verdict"},
      [](const Timing& t) {

@@ -53,7 +53,7 @@ function drawChart(figure, chart, tickNames) {
     .map((one) => ({ ...one, points: one.points.filter((point) => point.every(Number.isFinite)) }));
   const all = series.flatMap((one) => one.points);
   if (all.length === 0) return;
-  const xs = [...new Set(all.map(([at]) => at))];
+  const xs = [...new Set(all.map(([at]) => at))].sort((a, b) => a - b);
   const x = makeAxis(xs, chart.logarithmic, box.left, box.right);
   const y = makeAxis(all.map(([, value]) => value), chart.logarithmic, box.bottom, box.top);
   const nameOf = (at) => tickNames[at] ?? at;
@@ -65,8 +65,8 @@ function drawChart(figure, chart, tickNames) {
     const label = withUnit(tick, chart.unit);
     draw(svg, "text", { x: box.left - 6, y: at + 4, "text-anchor": "end" }, label);
   }
-  const xTicks = chart.logarithmic && xs.length <= 8 ? xs : x.ticks.filter(Number.isInteger);
-  for (const tick of xTicks) {
+  const inData = (tick) => Number.isInteger(tick) && tick >= xs[0] && tick <= xs.at(-1);
+  for (const tick of chart.logarithmic && xs.length <= 8 ? xs : x.ticks.filter(inData)) {
     const label = String(nameOf(tick)).slice(0, 10);
     draw(svg, "text", { x: x.place(tick), y: box.bottom + 16, "text-anchor": "middle" }, label);
   }

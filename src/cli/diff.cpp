@@ -1,0 +1,63 @@
+#include <algorithm>
+#include <memory>
+
+#include "base/text.hpp"
+#include "cli/result_files.hpp"
+#include "report/summary.hpp"
+#include "report/view/results_view.hpp"
+
+namespace kg {
+namespace {
+
+struct DiffArguments : ResultFiles {
+  Path before;
+  Path after;
+  DiffOptions options;
+};
+
+ChangeKind parse_change_kind(std::string_view text) {
+  const auto names = change_kind_names();
+  const auto found = std::ranges::find(names, lowercase(trim(text)));
+  if (found == names.end()) {
+    throw Error(R"(no change is called "{}"; did you mean "{}"?)", text, nearest(text, names));
+  }
+  return static_cast<ChangeKind>(found - names.begin());
+}
+
+void declare_options(Arguments& arguments, DiffOptions& options) {
+  arguments.flag("--unpaired-timing", options.unpaired_timing,
+                 "Let raw times from the two runs count as a regression");
+  arguments.option(
+      "--max-slowdown", "P",
+      [&options](const std::string& text) { options.max_slowdown = parse_percent(text); },
+      "Percent tolerated beyond the spread (2 for speed-ups, 5 for raw times, 10 with no spread)");
+  arguments.option(
+      "--max-error-growth", "FACTOR",
+      [&options](const std::string& text) { options.max_error_growth = parse_number(text, 1); },
+      "How many times larger an error may get (2)");
+  const auto take_kinds = [&options](const std::string& text) {
+    for (const std::string& kind : split(text, ','))
+      options.fail_on.push_back(parse_change_kind(kind));
+  };
+  arguments.options("--fail-on", "KIND,...", take_kinds,
+                    "Count these changes as regressions too: digest_changed, removed, ...");
+}
+
+}  // namespace
+
+Action declare_diff(Arguments& arguments) {
+  const auto given = std::make_shared<DiffArguments>();
+  arguments.option("old", "FILE", store(given->before), "The earlier result file");
+  arguments.option("new", "FILE", store(given->after), "The later one");
+  declare_options(arguments, given->options);
+  given->declare(arguments);
+  return [given] {
+    const ResultSet before = given->loader.load_results(given->before);
+    const ResultSet after = given->loader.load_results(given->after);
+    const Diff diff = diff_results(before, after, given->options);
+    given->outputs.publish(view::view_of(diff));
+    return exit_code(diff.status);
+  };
+}
+
+}  // namespace kg

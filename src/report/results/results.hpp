@@ -1,0 +1,76 @@
+#pragma once
+
+#include "report/model.hpp"
+
+// What `diff` and `history` work on: named rows of measures, from our reports or another tool's.
+namespace kg {
+
+enum class MeasureKind : uint8_t {
+  verdict,  // 1 or 0
+  digest,
+  exact,  // any other text that should not change
+  error,
+  time,  // milliseconds, not paired with anything
+  rate,  // work a second, likewise
+  speedup,
+  memory,  // bytes
+  score,   // any other number
+};
+
+inline bool is_text(MeasureKind kind) {
+  return kind == MeasureKind::digest || kind == MeasureKind::exact;
+}
+
+inline bool is_unpaired(MeasureKind kind) {
+  return kind == MeasureKind::time || kind == MeasureKind::rate;
+}
+
+enum class Better : uint8_t { lower, higher };
+
+// How a measure is compared, whatever its value.
+struct MeasureRules {
+  MeasureKind kind = MeasureKind::score;
+  Better better = Better::lower;
+  double floor = 0;             // values up to this count as equal
+  std::optional<double> noise;  // percent; replaces the least change that is reported
+  bool advisory = false;        // its changes are reported, but are never regressions
+  bool listed = true;           // false keeps it out of `show` and `history`
+};
+
+struct Measure {
+  std::string name;
+  MeasureRules rules;
+  double value = 0;
+  std::string text;                // for a digest or an exact value
+  std::optional<Interval> spread;  // a speed-up's interval, else quartiles or one deviation
+  // What the value is relative to. When that changes, a change in the value is only advisory.
+  std::string basis;
+};
+
+struct ResultRow {
+  std::string id;
+  CaseStatus status = CaseStatus::passed;
+  std::string reason;  // why it failed or was skipped
+  std::string repro;
+  std::vector<Measure> measures;
+};
+
+struct ResultSet {
+  std::string file;
+  std::string tool;
+  std::string created_at;
+  std::string revision;
+  bool is_shard = false;
+  std::vector<std::string> incomplete_reasons;
+  Params environment;
+  std::vector<ResultRow> rows;  // with distinct ids
+};
+
+std::span<const std::string> measure_kind_names();
+Value value_of(const Measure& measure);
+
+ResultSet results_of(const Report& report);
+
+std::string to_json(const ResultSet& results);
+
+}  // namespace kg
