@@ -14,7 +14,7 @@ use_installed_tools() {
     export PATH="$conda_prefix/bin:$PATH"
     export CMAKE_PREFIX_PATH="$conda_prefix${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}"
   fi
-  PATH="$venv/bin:$PATH"
+  PATH="$venv/bin:$PATH:$tools/actionlint/bin"
 }
 
 # Installs what these groups lack.

@@ -98,8 +98,9 @@ class JsonText::Builder {
     }
   }
   bool parse_error(size_t bytes_read, const std::string& /*token*/, const std::exception& error) {
+    const bool cut_short = bytes_read > strict_.size();
     throw Error("{}: {}", source_.place(std::max<size_t>(bytes_read, 1) - 1),
-                cause_of(error.what()));
+                cause_of(error.what()) + (cut_short ? "; it is empty or truncated" : ""));
   }
 
  private:

@@ -5,6 +5,7 @@ namespace kg {
 // Each is defined in the file of its name.
 Action declare_init(Arguments& arguments);
 Action declare_list(Arguments& arguments);
+Action declare_merge(Arguments& arguments);
 Action declare_ops(Arguments& arguments);
 Action declare_diff(Arguments& arguments);
 Action declare_history(Arguments& arguments);
@@ -14,6 +15,8 @@ std::span<const Command> all_commands() {
   static const std::vector<Command> commands{
       {"diff", "Compare two reports, or two of another tool's result files",
        "kernelgate diff yesterday.json today.json", declare_diff},
+      {"merge", "Join the shards of a sweep into one report",
+       "kernelgate merge shard-*.json -o nightly.json", declare_merge},
       {"history", "Find trends and steps in a folder of reports",
        "kernelgate history nightly/ --html trends.html", declare_history},
       {"show", "Render a report, or another tool's results",

@@ -125,6 +125,7 @@ struct KernelRecord {
 struct Shard {
   int index = 1;
   int count = 1;
+  std::string suite_sha256;  // of the cases of all the shards together
 };
 
 struct Report {

@@ -192,6 +192,7 @@ void describe(auto& field, KernelRecord& kernel) {
 void describe(auto& field, Shard& shard) {
   field.required("index", shard.index);
   field.required("count", shard.count);
+  field("suite_sha256", shard.suite_sha256);
 }
 
 void describe(auto& field, PassCounts& counts) {

@@ -81,7 +81,7 @@ def test_reads_a_report_as_people_save_it(kg, encoding):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (json.dumps(MIXED)[:900], "end of"),
+        (json.dumps(MIXED)[:900], "truncated"),
         ("", "empty"),
         ({"cases": [{"op": "matmul"}]}, "--layout"),
         ({**MIXED, "schema_version": 2}, "newer"),

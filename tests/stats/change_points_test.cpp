@@ -42,8 +42,12 @@ TEST(ChangePoints, FindsThreePercentInOnePercentNoiseWithinFiveNights) {
     for (int trial = 0; trial < trials; ++trial) {
       std::vector<double> nights = flat_nights(quiet + 5, random);
       raise_from(nights, quiet, std::log(1.03));
-      const std::vector<size_t> steps = steps_in(nights);
-      found += steps.size() == 1 && steps[0] + 2 >= quiet;
+      bool seen = false;
+      for (; !seen && nights.size() > quiet; nights.pop_back()) {  // as read on each of the five
+        const std::vector<size_t> steps = steps_in(nights);
+        seen = steps.size() == 1 && steps[0] + 2 >= quiet;
+      }
+      found += seen;
     }
     RecordProperty("found_after_" + std::to_string(quiet), found);
     EXPECT_GE(found, trials * 95 / 100) << "after " << quiet << " quiet nights";

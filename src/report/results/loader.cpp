@@ -1,6 +1,7 @@
 #include "report/results/loader.hpp"
 
 #include "base/text.hpp"
+#include "report/journal.hpp"
 #include "report/json.hpp"
 
 namespace kg {
@@ -34,6 +35,7 @@ ResultSet ResultLoader::extract(const codec::Node& root, const Path& file) const
 }
 
 std::variant<Report, ResultSet> ResultLoader::load(const Path& file) const {
+  if (is_journal(file)) return read_journal(file);
   const codec::JsonTree tree(JsonText::read(file, max_report_bytes));
   if (is_report(tree.root())) return decode_report(tree.root());
   ResultSet results = extract(tree.root(), file);

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "base/files.hpp"
+#include "report/model.hpp"
+
+// What a sweep has finished so far: one line for each case, each a whole report of that case alone.
+// It is only ever appended to, so a kill or a full disk can tear nothing but the last line.
+namespace kg {
+
+class Journal {
+ public:
+  // Opens the journal beside `report_file`. Throws Error when another sweep is using it.
+  explicit Journal(const Path& report_file);
+
+  const Path& path() const { return path_; }
+
+  // Its whole lines, oldest first.
+  std::vector<Report> entries() const;
+  void clear();
+  // Returns once they are on the disk.
+  void append(std::span<const Report> entries);
+  void remove();
+
+ private:
+  Path path_;
+  Descriptor file_;
+};
+
+// The journal's form of one case: `run` with that case alone, and only the kernels that it names.
+Report entry_for(const CaseResult& result, const Report& run);
+
+bool is_journal(const Path& path);
+// The finished cases as an incomplete report.
+Report read_journal(const Path& path);
+
+}  // namespace kg

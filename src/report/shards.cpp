@@ -1,0 +1,161 @@
+#include "report/shards.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/random.hpp"
+#include "base/text.hpp"
+#include "report/summary.hpp"
+
+namespace kg {
+namespace {
+
+// Cases are dealt out like cards, each round starting at another shard. A fixed order would give
+// one shard all the largest cases whenever the shards are as many as the sizes in a matrix.
+size_t first_in_round(size_t round, size_t count) { return mix(round) % count; }
+
+size_t position_in_suite(const Shard& shard, size_t nth) {
+  const auto count = static_cast<size_t>(shard.count);
+  const auto seat = static_cast<size_t>(shard.index - 1);
+  return nth * count + (seat + count - first_in_round(nth, count)) % count;
+}
+
+std::set<std::string> case_file_digests(const Report& report) {
+  std::set<std::string> digests;
+  for (const auto& [file, digest] : report.case_files) digests.insert(digest);
+  return digests;
+}
+
+std::string why_unrelated(const Report& one, const Report& other) {
+  const Shard mine = one.shard.value_or(Shard{});
+  const Shard theirs = other.shard.value_or(Shard{});
+  if (mine.count != theirs.count) {
+    return fmt::format("they split the sweep {} and {} ways", mine.count, theirs.count);
+  }
+  if (case_file_digests(one) != case_file_digests(other)) return "their case files differ";
+  if (mine.suite_sha256 != theirs.suite_sha256) {
+    return "their suites differ in cases, kernels, params or seed";
+  }
+  for (const auto& [name, value] : one.policy.with(other.policy)) {
+    if (!one.policy.contains(name) || !other.policy.contains(name) ||
+        one.policy.at(name) != value) {
+      return fmt::format("their policies differ in \"{}\"", name);
+    }
+  }
+  return "";
+}
+
+// Remembers which part first held each thing that only one may hold, or all must agree on.
+class Ledger {
+ public:
+  void enter(const ReportFile& part) {
+    if (const std::optional<Shard>& shard = part.report.shard) {
+      if (shard->index < 1 || shard->index > shard->count || shard->count > max_shards) {
+        throw Error("{}: there is no shard {}/{}", part.path.string(), shard->index, shard->count);
+      }
+      claim(fmt::format("shard {}/{}", shard->index, shard->count), part);
+    }
+    for (const CaseResult& result : part.report.cases) claim("the case " + result.id, part);
+    for (const auto& [name, kernel] : part.report.kernels) {
+      const ReportFile& first = *kernels_.try_emplace(name, &part).first->second;
+      if (first.report.kernels.at(name).sha256 != kernel.sha256) {
+        refuse(first, part, fmt::format("the kernel {} differs", name));
+      }
+    }
+  }
+
+  [[noreturn]] static void refuse(const ReportFile& one, const ReportFile& other,
+                                  const std::string& why) {
+    throw Error("cannot merge {} and {}: {}", one.path.string(), other.path.string(), why);
+  }
+
+ private:
+  void claim(const std::string& what, const ReportFile& part) {
+    const auto [holder, added] = holders_.try_emplace(what, &part);
+    if (!added) refuse(*holder->second, part, "both hold " + what);
+  }
+
+  std::map<std::string, const ReportFile*> holders_;
+  std::map<std::string, const ReportFile*> kernels_;
+};
+
+std::vector<std::string> why_incomplete(const std::vector<ReportFile>& parts) {
+  const int count = parts.front().report.shard.value_or(Shard{}).count;
+  std::vector<bool> present(static_cast<size_t>(count) + 1);
+  std::vector<std::string> reasons;
+  for (const auto& [path, report] : parts) {
+    present[static_cast<size_t>(report.shard.value_or(Shard{}).index)] = true;
+    for (const std::string& reason : report.incomplete_reasons) {
+      reasons.push_back(path.filename().string() + ": " + reason);
+    }
+    if (report.status == RunStatus::incomplete && report.incomplete_reasons.empty()) {
+      reasons.push_back(path.filename().string() + " is incomplete");
+    }
+  }
+  std::vector<std::string> missing;
+  for (size_t i = 1; i < present.size(); ++i) {
+    if (!present[i]) missing.push_back(fmt::format("{}/{}", i, count));
+  }
+  if (!missing.empty()) reasons.push_back("missing shards: " + join(missing, ", "));
+  return reasons;
+}
+
+// Where the machines differ, each distinct value is listed.
+Params joint_environment(const std::vector<ReportFile>& parts) {
+  Params joint;
+  std::map<std::string, std::set<std::string>> values;
+  for (const ReportFile& part : parts) {
+    for (const auto& [name, value] : part.report.environment) {
+      joint[name] = value;
+      values[name].insert(to_string(value));
+    }
+  }
+  for (const auto& [name, all] : values) {
+    if (all.size() > 1) joint[name] = join(std::vector(all.begin(), all.end()), "; ");
+  }
+  return joint;
+}
+
+std::vector<CaseResult> take_cases_in_order(std::vector<ReportFile>& parts) {
+  std::multimap<size_t, CaseResult*> by_position;
+  for (auto& [path, report] : parts) {
+    for (size_t i = 0; i < report.cases.size(); ++i) {
+      by_position.emplace(report.shard ? position_in_suite(*report.shard, i) : 0, &report.cases[i]);
+    }
+  }
+  std::vector<CaseResult> cases;
+  cases.reserve(by_position.size());
+  for (const auto& [position, result] : by_position) cases.push_back(std::move(*result));
+  return cases;
+}
+
+}  // namespace
+
+int shard_of(size_t position, int count) {
+  const auto shards = static_cast<size_t>(count);
+  return static_cast<int>((position + first_in_round(position / shards, shards)) % shards) + 1;
+}
+
+Report merge_reports(std::vector<ReportFile> parts) {
+  const Report& first = parts.front().report;
+  Report merged{.created_at = first.created_at,
+                .command = first.command,
+                .environment = joint_environment(parts),
+                .policy = first.policy,
+                .case_files = first.case_files};
+  Ledger ledger;
+  for (const ReportFile& part : parts) {
+    const std::string why = why_unrelated(first, part.report);
+    if (!why.empty()) Ledger::refuse(parts.front(), part, why);
+    ledger.enter(part);
+    merged.created_at = std::min(merged.created_at, part.report.created_at);
+    merged.kernels.insert(part.report.kernels.begin(), part.report.kernels.end());
+  }
+  merged.incomplete_reasons = why_incomplete(parts);
+  merged.cases = take_cases_in_order(parts);
+  conclude(merged);
+  return merged;
+}
+
+}  // namespace kg

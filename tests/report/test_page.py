@@ -1,0 +1,66 @@
+"""The HTML page, in headless Chromium."""
+
+import html
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from report.made_up import HOSTILE, case, failed_case, report, sized_case, write_nights
+
+pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="run scripts/setup tools")
+
+
+def use_page(kg, dark):
+    page = kg.folder / "page.html"
+    script = Path(__file__).with_name("use_page.js").read_text()
+    page.write_text(page.read_text().replace("</body>", f"<script>{script}</script></body>"))
+    command = [
+        "chromium",
+        "--headless",
+        "--no-sandbox",  # it cannot have one as root
+        "--disable-gpu",
+        "--disable-dev-shm-usage",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        f"--user-data-dir={kg.folder}/profile",
+        f"--blink-settings=preferredColorScheme={0 if dark else 1}",
+        "--window-size=1300,3000",
+        "--virtual-time-budget=60000",
+        "--dump-dom",
+        page.as_uri(),
+    ]
+    dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
+    return json.loads(html.unescape(re.search("<body[^>]*>(.*)</body>", dom, re.S)[1]))
+
+
+def test_a_sweep_in_the_light(kg):
+    wrong = failed_case("wrong", HOSTILE, map={"rows": 2, "columns": 4, "cells": ["..19", "?..5"]})
+    sizes = (256, 16, 1024)
+    content = report(wrong, case(HOSTILE), *map(sized_case, sizes), command="sweep")
+    assert kg.run("show", kg.write("r.json", content), "--html", "page.html").code == 0
+    seen = use_page(kg, dark=False)
+    hostile = HOSTILE.replace("\x1b", "\\x1b")
+    by_speedup = ["lse[d=8,n=16]", hostile, "lse[d=8,n=256]", "lse[d=8,n=1024]"]
+    assert seen == {
+        "names": ["wrong", hostile, *(f"lse[d=8,n={n}]" for n in sizes)],
+        "drawn": {"svg.chart": 6, "svg.interval": 4, ".wrong": 3, ".mark": 1, "img": 0},
+        "broken": False,
+        "rising": [*by_speedup, "wrong"],
+        "falling": [*reversed(by_speedup), "wrong"],
+        "failed": ["wrong"],
+        "filtered": ["lse[d=8,n=16]"],
+        "background": "rgb(255, 255, 255)",
+        "requests": 0,
+        "title": "kernelgate sweep: FAILED",
+    }
+
+
+def test_trends_in_the_dark(kg):
+    write_nights(kg)
+    assert kg.run("history", "nights", "--html", "page.html").code == 0
+    seen = use_page(kg, dark=True)
+    assert (seen["drawn"]["svg.chart"], seen["drawn"][".mark"], seen["broken"]) == (6, 2, False)
+    assert (seen["rising"][0], seen["background"]) == ("steps", "rgb(18, 21, 26)")
