@@ -150,30 +150,37 @@ class CaseWriter {
     const TensorSpec* spec = case_.problem.find(entry.name);
     if (spec == nullptr) return values;
     if (entry.file) values["dtype"] = json_quote(name_of(spec->layout.dtype));
-    if (entry.file ||
-        (entry.shape && read_shape(entry.shape, case_.problem.params) != spec->layout.shape)) {
+    const Params& params = case_.problem.params;
+    if (entry.file || (entry.shape && (all_literal(entry.shape) ||
+                                       read_shape(entry.shape, params) != spec->layout.shape))) {
       values["shape"] = list_of(spec->layout.shape);
     }
+    if (entry.order) values["order"] = list_of(read_shape(entry.order, params));
     if (has_literal_strides(entry)) values["strides"] = list_of(spec->layout.strides);
     if (entry.restride && spec->offset != 0) values["offset"] = std::to_string(spec->offset);
     return values;
   }
 
+  std::string tensor(const TensorSource& entry) const {
+    const auto replacements = worked_out(entry);
+    Fields fields;
+    for (const auto& [name, field] : tensor_keys()) {
+      if (const auto found = replacements.find(name); found != replacements.end()) {
+        fields.add(name, found->second);
+      } else if (entry.*field) {
+        fields.add(name, as_written(entry.*field));
+      }
+    }
+    add_tolerance(fields, entry.tolerance);
+    return fields.on_one_line();
+  }
+
   void add_tensors() {
     Fields tensors;
-    for (const TensorSource& entry : source_.tensors) {
-      if (case_.unbuildable.empty() && case_.problem.find(entry.name) == nullptr) continue;
-      const auto replacements = worked_out(entry);
-      Fields fields;
-      for (const auto& [name, field] : tensor_keys()) {
-        if (const auto found = replacements.find(name); found != replacements.end()) {
-          fields.add(name, found->second);
-        } else if (entry.*field) {
-          fields.add(name, as_written(entry.*field));
-        }
-      }
-      add_tolerance(fields, entry.tolerance);
-      tensors.add(entry.name, fields.on_one_line());
+    const bool built = case_.unbuildable.empty();
+    for (const std::string& name :
+         built ? names_of(case_.problem.tensors) : names_of(source_.tensors)) {
+      if (const TensorSource* entry = source_.tensor(name)) tensors.add(name, tensor(*entry));
     }
     fields_.add_if(tensors.size() > 0, "tensors", tensors.on_lines("  "));
   }

@@ -9,7 +9,9 @@ namespace kg {
 // Turns sources into cases: each point of the matrix that is not excluded, and that a glob matches.
 class Expansion {
  public:
-  explicit Expansion(std::vector<std::string> only) : only_(std::move(only)) {}
+  Expansion(std::vector<std::string> only, size_t most_cases) : only_(std::move(only)) {
+    cases_.reserve(most_cases);
+  }
 
   // Throws CaseError, also on an id that an earlier case has, selected or not.
   void add(const std::shared_ptr<const CaseSource>& source);

@@ -29,26 +29,26 @@ void replace(Given& given, const Value& value) {
   given = {value};
 }
 
-std::vector<std::string> settable_names(std::span<const CaseSource> sources) {
+std::vector<std::string> settable_names(const Sources& sources) {
   std::set<std::string> names;
-  for (const CaseSource& source : sources) {
-    for (const ParamSpec& spec : catalog_of(*source.op).params) names.insert(spec.name);
-    for (const auto& kernel : source.kernel_params) {
+  for (const auto& source : sources) {
+    for (const ParamSpec& spec : catalog_of(*source->op).params) names.insert(spec.name);
+    for (const auto& kernel : source->kernel_params) {
       for (const auto& param : kernel.second) names.insert(param.first);
     }
   }
   return {names.begin(), names.end()};
 }
 
-void apply_setting(std::span<CaseSource> sources, const std::string& setting) {
+void apply_setting(const Sources& sources, const std::string& setting) {
   const size_t equals = setting.find('=');
   const std::string name(trim(std::string_view(setting).substr(0, equals)));
   if (equals == std::string::npos || name.empty()) throw Error("expected NAME=VALUE");
   const Value value = infer_value(trim(std::string_view(setting).substr(equals + 1)));
   bool taken = sources.empty();
-  for (CaseSource& source : sources) {
-    if (!override_param(source, name, value)) continue;
-    source.settings.overrides.push_back(setting);
+  for (const auto& source : sources) {
+    if (!override_param(*source, name, value)) continue;
+    source->settings.overrides.push_back(setting);
     taken = true;
   }
   if (!taken)
@@ -114,13 +114,13 @@ bool override_param(CaseSource& source, const std::string& name, const Value& va
   return true;
 }
 
-void apply_options(std::span<CaseSource> sources, const SuiteOptions& options) {
+void apply_options(const Sources& sources, const SuiteOptions& options) {
   if (options.base && options.original) throw Error("give either --base or --original, not both");
   if (options.base && options.base->empty())
     throw Error("--base: expected a git revision but got nothing");
-  for (CaseSource& source : sources) {
-    replace_kernels(source, options);
-    source.settings.seed = options.seed.value_or(source.settings.seed);
+  for (const auto& source : sources) {
+    replace_kernels(*source, options);
+    source->settings.seed = options.seed.value_or(source->settings.seed);
   }
   for (const std::string& setting : options.set) {
     try {

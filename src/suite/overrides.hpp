@@ -9,6 +9,6 @@ namespace kg {
 bool override_param(CaseSource& source, const std::string& name, const Value& value);
 
 // Applies every option but `only`. Throws Error on a --set that none of the sources takes.
-void apply_options(std::span<CaseSource> sources, const SuiteOptions& options);
+void apply_options(const Sources& sources, const SuiteOptions& options);
 
 }  // namespace kg

@@ -105,7 +105,7 @@ void finish(CaseSource& source, size_t& budget) {
 
 }  // namespace
 
-std::vector<CaseSource> read_sources(const std::shared_ptr<const CaseFile>& file, size_t& budget) {
+Sources read_sources(const std::shared_ptr<const CaseFile>& file, size_t& budget) {
   const Outline outline = outline_of(file->document.root());
   CaseSource defaults{.file = file, .settings = {.file = file->path}};
   std::vector<Variant> default_variants;
@@ -115,7 +115,7 @@ std::vector<CaseSource> read_sources(const std::shared_ptr<const CaseFile>& file
     for (TensorSource& tensor : defaults.tensors) tensor.from_defaults = true;
   }
 
-  std::vector<CaseSource> sources;
+  Sources sources;
   for (const Node entry : outline.cases.one_or_many()) {
     CaseSource whole = defaults;
     whole.place = entry;
@@ -123,13 +123,13 @@ std::vector<CaseSource> read_sources(const std::shared_ptr<const CaseFile>& file
     std::vector<Variant> variants = default_variants;
     read_variants(variants, entry);
     if (variants.empty()) {
-      finish(sources.emplace_back(std::move(whole)), budget);
+      finish(*sources.emplace_back(std::make_shared<CaseSource>(std::move(whole))), budget);
       continue;
     }
     auto labels = std::make_shared<std::vector<std::string>>();
     for (const Variant& variant : variants) labels->push_back(variant.label);
     for (const Variant& variant : variants) {
-      CaseSource& source = sources.emplace_back(whole);
+      CaseSource& source = *sources.emplace_back(std::make_shared<CaseSource>(whole));
       source.variant = variant.label;
       source.variant_labels = labels;
       for (const Node layer : variant.layers) read_case_keys(source, layer);

@@ -79,7 +79,9 @@ struct CaseSource {
 // `path`, if it is relative, from `folder`.
 Path resolve_path(const Path& folder, const Path& path);
 
+using Sources = std::vector<std::shared_ptr<CaseSource>>;
+
 // Every case of the file, once for each variant. `budget` is how many more cases the run may hold.
-std::vector<CaseSource> read_sources(const std::shared_ptr<const CaseFile>& file, size_t& budget);
+Sources read_sources(const std::shared_ptr<const CaseFile>& file, size_t& budget);
 
 }  // namespace kg

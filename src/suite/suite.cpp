@@ -27,7 +27,7 @@ void check_kernels(const CaseSource& source, bool needs_candidate) {
 
 std::vector<Case> cases_of(std::span<const std::shared_ptr<const CaseFile>> files,
                            const SuiteOptions& options) {
-  std::vector<CaseSource> sources;
+  Sources sources;
   size_t budget = max_cases;
   for (const auto& file : files) {
     try {
@@ -38,9 +38,8 @@ std::vector<Case> cases_of(std::span<const std::shared_ptr<const CaseFile>> file
   }
   apply_options(sources, options);
 
-  Expansion expansion(options.only);
-  for (CaseSource& read : sources) {
-    const auto source = std::make_shared<const CaseSource>(std::move(read));
+  Expansion expansion(options.only, max_cases - budget);
+  for (const auto& source : sources) {
     try {
       check_kernels(*source, options.needs_kernels);
       expansion.add(source);

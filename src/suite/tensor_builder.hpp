@@ -16,7 +16,8 @@ void lay_out(TensorSpec& spec, const TensorSource& entry, const Params& params);
 Shape read_shape(Node sizes, const Params& params, const Shape* follow = nullptr);
 void check_shape(const TensorSpec& spec, Node place);
 
-// Whether the entry has strides in which no param is named.
+// Whether no param is named in the list, or in the strides that the entry has.
+bool all_literal(Node numbers);
 bool has_literal_strides(const TensorSource& entry);
 
 Fill read_fill(Node fill, const Layout& layout, const Params& params);

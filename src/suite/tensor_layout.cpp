@@ -130,9 +130,10 @@ void check_shape(const TensorSpec& spec, Node place) {
                          negative ? "has a negative size" : "is beyond the limit of 2^40 bytes"));
 }
 
+bool all_literal(Node numbers) { return std::ranges::all_of(numbers.items(), is_literal); }
+
 bool has_literal_strides(const TensorSource& entry) {
-  return entry.restride ||
-         (entry.strides && std::ranges::all_of(entry.strides.items(), is_literal));
+  return entry.restride || (entry.strides && all_literal(entry.strides));
 }
 
 void lay_out(TensorSpec& spec, const TensorSource& entry, const Params& params) {

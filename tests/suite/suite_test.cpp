@@ -155,7 +155,7 @@ std::string some_of(const std::vector<std::string>& pieces) {
 }
 
 Case arbitrary_case() {
-  const Case declared = attention(
+  Case declared = attention(
       some_of({R"("mask": "Additive")", R"json("scale": "1 / sqrt(kv_len + 1)")json",
                R"("ragged": 1)", R"("kv_heads": 1)"}),
       R"(, "tensors": {"out": {"order": [0, 2, 1, 3]})" +
