@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <map>
 #include <random>
 #include <thread>
 #include <utility>
@@ -10,9 +11,9 @@ namespace zoo {
 
 using kg::kernels::View;
 
+// What a kernel remembers from one call of a case to the next.
 struct Memory {
   int64_t calls = 0;
-  std::map<std::string, double> scalars;
   std::map<const void*, Values> results;
   std::jthread background;
 };
@@ -100,7 +101,7 @@ void perform(const kg_call* call, const char* first_input, Compute compute) {
   Memory& memory = *static_cast<Memory*>(call->state);
   ++memory.calls;
   Traits traits(call->text(call, "traits", ""));
-  const Inputs inputs(call, traits, memory);
+  const Inputs inputs(call, traits);
   const View input = inputs.tensor(first_input);
   const View out = inputs.tensor("out");
   const Numerics numerics(traits, input.format());
@@ -129,10 +130,9 @@ void perform(const kg_call* call, const char* first_input, Compute compute) {
 
 }  // namespace
 
-Inputs::Inputs(const kg_call* call, Traits& traits, Memory& memory)
+Inputs::Inputs(const kg_call* call, Traits& traits)
     : Call(call),
       call_(call),
-      memory_(memory),
       stale_scalar_(traits.claim("stale_scalar")),
       strides_ignored_(traits.claim("strides_ignored")),
       zero_stride_ignored_(traits.claim("zero_stride_ignored")),
@@ -163,7 +163,10 @@ Values Inputs::read(const char* name) const {
 
 double Inputs::scalar(const char* name) const {
   const double value = number(name, 0);
-  return stale_scalar_ ? memory_.scalars.try_emplace(name, value).first->second : value;
+  if (!stale_scalar_) return value;
+  // A cache of plans outlives prepare, and its key leaves the scalar out.
+  static std::map<std::pair<std::string, int64_t>, double> plans;
+  return plans.try_emplace({name, tensor("out").count()}, value).first->second;
 }
 
 int run(const kg_call* call, const char* first_input, Compute compute) {

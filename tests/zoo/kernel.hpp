@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 
 #include "kernels/support/call.hpp"
 #include "numerics.hpp"
@@ -10,13 +9,10 @@
 // an op's own file holds those of its mathematics, and kernel.cpp those of memory and of state.
 namespace zoo {
 
-// What a kernel remembers from one call of a case to the next.
-struct Memory;
-
 // A call's tensors as row-major values, and its params.
 class Inputs : public kg::kernels::Call {
  public:
-  Inputs(const kg_call* call, Traits& traits, Memory& memory);
+  Inputs(const kg_call* call, Traits& traits);
 
   Values read(const char* name) const;
   double scalar(const char* name) const;
@@ -24,7 +20,6 @@ class Inputs : public kg::kernels::Call {
 
  private:
   const kg_call* call_;
-  Memory& memory_;
   bool stale_scalar_;
   bool strides_ignored_;
   bool zero_stride_ignored_;
