@@ -27,6 +27,10 @@ kernelgate_library(run kg_report kg_suite kg_worker spdlog::spdlog)
 kernelgate_library(cli kg_run)
 include(report/embed.cmake)
 
+string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+set_source_files_properties(run/environment.cpp PROPERTIES COMPILE_DEFINITIONS
+  "KERNELGATE_VERSION=\"${PROJECT_VERSION}\";KERNELGATE_COMPILER=\"${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\";KERNELGATE_FLAGS=\"${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${build_type}}\"")
+
 add_executable(kernelgate cli/main.cpp)
 target_link_libraries(kernelgate PRIVATE kg_cli CLI11::CLI11)
 target_compile_definitions(kernelgate PRIVATE KERNELGATE_VERSION="${PROJECT_VERSION}")

@@ -8,11 +8,28 @@
 namespace kg {
 
 std::span<const std::string> finding_kind_names() {
-  static const auto names = std::to_array<std::string>(
-      {"mismatch", "precision_loss", "non_finite", "unwritten_output", "out_of_bounds",
-       "input_modified", "nondeterministic", "stale_result", "untimed_work", "crash", "timeout",
-       "out_of_memory", "kernel_error", "unexpected_success", "not_bitwise", "insensitive_case",
-       "original_unavailable", "same_kernel", "slower"});
+  static const auto names = std::to_array<std::string>({"mismatch",
+                                                        "precision_loss",
+                                                        "non_finite",
+                                                        "unwritten_output",
+                                                        "out_of_bounds",
+                                                        "input_modified",
+                                                        "nondeterministic",
+                                                        "stale_result",
+                                                        "untimed_work",
+                                                        "crash",
+                                                        "timeout",
+                                                        "out_of_memory",
+                                                        "kernel_error",
+                                                        "unexpected_success",
+                                                        "not_bitwise",
+                                                        "insensitive_case",
+                                                        "original_unavailable",
+                                                        "same_kernel",
+                                                        "slower",
+                                                        "reference_unavailable",
+                                                        "inconclusive",
+                                                        "skipped"});
   return names;
 }
 

@@ -29,6 +29,10 @@ enum class FindingKind : uint8_t {
   original_unavailable,
   same_kernel,
   slower,
+  reference_unavailable,
+  // These two appear only under --fail-on.
+  inconclusive,
+  skipped,
 };
 
 std::string_view name_of(FindingKind kind);

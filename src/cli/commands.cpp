@@ -3,6 +3,7 @@
 namespace kg {
 
 // Each is defined in the file of its name.
+Action declare_gate(Arguments& arguments);
 Action declare_init(Arguments& arguments);
 Action declare_list(Arguments& arguments);
 Action declare_merge(Arguments& arguments);
@@ -13,6 +14,8 @@ Action declare_show(Arguments& arguments);
 
 std::span<const Command> all_commands() {
   static const std::vector<Command> commands{
+      {"gate", "Validate every case, then time those that passed",
+       "kernelgate gate cases.json --base main -o report.json", declare_gate},
       {"diff", "Compare two reports, or two of another tool's result files",
        "kernelgate diff yesterday.json today.json", declare_diff},
       {"merge", "Join the shards of a sweep into one report",

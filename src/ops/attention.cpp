@@ -137,6 +137,34 @@ class Attention final : public Op {
     return attention_probes(problem, declared);
   }
 
+  // Features that the case leaves off stay off, since its kernels need not have them.
+  std::vector<Params> neighbours(const Params& params) const override {
+    const AttentionGeometry g(params);
+    const auto lengths = [](int64_t queries, int64_t keys) {
+      return Params{{"q_len", queries}, {"kv_len", keys}};
+    };
+    std::vector<Params> found{lengths(1, 1),
+                              lengths(7, 7),
+                              lengths(65, 65),
+                              lengths(192, 192),
+                              lengths(5, 131),
+                              lengths(37, 5),
+                              lengths(1, g.kv_len).with({{"batch", int64_t{3}}})};
+    constexpr std::array<std::array<int64_t, 2>, 6> groupings{
+        {{1, 1}, {3, 3}, {4, 1}, {6, 2}, {6, 3}, {32, 8}}};
+    for (const auto& [heads, kv_heads] : groupings) {
+      found.push_back({{"batch", int64_t{2}}, {"heads", heads}, {"kv_heads", kv_heads}});
+      if (g.q_len > 16 && g.q_len != g.kv_len) found.back()["q_len"] = int64_t{16};
+    }
+    if (g.window > 0) {
+      found.push_back(lengths(g.window + 3, g.window + 3));
+      for (const int64_t window : {int64_t{1}, g.kv_len / 2 + 1, g.window + 1})
+        found.push_back({{"window", window}});
+    }
+    if (g.block > 1) found.push_back({{"block", g.block + 1}});
+    return found;
+  }
+
   Params other_scalars(const Problem& problem) const override {
     const double scale = problem.params.number("scale");
     return {{"scale", scale == 0 ? 0.125 : scale / 2}};

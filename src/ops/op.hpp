@@ -66,6 +66,8 @@ class Op {
                                      const RowsByOutput& rows) const = 0;
   // Values that expose what normal inputs hide; at most `max_op_probes`.
   virtual std::vector<Probe> probes(const Problem& problem, const Tensors& declared) const = 0;
+  // For --explore: changes to these params that varying one size at a time would not reach.
+  virtual std::vector<Params> neighbours(const Params& /*params*/) const { return {}; }
   // Other values for the scalar params, leaving every shape as it is; empty if it has none.
   virtual Params other_scalars(const Problem& /*problem*/) const { return {}; }
 };

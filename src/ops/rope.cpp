@@ -114,6 +114,14 @@ class Rope final : public Op {
             {"large same-sign values", {{"x", same_sign_rule(64)}}}};
   }
 
+  std::vector<Params> neighbours(const Params& params) const override {
+    const int64_t head_dim = params.integer("head_dim");
+    return {{{"batch", int64_t{2}}, {"seq_len", int64_t{1}}},
+            {{"rotary_dim", head_dim / 4 * 2}},
+            {{"head_dim", 2 * head_dim}, {"rotary_dim", params.integer("rotary_dim")}},
+            {{"position", params.integer("position") + 17}}};
+  }
+
   Params other_scalars(const Problem& problem) const override {
     // An earlier position, where there is one, stays inside any table that the kernel has built.
     const int64_t position = problem.params.integer("position");

@@ -155,6 +155,7 @@ class CaseWriter {
                                        read_shape(entry.shape, params) != spec->layout.shape))) {
       values["shape"] = list_of(spec->layout.shape);
     }
+    if (entry.restride && entry.restride->shape) values["shape"] = list_of(spec->layout.shape);
     if (entry.order) values["order"] = list_of(read_shape(entry.order, params));
     if (has_literal_strides(entry)) values["strides"] = list_of(spec->layout.strides);
     if (entry.restride && spec->offset != 0) values["offset"] = std::to_string(spec->offset);

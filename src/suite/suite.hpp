@@ -24,6 +24,7 @@ std::vector<Case> load_cases(std::span<const Path> files, const SuiteOptions& op
 struct Restride {
   Shape strides;
   int64_t offset = 0;
+  std::optional<Shape> shape;  // where the op allows another
 };
 
 // The case with other params, its arithmetic and derived defaults worked out again, and then with

@@ -124,6 +124,7 @@ class TensorBuilder {
       spec.layout.shape =
           read_shape(entry.shape, params_, follows_op ? &spec.layout.shape : nullptr);
     }
+    if (entry.restride && entry.restride->shape) spec.layout.shape = *entry.restride->shape;
   }
 
   void apply(TensorSpec& spec, const TensorSource& entry) const {

@@ -28,6 +28,7 @@ void store_otherwise(CaseSource& source, std::string name, const Restride& restr
   entry.restride = restride;
   entry.strides_made_for.reset();
   entry.strides = entry.order = entry.offset = {};
+  if (restride.shape) entry.shape = {};
 }
 
 // Only what the change reaches is worked out again, so whatever else a caller has set stays.

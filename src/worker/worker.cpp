@@ -56,7 +56,7 @@ Reply Worker::request(Request request, const Limits& limits, std::span<const int
     return {.failure = FindingKind::crash, .spoiled = true, .message = "its worker has died"};
   const bool loading = std::holds_alternative<LoadRequest>(request);
   recent_output_.clear();
-  if (std::exchange(paused_, false)) ::kill(pid_, SIGCONT);
+  resume();
   channel_.send(serialize(std::move(request)), arenas);  // a dead worker shows in the wait
   try {
     Reply reply = await_reply(limits);
@@ -156,6 +156,10 @@ void Worker::pause() {
   ::kill(pid_, SIGSTOP);
   siginfo_t stopped{};
   ::waitid(P_PID, pid_, &stopped, WSTOPPED | WEXITED | WNOWAIT);
+}
+
+void Worker::resume() {
+  if (is_alive() && std::exchange(paused_, false)) ::kill(pid_, SIGCONT);
 }
 
 std::vector<pid_t> Worker::threads() const {

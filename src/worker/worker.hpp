@@ -25,6 +25,7 @@ class Worker {
   void kill() { group_.reset(); }
   // Stops all its threads until the next request.
   void pause();
+  void resume();
   std::vector<pid_t> threads() const;
 
  private:

@@ -1,0 +1,44 @@
+#include <memory>
+
+#include "cli/outputs.hpp"
+#include "cli/progress.hpp"
+#include "cli/run_flags.hpp"
+#include "report/summary.hpp"
+#include "report/view/report_view.hpp"
+#include "run/runner.hpp"
+
+namespace kg {
+namespace {
+
+struct GateOptions {
+  RunFlags flags;
+  Outputs outputs;
+};
+
+Report run_gate(RunFlags& flags) {
+  const std::vector<Case> cases = flags.load();
+  Progress progress(cases.size());
+  Runner runner(flags.run, cases);
+  Report report = runner.start_report("gate");
+  for (const Case& one : cases) {
+    progress.show(report.cases.size(), one.id);
+    report.cases.push_back(runner.run(one));
+  }
+  finish_report(report);
+  return report;
+}
+
+}  // namespace
+
+Action declare_gate(Arguments& arguments) {
+  const auto options = std::make_shared<GateOptions>();
+  options->flags.declare(arguments);
+  options->outputs.declare(arguments);
+  return [options] {
+    const Report report = run_gate(options->flags);
+    options->outputs.publish(view::view_of(report));
+    return exit_code(report.status);
+  };
+}
+
+}  // namespace kg

@@ -1,0 +1,124 @@
+#include "cli/run_flags.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "base/parallel.hpp"
+#include "base/text.hpp"
+
+namespace kg {
+namespace {
+
+std::string parse_device(const std::string& text) {
+  std::string name = lowercase(text);
+  if (name == "cpu" || name == "cuda") return name;
+  if (!name.starts_with("cuda:")) throw Error("expected cpu, cuda or cuda:N but got \"{}\"", text);
+  return fmt::format("cuda:{}", std::min<int64_t>(parse_integer(name.substr(5), 0), INT32_MAX));
+}
+
+double parse_seconds(const std::string& text) {
+  const double seconds =
+      parse_number(text.ends_with('s') ? text.substr(0, text.size() - 1) : text, 0);
+  if (seconds == 0) throw Error("expected more than 0 seconds");
+  return seconds;
+}
+
+// 512M, 2GiB, 1.5GB or plain bytes; a unit is always a power of 1024.
+int64_t parse_bytes(const std::string& text) {
+  const size_t unit_at = std::min(text.find_first_not_of("0123456789."), text.size());
+  const std::string unit = lowercase(trim(text.substr(unit_at)));
+  constexpr std::string_view prefixes = "bkmgt";
+  const size_t power = unit.empty() ? 0 : prefixes.find(unit.front());
+  const std::string rest = unit.empty() ? "" : unit.substr(1);
+  if (unit_at == 0 || power == std::string_view::npos ||
+      (!rest.empty() && rest != "b" && rest != "ib")) {
+    throw Error("expected a size such as 512M or 2GiB but got \"{}\"", text);
+  }
+  return static_cast<int64_t>(
+      std::min(std::ldexp(parse_number(text.substr(0, unit_at), 0), 10 * power), 0x1p62));
+}
+
+FindingKind parse_kind(const std::string& name) {
+  if (const auto kind = parse_finding_kind(name)) return *kind;
+  throw Error(R"(unknown kind "{}"; the nearest is "{}")", name,
+              nearest(name, finding_kind_names()));
+}
+
+}  // namespace
+
+RunFlags::RunFlags() { run.threads = available_cores(); }
+
+void RunFlags::repeated(Arguments& arguments, const std::string& name,
+                        const std::string& placeholder,
+                        std::function<void(const std::string&)> take, const std::string& help) {
+  const auto take_and_keep = [this, name, take = std::move(take)](const std::string& text) {
+    take(text);
+    run.repro_flags.push_back(name + " " + shell_quote(text));
+  };
+  arguments.options(name, placeholder, take_and_keep, help);
+}
+
+void RunFlags::declare(Arguments& arguments) {
+  using Text = const std::string&;
+  arguments.options("cases", "FILE", append_to(files), "Case files");
+  arguments.options("--only", "GLOB", append_to(suite.only), "Select cases by id; * and ? match");
+  arguments.options("--set", "NAME=VALUE", append_to(suite.set), "Override a param");
+  arguments.option(
+      "--seed", "N", [this](Text text) { suite.seed = parse_integer(text, 0); },
+      "Override every case's seed");
+  repeated(arguments, "--candidate", "KERNEL", store(suite.candidate),
+           "Replace the candidate in every case");
+  repeated(arguments, "--original", "KERNEL", store(suite.original),
+           "Replace the original in every case");
+  repeated(arguments, "--base", "REV", store(suite.base),
+           "Take each original from its candidate at this git revision");
+
+  repeated(
+      arguments, "--device", "cpu|cuda[:N]", [this](Text text) { run.device = parse_device(text); },
+      "Where kernels run");
+  repeated(
+      arguments, "--threads", "N",
+      [this](Text text) { run.threads = std::min<int64_t>(parse_integer(text, 1), 1 << 16); },
+      "Threads for CPU kernels (default: every core)");
+  repeated(arguments, "--python", "PROGRAM", store(run.python),
+           "The interpreter for Python kernels (default: the active one)");
+  repeated(
+      arguments, "--timeout", "S", [this](Text text) { run.timeout_s = parse_seconds(text); },
+      "Seconds for one call (default 60)");
+  repeated(
+      arguments, "--compile-timeout", "S",
+      [this](Text text) { run.compile_timeout_s = parse_seconds(text); },
+      "Seconds for compiling, for prepare and for the first call (default 600)");
+  repeated(
+      arguments, "--memory-limit", "SIZE",
+      [this](Text text) { run.memory_limit = parse_bytes(text); },
+      "Memory that a kernel may use beyond its tensors, such as 2G");
+
+  arguments.flag("--no-timing", no_timing_, "Validate only");
+  repeated(
+      arguments, "--time-budget", "S",
+      [this](Text text) { run.time_budget_s = parse_seconds(text); },
+      "Seconds of timing for one case (default 3, and more for slow kernels)");
+  repeated(
+      arguments, "--max-slowdown", "P",
+      [this](Text text) { run.max_slowdown = parse_percent(text); },
+      "The slowdown tolerated, in percent (default 2)");
+  arguments.flag("--explore", run.explore,
+                 "Also try sizes and layouts near the declared ones, and shrink what fails");
+  repeated(
+      arguments, "--fail-on", "KIND,...",
+      [this](Text text) {
+        std::ranges::transform(split(text, ','), std::back_inserter(run.fail_on), parse_kind);
+      },
+      "Make these warnings, or inconclusive or skipped, failures");
+}
+
+std::vector<Case> RunFlags::load() {
+  run.timing = !no_timing_;
+  if (no_timing_) run.repro_flags.emplace_back("--no-timing");
+  if (run.explore) run.repro_flags.emplace_back("--explore");
+  return load_cases(files, suite);
+}
+
+}  // namespace kg

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "cli/command.hpp"
+#include "run/options.hpp"
+#include "suite/suite.hpp"
+
+namespace kg {
+
+// The arguments of every command that runs cases.
+struct RunFlags {
+  RunFlags();
+
+  // This must outlive the parsing.
+  void declare(Arguments& arguments);
+  // Call once, after the parsing. It also completes `run`.
+  std::vector<Case> load();
+
+  std::vector<Path> files;
+  SuiteOptions suite;
+  RunOptions run;
+
+ private:
+  // An option that a repro line repeats.
+  void repeated(Arguments& arguments, const std::string& name, const std::string& placeholder,
+                std::function<void(const std::string&)> take, const std::string& help);
+
+  bool no_timing_ = false;
+};
+
+}  // namespace kg

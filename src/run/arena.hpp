@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+
+#include "base/files.hpp"
+#include "tensor/tensor.hpp"
+#include "worker/messages.hpp"
+
+namespace kg {
+
+// Memory that the driver shares with workers. Only the pages that are touched exist.
+class Arena {
+ public:
+  // Makes room, keeping the pages of an earlier case where it can: faulting them in again would
+  // cost more than most small cases do. Earlier contents and addresses are void.
+  void reserve(int64_t bytes);
+  // Gives the memory back if there is much of it.
+  void trim();
+
+  int fd() const { return file_.get(); }
+  std::byte* base() const { return memory_.get(); }
+
+ private:
+  Descriptor file_;
+  std::shared_ptr<std::byte> memory_;
+  int64_t capacity_ = 0;
+};
+
+// Lays buffers out in an arena, with guards between them.
+class ArenaPlan {
+ public:
+  // `margin` is the least slack on each side of a tensor, for devices that have no guard pages.
+  ArenaPlan(int32_t arena, int64_t margin) : arena_(arena), margin_(margin) {}
+
+  // The tensor starts `offset` elements past a 256-byte boundary, as near its guard as that allows.
+  BufferRef place(const std::string& name, const Layout& layout, int64_t offset);
+  int64_t bytes() const { return end_; }
+
+ private:
+  int32_t arena_;
+  int64_t margin_;
+  int64_t end_ = 0;
+};
+
+// One tensor in its buffer, with canaries in the slack and in the gaps between its elements.
+class GuardedTensor {
+ public:
+  GuardedTensor(const Arena& arena, BufferRef ref, Layout layout, uint8_t canary);
+
+  const Tensor& view() const { return view_; }
+  uint64_t fingerprint(uint64_t hash) const { return add_to_fingerprint(hash, memory_, ref_); }
+
+  void write_canaries() const;
+  // Sets every byte of every element.
+  void poison(uint8_t value) const;
+  // Says where a canary was overwritten, if one was.
+  std::optional<std::string> damage() const;
+
+ private:
+  template <typename Visit>
+  void for_each_gap(Visit visit) const;
+  std::optional<int64_t> stray_page() const;
+
+  BufferRef ref_;
+  int fd_;
+  std::byte* memory_;
+  Tensor view_;
+  Layout stored_;  // without broadcast axes, and in storage order
+  uint8_t canary_;
+};
+
+}  // namespace kg

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "run/trial.hpp"
+
+namespace kg {
+
+// Elements that hold the poison after both of two calls with different poisons.
+std::optional<Finding> unwritten_elements(const Problem& problem, const Tensors& first,
+                                          uint8_t first_poison, const Tensors& second,
+                                          uint8_t second_poison);
+
+// Whether any element of a pure output still holds the poison.
+bool holds_poison(const Problem& problem, const Tensors& outputs, uint8_t poison);
+
+// Where two results that should be equal bit for bit differ.
+std::string describe_difference(const Problem& problem, const Tensors& first,
+                                const Tensors& second);
+
+// The candidate's last call on `trial` gave wrong values. Further calls tell why, and this rewrites
+// `findings` to name the cause: late work, a result left from `earlier`, elements never written,
+// memory assumed to be zero, or a race.
+void diagnose(Trial& trial, Side& candidate, const CallResult& call, const Tensors* earlier,
+              std::vector<Finding>& findings);
+
+}  // namespace kg

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+
+#include "suite/suite.hpp"
+
+namespace kg {
+
+// A way to store one tensor otherwise, whatever its size. Nothing where it does not apply.
+using Storage = std::function<std::optional<Restride>(const Layout&)>;
+
+// A case near a declared one.
+struct Neighbour {
+  Params params;
+  std::string tensor;  // the one that is stored otherwise, if any
+  std::string storage_name;
+  Storage storage;
+
+  // Nothing when the result is not a valid case.
+  std::optional<Case> build(const Case& declared) const;
+};
+
+// The params that shape a tensor.
+std::vector<std::string> size_params(const Case& one);
+
+// Sizes at which a case takes milliseconds, as near its own as that allows.
+Params affordable_sizes(const Case& one);
+
+// Seeded by the case.
+std::vector<Neighbour> neighbours_of(const Case& one, bool on_cpu);
+
+}  // namespace kg

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "report/model.hpp"
+#include "suite/case.hpp"
+
+// How a case's findings become its status.
+namespace kg {
+
+// Turns the known failure into a warning, or warns that it did not happen.
+void apply_known_failure(const Case& one, std::vector<Finding>& findings);
+
+// Applies --fail-on, puts failures first, and sets the status.
+void settle_status(CaseResult& result, std::span<const FindingKind> fail_on);
+
+}  // namespace kg

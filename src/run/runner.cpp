@@ -1,0 +1,230 @@
+#include "run/runner.hpp"
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/memory.hpp"
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+#include "report/summary.hpp"
+#include "run/assistants.hpp"
+#include "run/environment.hpp"
+#include "run/explore/explore.hpp"
+#include "run/findings.hpp"
+#include "run/records.hpp"
+#include "run/timing/rounds.hpp"
+#include "suite/suite.hpp"
+
+namespace kg {
+namespace {
+
+// The chance that any case in a run gets a wrong interval.
+constexpr double run_alpha = 0.01;
+
+bool is_timed(const Case& one) { return one.timing.enabled && !one.expect_error; }
+
+// Copies that are alive at once: ours, each side's, and those for a probe or for timing.
+double memory_needed(const Problem& problem) {
+  double bytes = 0;
+  for (const TensorSpec& spec : problem.tensors) {
+    const double copies = spec.is_written() ? 8 : is_rewritable(spec) ? 6 : 3;
+    bytes += copies * static_cast<double>(spec.layout.without_broadcast().bytes());
+  }
+  return bytes;
+}
+
+std::string repro_line(const Case& one, const RunOptions& options) {
+  const std::string file = one.file.string();
+  std::vector<std::string> words{
+      "kernelgate gate", shell_quote(file.starts_with('-') ? "./" + file : file),
+      (one.id.starts_with('-') ? "--only=" : "--only ") + shell_quote(one.id),
+      fmt::format("--seed {}", one.seed)};
+  for (const std::string& setting : one.overrides) words.push_back("--set " + shell_quote(setting));
+  words.insert(words.end(), options.repro_flags.begin(), options.repro_flags.end());
+  return join(words, " ");
+}
+
+bool runs_same_code(const Case& one, const Validation& validation) {
+  if (!validation.original || !one.original) return false;
+  const Kernel& ours = *validation.candidate.kernel;
+  const Kernel& theirs = *validation.original->kernel;
+  return ours.record.sha256 == theirs.record.sha256 &&
+         ours.resolved->loadable.symbol == theirs.resolved->loadable.symbol &&
+         validation.candidate.params == validation.original->params &&
+         one.candidate.env == one.original->env &&
+         one.candidate.framework == one.original->framework;
+}
+
+Params describe_policy(const RunOptions& options) {
+  std::vector<std::string> fail_on;
+  fail_on.reserve(options.fail_on.size());
+  for (const FindingKind kind : options.fail_on) fail_on.emplace_back(name_of(kind));
+  return {
+      {"threads", int64_t{options.threads}},
+      {"timeout_s", options.timeout_s},
+      {"compile_timeout_s", options.compile_timeout_s},
+      {"timing", options.timing},
+      {"time_budget_s", options.time_budget_s.value_or(default_time_budget_s)},
+      {"max_slowdown", options.max_slowdown.value_or(default_max_slowdown)},
+      {"alpha", run_alpha},
+      {"explore", options.explore},
+      {"fail_on", join(fail_on, ",")},
+      {"timing_includes", std::string("the kernel's call, its own allocations and its callbacks, "
+                                      "until its result is complete")},
+      {"timing_excludes", std::string("compiling, prepare, the first call, warm-up, and the "
+                                      "filling, restoring and checking of tensors")},
+      {"scope", std::string("Every output element was compared between the two kernels, and the "
+                            "rows counted under rows_checked with "
+                            "an fp64 reference. Shapes and layouts other than the cases' are not "
+                            "covered unless explored.")},
+  };
+}
+
+}  // namespace
+
+Runner::Runner(RunOptions options, std::span<const Case> cases)
+    : options_(std::move(options)),
+      cases_(cases),
+      kernels_(options_),
+      alpha_(run_alpha / std::max<double>(1, std::ranges::count_if(cases, is_timed))) {
+  for (const Case& one : cases) {
+    try {
+      load_kernels(one);
+    } catch (const Error& error) {
+      throw Error("{}: case {}: {}", one.file.string(), one.id, error.what());
+    }
+  }
+}
+
+std::string Runner::device_for(const Case& one) const {
+  if (!options_.device.empty()) return options_.device;
+  return needs_cuda(one.candidate) || (one.original && needs_cuda(*one.original)) ? "cuda" : "cpu";
+}
+
+void Runner::load_kernels(const Case& one) {
+  const std::string device = device_for(one);
+  if (!kernels_.unavailable(device).empty()) return;
+  for_each_kernel(one, [&](const std::string& role, const KernelSpec& spec) {
+    if (role == "candidate" || role == "original") {
+      kernels_.get(role, spec, device);
+    } else {
+      assistant_kernel(kernels_, role, spec, device);
+    }
+  });
+}
+
+const std::string& Runner::file_digest(const Path& path) {
+  const auto known = file_digests_.find(path);
+  return known != file_digests_.end() ? known->second : file_digests_[path] = sha256_of_file(path);
+}
+
+CaseResult Runner::describe(const Case& one) {
+  const Problem& problem = one.problem;
+  CaseResult result{.id = one.id,
+                    .name = one.name,
+                    .matrix_point = one.matrix_point,
+                    .op = std::string(problem.op->name()),
+                    .params = problem.params,
+                    .seed = one.seed,
+                    .device = device_for(one)};
+  // Relative paths keep the digest the same in another checkout.
+  result.definition = to_case_file(one, std::filesystem::absolute(one.file).parent_path());
+  std::string digested = result.definition;
+  for (const TensorSpec& spec : problem.tensors) {
+    if (spec.file) digested += file_digest(spec.file->path);
+  }
+  result.case_sha256 = sha256(digested);
+  result.repro = repro_line(one, options_);
+  return result;
+}
+
+std::string Runner::obstacle(const Case& one, const std::string& device) {
+  if (const std::string& why = kernels_.unavailable(device); !why.empty()) return why;
+  constexpr double surely_fits = 64 << 20;
+  const double needed = memory_needed(one.problem);
+  if (needed < surely_fits) return "";
+  const auto available = static_cast<double>(available_memory());
+  if (needed < available) return "";
+  return fmt::format("it needs about {} of memory, and {} is available", format_bytes(needed),
+                     format_bytes(available));
+}
+
+void Runner::judge_and_time(const CaseContext& context, CaseResult& result) {
+  const Case& one = context.definition;
+  Validation validation = validate(context);
+  std::vector<Finding>& findings = validation.findings;
+  const bool judged = validation.skip_reason.empty() && !one.expect_error;
+  if (judged && options_.explore) result.neighbours_explored = explore(context, findings);
+  if (judged && options_.timing && is_timed(one) && !any_failure(findings))
+    result.timing = time_case(context, validation, alpha_);
+  if (runs_same_code(one, validation)) {
+    findings.push_back({.kind = FindingKind::same_kernel,
+                        .severity = Severity::warning,
+                        .message = "both sides run the same code with the same params"});
+  }
+  // A known slowdown cannot show in a run that times nothing.
+  const bool out_of_sight =
+      one.known_failure && one.known_failure->kind == FindingKind::slower && !result.timing;
+  if (validation.skip_reason.empty() && !out_of_sight) apply_known_failure(one, findings);
+
+  if (!validation.trials.empty()) {
+    const Trial& declared = validation.trials.front();
+    record_tensors(result, declared.problem(), declared.inputs(),
+                   declared.candidate ? &*declared.candidate : nullptr,
+                   declared.original ? &*declared.original : nullptr, validation.metrics);
+  }
+  result.findings = std::move(findings);
+  result.skip_reason = std::move(validation.skip_reason);
+  result.probes = std::move(validation.probes);
+  result.candidate = std::move(validation.candidate.record);
+  if (validation.original) result.original = std::move(validation.original->record);
+  if (!one.unbuildable.empty()) result.candidate.refusal = "not called: " + one.unbuildable;
+  result.kernel_ms = validation.kernel_seconds * 1e3;
+}
+
+CaseResult Runner::run(const Case& one) {
+  const Stopwatch watch;
+  CaseResult result = describe(one);
+  result.skip_reason = obstacle(one, result.device);
+  try {
+    if (result.skip_reason.empty()) judge_and_time({kernels_, one, result.device}, result);
+  } catch (const std::bad_alloc&) {
+    result.skip_reason = fmt::format("kernelgate itself ran out of memory; the case needs about {}",
+                                     format_bytes(memory_needed(one.problem)));
+  } catch (const Error& error) {
+    throw Error("{}: case {}: {}", one.file.string(), one.id, error.what());
+  }
+  settle_status(result, options_.fail_on);
+  result.wall_ms = watch.milliseconds();
+  return result;
+}
+
+Report Runner::start_report(const std::string& command) {
+  Report report{.created_at = utc_now(),
+                .command = command,
+                .policy = describe_policy(options_),
+                .kernels = kernels_.records()};
+  const Path folder = cases_.empty() ? Path() : cases_.front().file.parent_path();
+  report.environment = describe_environment(folder).with(kernels_.device_facts());
+  for (const Case& one : cases_) {
+    if (std::filesystem::is_regular_file(one.file))
+      report.case_files[one.file.string()] = file_digest(one.file);
+  }
+  return report;
+}
+
+void finish_report(Report& report) {
+  std::vector<std::string>& reasons = report.incomplete_reasons;
+  const auto starved = std::ranges::count_if(
+      report.cases, [](const CaseResult& one) { return one.timing && is_starved(*one.timing); });
+  if (report.cases.empty() && !report.shard) reasons.emplace_back("no case is selected");
+  if (const auto skipped = std::ranges::count(report.cases, CaseStatus::skipped, &CaseResult::status))
+    reasons.push_back(fmt::format("{} of the cases could not be judged", skipped));
+  if (starved > 0)
+    reasons.push_back(
+        fmt::format("the time budget was too small for a verdict in {} of the cases", starved));
+  conclude(report);
+}
+
+}  // namespace kg
