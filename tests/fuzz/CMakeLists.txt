@@ -30,9 +30,13 @@ fuzz_library(headers tensor/dtype.cpp tensor/layout.cpp tensor/npy.cpp tensor/sa
 fuzz_library(suite base/finding.cpp base/parallel.cpp base/sha256.cpp tensor/*.cpp ops/*.cpp
              suite/*.cpp)
 target_link_libraries(suite PUBLIC Eigen3::Eigen hwy::hwy OpenSSL::Crypto Threads::Threads)
+fuzz_library(kg_report base/finding.cpp base/sha256.cpp tensor/dtype.cpp stats/*.cpp report/*.cpp)
+target_link_libraries(kg_report PUBLIC OpenSSL::Crypto)
+include(${src}/report/embed.cmake)
 
 fuzz_target(expression arithmetic text)
 fuzz_target(json json_text text)
 fuzz_target(npy headers text)
 fuzz_target(safetensors headers json_text text)
 fuzz_target(case_file suite json_text text)
+fuzz_target(layout kg_report json_text text)

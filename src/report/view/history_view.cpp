@@ -150,7 +150,7 @@ Document view_of(const History& history) {
   for (const CaseHistory& one : history.cases) {
     document.main.entries.push_back(entry_of(one, history.runs));
   }
-  std::ranges::stable_partition(document.main.entries, has_bad_news);
+  std::stable_partition(document.main.entries.begin(), document.main.entries.end(), has_bad_news);
   for (const HistoryRun& run : history.runs) document.tick_names.push_back(night_of(run));
   document.json = [&history] { return to_json(history); };
   return document;
