@@ -8,6 +8,10 @@ target_compile_options(unit_tests PRIVATE -O0)
 add_test(NAME unit COMMAND unit_tests)
 set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 
+# Lets Python hold the optimised tensor code against NumPy, ml_dtypes and PyTorch.
+add_library(tensor_exports MODULE tensor/exports.cpp)
+target_link_libraries(tensor_exports PRIVATE kg_tensor)
+
 add_subdirectory(zoo)
 if(CUDAToolkit_FOUND)
   add_subdirectory(cuda)

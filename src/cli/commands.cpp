@@ -4,6 +4,7 @@ namespace kg {
 
 // Each is defined in the file of its name.
 Action declare_gate(Arguments& arguments);
+Action declare_doctor(Arguments& arguments);
 Action declare_init(Arguments& arguments);
 Action declare_list(Arguments& arguments);
 Action declare_merge(Arguments& arguments);
@@ -29,6 +30,8 @@ std::span<const Command> all_commands() {
       {"ops", "Describe each op's params and tensors", "kernelgate ops attention", declare_ops},
       {"init", "Write a starter kernel and case file", "kernelgate init my-kernel --language cpp",
        declare_init},
+      {"doctor", "Say what this machine can run, how fast, and how noisily", "kernelgate doctor",
+       declare_doctor},
   };
   return commands;
 }
