@@ -33,9 +33,11 @@ target_link_libraries(suite PUBLIC Eigen3::Eigen hwy::hwy OpenSSL::Crypto Thread
 fuzz_library(kg_report base/finding.cpp base/sha256.cpp tensor/dtype.cpp stats/*.cpp report/*.cpp)
 target_link_libraries(kg_report PUBLIC OpenSSL::Crypto)
 include(${src}/report/embed.cmake)
+fuzz_library(protocol base/finding.cpp worker/channel.cpp worker/messages.cpp)
 
 fuzz_target(expression arithmetic text)
 fuzz_target(json json_text text)
+fuzz_target(worker_protocol protocol text)
 fuzz_target(npy headers text)
 fuzz_target(safetensors headers json_text text)
 fuzz_target(case_file suite json_text text)
