@@ -1,8 +1,11 @@
 cmake_minimum_required(VERSION 3.22)
-project(kernelgate VERSION 0.1.0 LANGUAGES C CXX)
+project(kernelgate VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Says whether a rewritten compute kernel is still right, and faster")
 
 option(KERNELGATE_TESTS "Build the tests and benchmarks" OFF)
 option(KERNELGATE_CUDA "Build the CUDA back end and kernels if a toolkit is found" ON)
+option(KERNELGATE_BUNDLE "Install private copies of the fmt, spdlog and Highway libraries" ON)
+option(KERNELGATE_PRECOMPILE "Precompile the standard headers, for a faster first build" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -23,6 +26,7 @@ set(KERNELGATE_RESOURCES ${PROJECT_BINARY_DIR}/lib/kernelgate)
 
 include(third_party/dependencies.cmake)
 add_subdirectory(src)
+include(packaging/install.cmake)
 
 if(KERNELGATE_TESTS)
   enable_testing()

@@ -12,6 +12,11 @@ function(kernelgate_library folder)
   # Without fused multiply-adds, fills and verdicts are the same on every machine.
   target_compile_options(kg_${folder} PRIVATE -ffp-contract=off)
   target_link_libraries(kg_${folder} PUBLIC ${ARGN})
+  if(KERNELGATE_PRECOMPILE AND folder STREQUAL "base")
+    target_precompile_headers(kg_base PRIVATE precompiled.hpp)
+  elseif(KERNELGATE_PRECOMPILE)
+    target_precompile_headers(kg_${folder} REUSE_FROM kg_base)
+  endif()
 endfunction()
 
 kernelgate_library(base fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto Threads::Threads)
@@ -50,6 +55,10 @@ add_dependencies(kernelgate kernelgate-worker kernelgate_worker)
 
 configure_file(abi/kernelgate/kernel.h ${KERNELGATE_RESOURCES}/include/kernelgate/kernel.h COPYONLY)
 
+foreach(schema case.schema.json report.schema.json)
+  configure_file(../reports/${schema} ${KERNELGATE_RESOURCES}/schemas/${schema} COPYONLY)
+endforeach()
+
 # What `init` writes: one folder a language.
 file(GLOB templates CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/cli cli/templates/*/*.*)
 foreach(template IN LISTS templates)
@@ -58,7 +67,7 @@ endforeach()
 
 # Their plain loops are written for the compiler to turn into vector code.
 set_source_files_properties(tensor/convert.cpp tensor/fill.cpp
-  PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math")
+  PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math" SKIP_PRECOMPILE_HEADERS ON)
 add_subdirectory(kernels)
 
 if(CUDAToolkit_FOUND)

@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +16,8 @@ from functools import cache
 from pathlib import Path
 
 ROOT = Path.cwd()
+# Earlier releases also walk the system's headers, and take twice as long.
+TIDY = shutil.which("clang-tidy-22") or "clang-tidy"
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,11 @@ def built_units(build: Path) -> dict[Path, Unit]:
     for entry in json.loads((build / "compile_commands.json").read_text(encoding="utf-8")):
         compiler, *flags = shlex.split(entry["command"])
         source = Path(entry["file"]).resolve()
-        units[source] = Unit(source, compiler, flags[: flags.index("-o")])
+        flags = flags[: flags.index("-o")]
+        # Clang cannot read GCC's precompiled header, and without it a missing include shows.
+        if precompiled := [at for at, flag in enumerate(flags) if "cmake_pch" in flag]:
+            del flags[flags.index("-Winvalid-pch") : precompiled[-1] + 1]
+        units[source] = Unit(source, compiler, flags)
     return units
 
 
@@ -50,7 +57,7 @@ def digest_of(path: Path) -> str:
 
 @cache
 def linter_version() -> str:
-    return run("clang-tidy", "--version").stdout.strip().splitlines()[0]
+    return run(TIDY, "--version").stdout.partition("Host CPU")[0]
 
 
 def cache_key(unit: Unit) -> str | None:
@@ -70,7 +77,7 @@ def is_clean(unit: Unit, passed: Path) -> bool:
         return True
     # The flags may be GCC's.
     lenient = ("-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument")
-    result = run("clang-tidy", "--quiet", unit.source, "--", *unit.flags, *lenient)
+    result = run(TIDY, "--quiet", unit.source, "--", *unit.flags, *lenient)
     if result.returncode != 0:
         print(result.stdout or result.stderr, end="", flush=True)
     elif key:

@@ -1,9 +1,11 @@
 #include "cli/command.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace kg {
 namespace {
@@ -31,6 +33,14 @@ int64_t parse_integer(const std::string& text, int64_t least) {
 
 double parse_percent(const std::string& text) {
   return parse_number(text.ends_with('%') ? text.substr(0, text.size() - 1) : text, 0);
+}
+
+size_t parse_choice(const std::string& text, const std::vector<std::string>& choices) {
+  const auto found = std::ranges::find(choices, lowercase(text));
+  if (found == choices.end()) {
+    throw Error("expected one of {} but got \"{}\"", join(choices, ", "), text);
+  }
+  return found - choices.begin();
 }
 
 }  // namespace kg

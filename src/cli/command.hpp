@@ -48,4 +48,7 @@ double parse_number(const std::string& text, double least);
 int64_t parse_integer(const std::string& text, int64_t least);
 double parse_percent(const std::string& text);  // "2" or "2%"
 
+// The index of the choice that the text names, in any letter case; it throws Error if none.
+size_t parse_choice(const std::string& text, const std::vector<std::string>& choices);
+
 }  // namespace kg

@@ -3,6 +3,8 @@
 namespace kg {
 
 // Each is defined in the file of its name.
+Action declare_completion(Arguments& arguments);
+Action declare_paths(Arguments& arguments);
 Action declare_gate(Arguments& arguments);
 Action declare_doctor(Arguments& arguments);
 Action declare_init(Arguments& arguments);
@@ -32,6 +34,10 @@ std::span<const Command> all_commands() {
        declare_init},
       {"doctor", "Say what this machine can run, how fast, and how noisily", "kernelgate doctor",
        declare_doctor},
+      {"paths", "Print where the header, CMake files, Python package and schemas are",
+       "cc -shared -fPIC -I\"$(kernelgate paths include)\" kernel.c -o kernel.so", declare_paths},
+      {"completion", "Print a script that completes commands and options in a shell",
+       "source <(kernelgate completion bash)", declare_completion},
   };
   return commands;
 }

@@ -13,9 +13,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* schema_name = "case.schema.json";
+
 struct InitOptions {
   Path folder;
-  std::string language = "c";
+  std::string language = "c";  // a folder of templates, one of which is cases.json
 };
 
 std::vector<std::string> names_within(const Path& folder) {
@@ -26,17 +28,6 @@ std::vector<std::string> names_within(const Path& folder) {
   return names;
 }
 
-// A language is a folder of templates, one of which is cases.json.
-Path templates_for(const std::string& language) {
-  const Path root = resource_folder() / "templates";
-  const std::vector<std::string> known = names_within(root);
-  const std::string name = lowercase(language) == "c++" ? "cpp" : lowercase(language);
-  if (std::ranges::find(known, name) == known.end()) {
-    throw Error("--language: expected one of {} but got \"{}\"", join(known, ", "), language);
-  }
-  return root / name;
-}
-
 void create_file(const Path& path, const std::string& content) {
   const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (file.get() < 0) throw system_error(path.string());
@@ -44,7 +35,7 @@ void create_file(const Path& path, const std::string& content) {
 }
 
 int init(const InitOptions& options) {
-  const Path templates = templates_for(options.language);
+  const Path templates = resource_folder() / "templates" / options.language;
   std::vector<std::string> names = names_within(templates);
   std::erase_if(names, [&](const std::string& name) { return fs::is_directory(templates / name); });
   std::error_code problem;
@@ -60,6 +51,11 @@ int init(const InitOptions& options) {
     create_file(options.folder / name, read_file(templates / name));
     fmt::print("Wrote {}\n", (options.folder / name).string());
   }
+  // Beside the case file, so that "$schema" works offline and in every checkout of the project.
+  if (const Path schema = options.folder / schema_name; !fs::exists(fs::symlink_status(schema))) {
+    create_file(schema, read_file(resource_folder() / "schemas" / schema_name));
+    fmt::print("Wrote {}, for editors\n", schema.string());
+  }
   fmt::print("\nNow run:\n  kernelgate gate {}\n",
              shell_quote((options.folder / "cases.json").string()));
   return 0;
@@ -71,8 +67,11 @@ Action declare_init(Arguments& arguments) {
   const auto options = std::make_shared<InitOptions>();
   arguments.option("folder", "[DIR]", store(options->folder),
                    "Where to write; the working folder by default");
-  arguments.option("--language", "NAME", store(options->language),
-                   "c (the default), cpp, cuda or python");
+  const std::vector<std::string> languages{"c", "cpp", "cuda", "python"};
+  const auto take = [languages, options](const std::string& name) {
+    options->language = languages[parse_choice(lowercase(name) == "c++" ? "cpp" : name, languages)];
+  };
+  arguments.option("--language", join(languages, "|"), take, "The kernel's language (default c)");
   return [options] { return init(*options); };
 }
 

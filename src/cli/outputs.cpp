@@ -63,9 +63,9 @@ void Outputs::declare(Arguments& arguments) {
 
 void Outputs::declare_with_format(Arguments& arguments) {
   arguments.option(
-      "--format", "NAME", [this](const std::string& name) { format_ = &view::find_format(name); },
-      fmt::format("One of {}; to stdout, or to an -o FILE that is not named *.json",
-                  join(view::format_names(), ", ")));
+      "--format", join(view::format_names(), "|"),
+      [this](const std::string& name) { format_ = &view::find_format(name); },
+      "Print this format, or write it to an -o FILE that is not named *.json");
   declare(arguments);
 }
 

@@ -1,0 +1,21 @@
+#pragma once
+
+// What most files include, for KERNELGATE_PRECOMPILE. Each file still names what it needs.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cmath>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <numeric>
+#include <optional>
+#include <set>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <variant>
+#include <vector>
