@@ -12,9 +12,13 @@ function(kernelgate_library folder)
   # Without fused multiply-adds, fills and verdicts are the same on every machine.
   target_compile_options(kg_${folder} PRIVATE -ffp-contract=off)
   target_link_libraries(kg_${folder} PUBLIC ${ARGN})
-  if(KERNELGATE_PRECOMPILE AND folder STREQUAL "base")
+  # Most of the code to compile, and little of the time to run. Hot files are named below.
+  if(folder MATCHES "^(suite|report|run|cli)$")
+    target_compile_options(kg_${folder} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endif()
+  if(folder STREQUAL "base")
     target_precompile_headers(kg_base PRIVATE precompiled.hpp)
-  elseif(KERNELGATE_PRECOMPILE)
+  else()
     target_precompile_headers(kg_${folder} REUSE_FROM kg_base)
   endif()
 endfunction()
@@ -68,6 +72,7 @@ endforeach()
 # Their plain loops are written for the compiler to turn into vector code.
 set_source_files_properties(tensor/convert.cpp tensor/fill.cpp
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math" SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(run/arena.cpp run/doctor/peaks.cpp PROPERTIES COMPILE_OPTIONS -O2)
 add_subdirectory(kernels)
 
 if(CUDAToolkit_FOUND)

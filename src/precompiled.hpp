@@ -1,6 +1,6 @@
 #pragma once
 
-// What most files include, for KERNELGATE_PRECOMPILE. Each file still names what it needs.
+// What most files include, compiled once. Each file still names what it needs.
 #include <fmt/core.h>
 
 #include <algorithm>

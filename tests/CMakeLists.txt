@@ -5,6 +5,7 @@ target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(unit_tests PRIVATE KERNELGATE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # The code under test stays optimised; the tests themselves only need to compile fast.
 target_compile_options(unit_tests PRIVATE -O0)
+target_precompile_headers(unit_tests PRIVATE ../src/precompiled.hpp <gtest/gtest.h> <rapidcheck.h>)
 add_test(NAME unit COMMAND unit_tests)
 set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 

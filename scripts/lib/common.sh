@@ -26,7 +26,7 @@ require() {
 # Options for CMake follow.
 configure() {
   local first_time=()
-  if [[ ! -f $KERNELGATE_BUILD/CMakeCache.txt ]]; then first_time=(-G Ninja -DKERNELGATE_PRECOMPILE=ON); fi
+  if [[ ! -f $KERNELGATE_BUILD/CMakeCache.txt ]]; then first_time=(-G Ninja); fi
   cmake -S . -B "$KERNELGATE_BUILD" --log-level=WARNING "${first_time[@]}" "$@" >&2
 }
 
