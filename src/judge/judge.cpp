@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "judge/assessment.hpp"
+#include "ops/gradients.hpp"
 
 namespace kg {
 
@@ -34,7 +35,7 @@ Reference original_as_reference(const Problem& problem, const Tensors& original)
     ExpectedByOutput result;
     for (const auto& [name, rows] : wanted) {
       const TensorSpec& spec = problem.tensor(name);
-      const RowView view(spec.layout.shape, problem.op->sampling(problem, spec));
+      const RowView view(spec.layout.shape, sampling_of(problem, spec));
       result[name] = expectations_from(problem, spec, view, rows, original.at(name), nullptr);
       for (Expected& element : result[name]) element.careful = element.careful + element.careful;
     }
@@ -138,7 +139,7 @@ bool would_pass(const Standard& standard, Level level, const Truth& truth, int64
 
 Reference op_reference(const Problem& problem, Tensors inputs) {
   return [&problem, inputs = std::move(inputs)](const RowsByOutput& rows) {
-    return problem.op->reference(problem, inputs, rows);
+    return reference_of(problem, inputs, rows);
   };
 }
 
@@ -146,7 +147,7 @@ Judge::Judge(const Problem& problem, Reference reference, uint64_t seed)
     : problem_(problem), reference_(std::move(reference)) {
   for (const TensorSpec& spec : problem.tensors) {
     if (!spec.is_written()) continue;
-    RowView view(spec.layout.shape, problem.op->sampling(problem, spec));
+    RowView view(spec.layout.shape, sampling_of(problem, spec));
     Truth sample{view.sample(seed), {}};
     outputs_.push_back({&spec, std::move(view), Standard(problem, spec), std::move(sample)});
   }

@@ -1,3 +1,4 @@
+#include "kernels/backward/passes.hpp"
 #include "kernels/fast/gemm.hpp"
 #include "kernels/support/call.hpp"
 #include "kernels/support/math.hpp"
@@ -58,5 +59,5 @@ void matmul_tiled(const Call& call) {
 }  // namespace
 }  // namespace kg::kernels
 
-KG_BUILTIN(matmul_simple)
-KG_BUILTIN(matmul_tiled)
+KG_BUILTIN_WITH_BACKWARD(matmul_simple, matmul_backward)
+KG_BUILTIN_WITH_BACKWARD(matmul_tiled, matmul_tiled_backward)

@@ -1,5 +1,6 @@
 #include "base/parallel.hpp"
 #include "ops/authoring.hpp"
+#include "ops/gradients/shipped.hpp"
 #include "ops/matrix.hpp"
 
 namespace kg {
@@ -92,6 +93,8 @@ class Matmul final : public Op {
     const Params& params = problem.params;
     return 2 * params.number("m") * params.number("n") * params.number("k");
   }
+
+  const Gradients* gradients() const override { return &matmul_gradients(); }
 
   Sampling sampling(const Problem& problem, const TensorSpec& /*output*/) const override {
     return {{0}, problem.params.number("n") * (4 * problem.params.number("k") + 100)};

@@ -39,6 +39,8 @@ using RowsByOutput = std::map<std::string, std::vector<int64_t>, std::less<>>;
 // For each output, the elements of those rows one after another.
 using ExpectedByOutput = std::map<std::string, std::vector<Expected>, std::less<>>;
 
+class Gradients;
+
 // The mathematics of one operation. Every op also takes the param "dtype".
 class Op {
  public:
@@ -70,6 +72,8 @@ class Op {
   virtual std::vector<Params> neighbours(const Params& /*params*/) const { return {}; }
   // Other values for the scalar params, leaving every shape as it is; empty if it has none.
   virtual Params other_scalars(const Problem& /*problem*/) const { return {}; }
+  // Its backward pass, if it has one; see gradients.hpp.
+  virtual const Gradients* gradients() const { return nullptr; }
 };
 
 std::span<const Op* const> all_ops();

@@ -37,6 +37,7 @@ struct TensorSpec {
   bool constant = false;           // fixed after prepare
   bool clobbered = false;          // the kernel may destroy it
   bool differentiable = false;
+  std::string gradient_of;             // an output for "grad_out", an input for "grad_NAME"
   std::string alias;                   // an output stored in this input, whose layout it has
   std::optional<Tolerance> tolerance;  // its own, else the case's, else exact for integers
   std::optional<int> sample_axis;

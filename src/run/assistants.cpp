@@ -7,6 +7,7 @@
 
 #include "judge/rows.hpp"
 #include "ops/custom.hpp"
+#include "ops/gradients.hpp"
 #include "run/inputs.hpp"
 
 namespace kg {
@@ -68,7 +69,7 @@ class CustomReference {
       const auto scales = problem_.find(name + "_scale") != nullptr
                               ? results_.end()
                               : results_.find(name + "_scale");
-      const RowView view(values.shape(), problem_.op->sampling(problem_, spec));
+      const RowView view(values.shape(), sampling_of(problem_, spec));
       truth[name] = expectations_from(problem_, spec, view, rows, values,
                                       scales == results_.end() ? nullptr : &scales->second);
     }

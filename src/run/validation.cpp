@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "ops/gradients.hpp"
 #include "run/assistants.hpp"
 #include "run/diagnosis.hpp"
 #include "run/inputs.hpp"
@@ -213,7 +214,7 @@ class Validator {
       Trial& trial = result_.trials.emplace_back(context_, problem, std::move(*redrawn));
       if (!check_probe("new values at the same addresses", trial)) result_.trials.pop_back();
     }
-    for (const Probe& probe : problem.op->probes(problem, declared.inputs())) {
+    for (const Probe& probe : probes_of(problem, declared.inputs())) {
       if (any_failure(result_.findings)) return;
       if (auto inputs = apply(probe, problem, declared.inputs(), case_.seed)) {
         Trial trial(context_, problem, std::move(*inputs));

@@ -134,7 +134,10 @@ constexpr auto keys = std::to_array<Key<CaseSource>>({
        read_optional_kernel(s, &Case::canonicalize, "canonicalize", v);
      }},
     {"tensors", read_tensors},
-    {"mode", [](CaseSource&, Node v) { v.choice(std::array{"forward"sv}); }},
+    {"mode",
+     [](CaseSource& s, Node v) {
+       s.backward = v.choice(std::array{"forward"sv, "forward_backward"sv}) == 1;
+     }},
     {"tolerance", [](CaseSource& s, Node v) { read_tolerance(s.tolerance, v); }},
     {"accumulate", read_accumulate},
     {"intermediates",

@@ -197,6 +197,7 @@ class CaseWriter {
   }
 
   void add_settings() {
+    fields_.add_if(source_.backward, "mode", "\"forward_backward\"");
     if (source_.accumulate)
       fields_.add("accumulate", word_of(accumulate_names, *source_.accumulate));
     fields_.add_if(source_.storage_intermediates, "intermediates", "\"storage\"");

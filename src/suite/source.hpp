@@ -66,6 +66,7 @@ struct CaseSource {
   ToleranceSource tolerance;
   std::optional<Accumulate> accumulate;
   bool storage_intermediates = false;
+  bool backward = false;  // the mode is "forward_backward"
 
   // The params that the tensors' layouts name, and those that their fills name.
   std::set<std::string> size_params;

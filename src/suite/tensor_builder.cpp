@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "suite/gradient_tensors.hpp"
 #include "suite/keys.hpp"
 #include "suite/params.hpp"
 
@@ -16,24 +17,43 @@ class TensorBuilder {
 
   std::vector<TensorSpec> build() {
     specs_ = custom_ ? declared_tensors() : source_.op->tensors(params_);
-    for (const TensorSource& entry : source_.tensors) {
-      TensorSpec* spec = find(entry.name);
-      if (spec == nullptr) {
-        check_may_be_absent(entry);
-      } else if (!entry.alias) {
-        apply(*spec, entry);
-      }
+    settle_from(0);
+    if (source_.backward) {
+      const size_t forward = specs_.size();
+      std::ranges::move(gradient_tensors(source_, specs_), std::back_inserter(specs_));
+      settle_from(forward);
     }
-    for (TensorSpec& spec : specs_) {
-      const TensorSource* entry = source_.tensor(spec.name);
-      if (entry == nullptr) check_shape(spec, source_.place);
-      if (entry != nullptr && entry->alias) apply_alias(spec, *entry);
-      finish(spec, entry);
+    for (const TensorSource& entry : source_.tensors) {
+      if (find(entry.name) == nullptr) check_may_be_absent(entry);
     }
     return std::move(specs_);
   }
 
  private:
+  void settle_from(size_t first) {
+    const auto added = std::span(specs_).subspan(first);
+    for (TensorSpec& spec : added) {
+      const TensorSource* entry = source_.tensor(spec.name);
+      if (entry != nullptr && !entry->alias) apply(spec, *entry);
+    }
+    for (TensorSpec& spec : added) {
+      const TensorSource* entry = source_.tensor(spec.name);
+      if (entry == nullptr) check_shape(spec, source_.place);
+      if (entry != nullptr && entry->alias) apply_alias(spec, *entry);
+      if (entry != nullptr && !spec.gradient_of.empty()) check_gradient_shape(spec, *entry);
+      finish(spec, entry);
+    }
+  }
+
+  void check_gradient_shape(const TensorSpec& spec, const TensorSource& entry) {
+    const Shape& shape = find(spec.gradient_of)->layout.shape;
+    if (spec.layout.shape == shape && is_floating(spec.layout.dtype)) return;
+    throw InvalidCase(entry.place,
+                      fmt::format("{} must be floating and have the shape of {}, {}; strides of 0 "
+                                  "broadcast an upstream gradient",
+                                  spec.name, spec.gradient_of, to_string(shape)));
+  }
+
   TensorSpec* find(std::string_view name) {
     const auto found = std::ranges::find(specs_, name, &TensorSpec::name);
     return found == specs_.end() ? nullptr : &*found;
@@ -43,6 +63,7 @@ class TensorBuilder {
     const DType dtype = parse_dtype(params_.text("dtype")).value_or(DType::f32);
     std::vector<TensorSpec> specs;
     for (const TensorSource& entry : source_.tensors) {
+      if (names_a_gradient(source_, entry)) continue;
       if (!entry.shape && !entry.file && !entry.alias)
         entry.place.fail("the key \"shape\" is missing");
       const Role role = entry.role    ? static_cast<Role>(entry.role.choice(role_names))
@@ -56,6 +77,7 @@ class TensorBuilder {
 
   // An entry for the mask is in order wherever some sibling of this case could have one.
   void check_may_be_absent(const TensorSource& entry) const {
+    if (names_a_gradient(source_, entry)) return check_gradient_may_be_absent(source_, entry);
     const PossibleTensor* possible = catalog_of(*source_.op).tensor(entry.name);
     if (possible == nullptr) {
       std::vector<std::string> known = names_of(catalog_of(*source_.op).tensors);

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/memory.hpp"
 #include "base/random.hpp"
+#include "ops/gradients.hpp"
 #include "ops/op.hpp"
 
 namespace kg {
@@ -16,7 +17,7 @@ namespace {
 constexpr double affordable_cost = 1e8;
 
 double cost_of(const Problem& problem) {
-  double cost = problem.op->flops(problem);
+  double cost = flops_of(problem);
   for (const TensorSpec& spec : problem.tensors)
     cost += 100.0 * static_cast<double>(spec.layout.count());
   return cost;

@@ -1,5 +1,6 @@
 #include "run/timing/figures.hpp"
 
+#include "ops/gradients.hpp"
 #include "ops/op.hpp"
 #include "stats/quantile.hpp"
 
@@ -20,7 +21,7 @@ void compute_side(SideTiming& side, const std::vector<double>& times_ms, const P
   side.median_ms = median(times_ms);
   side.q1_ms = quantile(times_ms, 0.25);
   side.q3_ms = quantile(times_ms, 0.75);
-  const double flops = problem.op->flops(problem);
+  const double flops = flops_of(problem);
   side.gflops = flops > 0 ? std::optional(flops / side.median_ms / 1e6) : std::nullopt;
   side.gbytes_per_second = bytes_moved(problem) / side.median_ms / 1e6;
 }

@@ -1,0 +1,81 @@
+#include "ops/gradients.hpp"
+
+#include <algorithm>
+
+namespace kg {
+namespace {
+
+// Null for a forward case, and for `custom`, whose reference computes both passes.
+const Gradients* gradients_in(const Problem& problem) {
+  return has_backward(problem) ? problem.op->gradients() : nullptr;
+}
+
+std::vector<Probe> upstream_probes(const Problem& problem) {
+  Probe constant{"a constant upstream gradient"};
+  Probe ends{"an upstream gradient in the first and last rows alone"};
+  Probe tiny{"a tiny upstream gradient"};
+  for (const TensorSpec& spec : problem.tensors) {
+    if (spec.gradient_of.empty() || !spec.is_read()) continue;
+    constant.edits.push_back({spec.name, normal_rule(0.3, 0)});
+    // Sums over rows are then short, so a lost end cannot hide in them.
+    const Shape shape = spec.layout.without_broadcast().shape;
+    const size_t axis = std::max<size_t>(shape.size(), 2) - 2;
+    ends.edits.push_back({spec.name, [shape, axis](double draw, const Shape& index) {
+                            const bool inner =
+                                !shape.empty() && index[axis] > 0 && index[axis] + 1 < shape[axis];
+                            return inner ? 0 : draw;
+                          }});
+    tiny.edits.push_back({spec.name, normal_rule(0, tiny_scale(problem))});
+  }
+  return {constant, ends, tiny};
+}
+
+}  // namespace
+
+double Gradients::flops(const Problem& problem) const { return 2 * problem.op->flops(problem); }
+
+Sampling Gradients::sampling(const Problem& problem, const TensorSpec& gradient) const {
+  Sampling sampling = problem.op->Op::sampling(problem, gradient);
+  sampling.row_cost *= 2;
+  return sampling;
+}
+
+bool has_backward(const Problem& problem) {
+  return !problem.tensors.empty() && !problem.tensors.back().gradient_of.empty();
+}
+
+double flops_of(const Problem& problem) {
+  const Gradients* gradients = gradients_in(problem);
+  return problem.op->flops(problem) + (gradients != nullptr ? gradients->flops(problem) : 0);
+}
+
+Sampling sampling_of(const Problem& problem, const TensorSpec& output) {
+  const Gradients* gradients = output.gradient_of.empty() ? nullptr : gradients_in(problem);
+  return gradients != nullptr ? gradients->sampling(problem, output)
+                              : problem.op->sampling(problem, output);
+}
+
+ExpectedByOutput reference_of(const Problem& problem, const Tensors& inputs,
+                              const RowsByOutput& rows) {
+  const Gradients* gradients = gradients_in(problem);
+  if (gradients == nullptr) return problem.op->reference(problem, inputs, rows);
+  RowsByOutput forward;
+  RowsByOutput backward;
+  for (const auto& entry : rows)
+    (problem.tensor(entry.first).gradient_of.empty() ? forward : backward).insert(entry);
+  ExpectedByOutput result;
+  if (!forward.empty()) result = problem.op->reference(problem, inputs, forward);
+  if (!backward.empty()) result.merge(gradients->reference(problem, inputs, backward));
+  return result;
+}
+
+std::vector<Probe> probes_of(const Problem& problem, const Tensors& declared) {
+  std::vector<Probe> probes = problem.op->probes(problem, declared);
+  if (const Gradients* gradients = gradients_in(problem)) {
+    std::ranges::move(gradients->probes(problem), std::back_inserter(probes));
+    std::ranges::move(upstream_probes(problem), std::back_inserter(probes));
+  }
+  return probes;
+}
+
+}  // namespace kg
