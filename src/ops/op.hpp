@@ -17,6 +17,8 @@ struct ParamSpec {
     number,
     flag,
     choice,  // one of `choices`; a bool reaches Op::complete as it is
+    path,    // from the case file's folder, and absolute by the time that the op sees it
+    text,
   };
 
   std::string name;

@@ -71,6 +71,24 @@ struct TimingRound {
   std::optional<Interval> speedup_interval;
 };
 
+struct PhaseSide {
+  double median_ms = 0;
+  double q1_ms = 0;
+  double q3_ms = 0;
+  double tokens_per_second = 0;
+};
+
+// One stage of a sequence, or "total", over the same runs as the case's own samples.
+struct PhaseTiming {
+  std::string name;
+  int64_t tokens = 0;  // the positions that it covers
+  std::optional<TimingVerdict> verdict;
+  TimingRound round;
+  std::vector<TimingRound> earlier_rounds;
+  PhaseSide candidate;
+  std::optional<PhaseSide> original;
+};
+
 struct Timing {
   std::optional<TimingVerdict> verdict;  // absent when the candidate is timed alone
   std::string reason;                    // why it is inconclusive
@@ -85,6 +103,27 @@ struct Timing {
   int64_t discarded_samples = 0;  // taken while the device was throttled
   SideTiming candidate;
   std::optional<SideTiming> original;
+  std::vector<PhaseTiming> phases;  // of a sequence
+};
+
+// Where a sequence first went wrong.
+struct Divergence {
+  int64_t step = 0;
+  std::string stage;
+  int64_t position = 0;
+  std::optional<int64_t> layer;
+  std::string output;  // empty when the call itself failed
+};
+
+struct SequenceRecord {
+  int64_t steps = 0;  // the candidate's
+  int64_t steps_checked = 0;
+  std::optional<Divergence> divergence;
+  // The rest is the decoder's.
+  std::vector<int64_t> tokens;
+  std::vector<int64_t> near_ties;  // steps at which a token other than the reference's was right
+  std::string prompt_sha256;
+  std::map<std::string, std::string> checkpoint_sha256;  // by file name
 };
 
 struct CaseResult {
@@ -106,6 +145,7 @@ struct CaseResult {
   int64_t neighbours_explored = 0;
   SideRecord candidate;  // under "sides" in the file
   std::optional<SideRecord> original;
+  std::optional<SequenceRecord> sequence;
   std::optional<Timing> timing;
   double wall_ms = 0;    // the whole case
   double kernel_ms = 0;  // the part of validation spent inside kernels

@@ -136,6 +136,22 @@ void describe(auto& field, TimingRound& round) {
   field.always("samples", round.samples);
 }
 
+void describe(auto& field, PhaseSide& side) {
+  field("median_ms", side.median_ms);
+  field("q1_ms", side.q1_ms);
+  field("q3_ms", side.q3_ms);
+  field("tokens_per_second", side.tokens_per_second);
+}
+
+void describe(auto& field, PhaseTiming& phase) {
+  field("tokens", phase.tokens);
+  field("verdict", phase.verdict);
+  field("candidate", phase.candidate);
+  field("original", phase.original);
+  describe(field, phase.round);
+  field("earlier_rounds", phase.earlier_rounds);
+}
+
 void describe(auto& field, Timing& timing) {
   field("verdict", timing.verdict);
   field("reason", timing.reason);
@@ -150,6 +166,25 @@ void describe(auto& field, Timing& timing) {
   field("original", timing.original);
   describe(field, timing.round);
   field("earlier_rounds", timing.earlier_rounds);
+  field("phases", by_name(timing.phases));
+}
+
+void describe(auto& field, Divergence& divergence) {
+  field("step", divergence.step);
+  field("stage", divergence.stage);
+  field("position", divergence.position);
+  field("layer", divergence.layer);
+  field("output", divergence.output);
+}
+
+void describe(auto& field, SequenceRecord& sequence) {
+  field("steps", sequence.steps);
+  field("steps_checked", sequence.steps_checked);
+  field("divergence", sequence.divergence);
+  field("tokens", sequence.tokens);
+  field("near_ties", sequence.near_ties);
+  field("prompt_sha256", sequence.prompt_sha256);
+  field("checkpoint_sha256", sequence.checkpoint_sha256);
 }
 
 void describe(auto& field, CaseResult& result) {
@@ -171,6 +206,7 @@ void describe(auto& field, CaseResult& result) {
     side("candidate", result.candidate);
     side("original", result.original);
   });
+  field("sequence", result.sequence);
   field("timing", result.timing);
   field("wall_ms", result.wall_ms);
   field("kernel_ms", result.kernel_ms);

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <cstring>
+
 #include "base/error.hpp"
 
 namespace kg {
@@ -60,6 +62,36 @@ void Buffers::upload() const {
 
 void Buffers::download() const {
   for (const Buffer& one : buffers_) copy_extents(one.ref, one.host, one.device.get());
+}
+
+void Buffers::upload(std::span<const int32_t> buffers) const {
+  for (const int32_t index : buffers) {
+    const Buffer& one = buffers_.at(index);
+    copy_extents(one.ref, one.device.get(), one.host);
+  }
+}
+
+void Buffers::download(std::span<const int32_t> buffers) const {
+  for (const int32_t index : buffers) {
+    const Buffer& one = buffers_.at(index);
+    copy_extents(one.ref, one.host, one.device.get());
+  }
+}
+
+std::optional<std::string> Buffers::changed_read_only() const {
+  constexpr int64_t piece = 4 << 20;
+  std::vector<std::byte> seen;
+  for (const Buffer& one : buffers_) {
+    if (!one.ref.read_only || one.device.get() == one.host) continue;
+    for (const Extent& extent : one.ref.extents) {
+      for (int64_t at = extent.begin; at < extent.end; at += piece) {
+        seen.resize(std::min(piece, extent.end - at));
+        device_.copy(seen.data(), one.device.get() + at, std::ssize(seen));
+        if (std::memcmp(seen.data(), one.host + at, seen.size()) != 0) return one.ref.name;
+      }
+    }
+  }
+  return std::nullopt;
 }
 
 void Buffers::fill(int32_t buffer, uint8_t value) const {

@@ -17,6 +17,10 @@ class Buffers {
 
   void upload() const;
   void download() const;
+  void upload(std::span<const int32_t> buffers) const;
+  void download(std::span<const int32_t> buffers) const;
+  // The name of a read-only buffer whose copy on the device has changed, if one has.
+  std::optional<std::string> changed_read_only() const;
   void fill(int32_t buffer, uint8_t value) const;
   void copy(const BufferCopy& copy) const;
   uint64_t fingerprint(std::span<const int32_t> buffers) const;

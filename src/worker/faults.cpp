@@ -41,7 +41,8 @@ void on_bad_address(int signal, siginfo_t* details, void* /*context*/) {
           address - memory->end + 1, memory->name);
   } else if (memory != nullptr && signal == SIGSEGV) {
     leave(FindingKind::input_modified,
-          "wrote to the input {}, which is read-only while it is timed", memory->name);
+          "wrote to the input {}, which is read-only while it is timed or in a sequence",
+          memory->name);
   } else if (errno == ENOMEM) {
     leave(FindingKind::out_of_memory, "crashed after an allocation had failed");
   } else if (details->si_code == SI_KERNEL) {

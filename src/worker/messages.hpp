@@ -90,6 +90,20 @@ struct CallRequest {
   auto fields() { return std::tie(dirt); }
 };
 
+// One call of a sequence, on whatever the earlier ones have left in the device's memory.
+struct StepRequest {
+  int64_t frame = 0;
+  Params params;  // all of them, from now on
+  uint8_t dirt = 0;
+  std::string clock;  // empty when the call is not timed
+  bool cold = false;
+  std::vector<int32_t> uploads;    // buffers that go to the device before the call
+  std::vector<int32_t> downloads;  // and those that come back after it
+  bool audit = false;  // of peak memory, and of read-only buffers that a device cannot protect
+
+  auto fields() { return std::tie(frame, params, dirt, clock, cold, uploads, downloads, audit); }
+};
+
 // One timing sample: `calls` calls on consecutive frames, wrapping round.
 struct SampleRequest {
   int64_t first_frame = 0;
@@ -109,7 +123,8 @@ struct ReleaseRequest {
   auto fields() { return std::tie(); }
 };
 
-using Request = std::variant<LoadRequest, BindRequest, CallRequest, SampleRequest, ReleaseRequest>;
+using Request =
+    std::variant<LoadRequest, BindRequest, CallRequest, StepRequest, SampleRequest, ReleaseRequest>;
 
 struct Reply {
   std::optional<FindingKind> failure;

@@ -54,6 +54,7 @@ class Server {
   }
 
   Reply handle(const CallRequest& request) { return session_.value().call(request); }
+  Reply handle(StepRequest& request) { return session_.value().step(request); }
   Reply handle(const SampleRequest& request) { return session_.value().sample(request); }
 
   Reply handle(const ReleaseRequest& /*request*/) {

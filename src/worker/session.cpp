@@ -125,26 +125,50 @@ int Session::measure(size_t first, int64_t calls, MeasureOptions options, Reply&
   return status;
 }
 
-Reply Session::call(const CallRequest& request) {
-  buffers_.upload();
+Reply Session::call_once(size_t frame, const MeasureOptions& options,
+                         const std::function<void()>& download) {
   tensors_changed();
-  context_.workspace.soil(request.dirt);
   const double others_before = other_threads_seconds();
   Reply measured;
-  const int status = measure(0, 1, {.clock = "wall"}, measured);
+  const int status = measure(frame, 1, options, measured);
   device_.synchronize();
-  buffers_.download();
-  const uint64_t fingerprint = buffers_.fingerprint(context_.frame(0).results);
+  download();
+  const uint64_t fingerprint = buffers_.fingerprint(context_.frame(frame).results);
 
   Reply reply = reply_for(status);
   reply.fingerprint = fingerprint;
   reply.seconds = measured.seconds;
+  reply.throttled = measured.throttled;
   // Reading the two clocks one after the other leaves a few microseconds between them.
   reply.threaded = other_threads_seconds() - others_before > 5e-6 + 0.02 * reply.seconds;
   if (!std::exchange(called_, true)) reply.peak_bytes = device_.peak_memory();
   if (reply.ok() && measured.failure) fail(reply, *measured.failure, measured.message);
   if (auto damage = context_.workspace.damage())
     fail(reply, FindingKind::out_of_bounds, std::move(*damage));
+  return reply;
+}
+
+Reply Session::call(const CallRequest& request) {
+  buffers_.upload();
+  context_.workspace.soil(request.dirt);
+  return call_once(0, {.clock = "wall"}, [&] { buffers_.download(); });
+}
+
+Reply Session::step(StepRequest& request) {
+  const bool timed = !request.clock.empty();
+  context_.takes_notes = !timed;
+  context_.set_params(std::move(request.params));
+  buffers_.upload(request.uploads);
+  context_.workspace.reuses_larger = timed;
+  context_.workspace.soil(request.dirt);
+  Reply reply =
+      call_once(request.frame, {.clock = timed ? request.clock : "wall", .cold = request.cold},
+                [&] { buffers_.download(request.downloads); });
+  if (!request.audit || !reply.ok()) return reply;
+  reply.peak_bytes = device_.peak_memory();
+  if (const auto name = buffers_.changed_read_only())
+    fail(reply, FindingKind::input_modified,
+         "this step or an earlier one wrote to the input " + *name);
   return reply;
 }
 

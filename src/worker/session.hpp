@@ -13,6 +13,7 @@ class Session {
 
   Reply prepare(Params params);
   Reply call(const CallRequest& request);
+  Reply step(StepRequest& request);
   Reply sample(const SampleRequest& request);
   void release();
 
@@ -20,6 +21,9 @@ class Session {
   Reply reply_for(int status);
   void tensors_changed() const;
   int collect(size_t frame);
+  // One call, which `download` follows, with all that the worker can tell about it.
+  Reply call_once(size_t frame, const MeasureOptions& options,
+                  const std::function<void()>& download);
   // Times calls on consecutive frames, adding to `reply`, and gives the first bad status.
   int measure(size_t first, int64_t calls, MeasureOptions options, Reply& reply);
 

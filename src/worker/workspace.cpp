@@ -28,7 +28,8 @@ std::byte* Workspace::take(size_t wanted) {
   if (next_ == blocks_.size()) blocks_.emplace_back();
   Block& block = blocks_[next_++];
   const auto bytes = static_cast<int64_t>(std::min<size_t>(wanted, size_t{1} << 60));
-  if (block.memory && block.bytes == bytes) return block.memory.get() + margin;
+  if (block.memory && (block.bytes == bytes || (reuses_larger && block.bytes > bytes)))
+    return block.memory.get() + margin;
 
   block = {};
   block = {device_.allocate(bytes + 2 * margin), bytes, nullptr};

@@ -21,6 +21,10 @@ class Workspace {
   // Says where the kernel wrote outside a block, if it did.
   std::optional<std::string> damage() const;
 
+  // Whether a block also serves smaller requests, as when timed calls differ in size. It is then
+  // no longer guarded at its very end.
+  bool reuses_larger = false;
+
  private:
   struct Block {
     DeviceMemory memory;

@@ -133,10 +133,10 @@ class Binding:
     def bytes_changed(self) -> None:
         if self._framework.immutable:
             self._arguments.views.clear()
+        for view in self._arguments.views.values():
+            self._framework.bytes_changed(view)
+        if self._call.follow_step() or self._framework.immutable:
             self.run = self._make_run()
-        else:
-            for view in self._arguments.views.values():
-                self._framework.bytes_changed(view)
 
     def collect(self, converts: bool) -> None:
         result, self.result = self.result, None

@@ -10,6 +10,8 @@ from typing import Any
 from ..abi import CCall, Tensor
 from ..dtypes import BY_ARRAY_NAME
 
+_STEP_PARAMS = (b"step", b"stage", b"position", b"count", b"needs_logits")
+
 
 def _plain(value: Any) -> Any:
     """For json.dumps: arrays become lists, and anything else its text."""
@@ -24,6 +26,7 @@ class Call:
         self.stream = int(self._c.stream or 0)
         self.tensors: dict[str, Tensor] = {}
         self.params: dict[str, object] = {}
+        self._step_params: list[tuple[bytes, bytes]] = []
         for line in filter(None, description.split(b"\n")):
             kind, _, name = line.partition(b" ")
             if kind == b"tensor":
@@ -32,6 +35,15 @@ class Call:
                 self.tensors[os.fsdecode(name)] = Tensor.from_c(described, role.decode())
             else:
                 self.params[os.fsdecode(name)] = self._param(kind, name)
+                if name in _STEP_PARAMS:
+                    self._step_params.append((kind, name))
+
+    def follow_step(self) -> bool:
+        """Reads the params that change within a sequence again, and says whether they have."""
+        now = {os.fsdecode(name): self._param(kind, name) for kind, name in self._step_params}
+        changed = not now.items() <= self.params.items()
+        self.params.update(now)
+        return changed
 
     def _param(self, kind: bytes, name: bytes) -> object:
         if kind == b"text":
