@@ -14,11 +14,17 @@ Action declare_ops(Arguments& arguments);
 Action declare_diff(Arguments& arguments);
 Action declare_history(Arguments& arguments);
 Action declare_show(Arguments& arguments);
+Action declare_sweep(Arguments& arguments);
+Action declare_tune(Arguments& arguments);
 
 std::span<const Command> all_commands() {
   static const std::vector<Command> commands{
       {"gate", "Validate every case, then time those that passed",
        "kernelgate gate cases.json --base main -o report.json", declare_gate},
+      {"sweep", "The same for a long run: resumable, shardable, with scaling",
+       "kernelgate sweep cases.json -o nightly.json --resume", declare_sweep},
+      {"tune", "Choose the candidate's params, and confirm them on held-out cases",
+       "kernelgate tune cases.json -o tuning.json", declare_tune},
       {"diff", "Compare two reports, or two of another tool's result files",
        "kernelgate diff yesterday.json today.json", declare_diff},
       {"merge", "Join the shards of a sweep into one report",

@@ -15,13 +15,12 @@ struct GateOptions {
   Outputs outputs;
 };
 
-Report run_gate(RunFlags& flags) {
+Report run_gate(RunFlags& flags, const OnProgress& on_progress) {
   const std::vector<Case> cases = flags.load();
-  Progress progress(cases.size());
   Runner runner(flags.run, cases);
   Report report = runner.start_report("gate");
   for (const Case& one : cases) {
-    progress.show(report.cases.size(), one.id);
+    on_progress(report.cases.size(), cases.size(), one.id);
     report.cases.push_back(runner.run(one));
   }
   finish_report(report);
@@ -35,7 +34,8 @@ Action declare_gate(Arguments& arguments) {
   options->flags.declare(arguments);
   options->outputs.declare(arguments);
   return [options] {
-    const Report report = run_gate(options->flags);
+    const Report report = with_progress(
+        [&](const OnProgress& on_progress) { return run_gate(options->flags, on_progress); });
     options->outputs.publish(view::view_of(report));
     return exit_code(report.status);
   };

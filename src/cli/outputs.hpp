@@ -15,7 +15,6 @@ class Outputs {
 
   // What -o said: empty when it was not given, "-" for stdout.
   const std::string& output() const { return output_; }
-  void set_output(std::string path) { output_ = std::move(path); }
 
   // A file that cannot be written throws Error, once everything else has been written.
   void write(const view::Document& document) const;

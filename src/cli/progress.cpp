@@ -4,13 +4,13 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/clock.hpp"
 #include "base/process.hpp"
 
 namespace kg {
 namespace {
 
 constexpr double log_interval_s = 10;
-constexpr double redraw_interval_s = 0.05;
 constexpr size_t bar_width = 20;
 constexpr const char* erase_line = "\r\033[K";
 
@@ -32,31 +32,44 @@ std::string in_ascii(std::string text) {
   return text;
 }
 
+class Progress {
+ public:
+  Progress() {
+    if (on_terminal_) spdlog::set_pattern(fmt::format("{}kernelgate: %v", erase_line));
+    draw("loading kernels");
+  }
+  Progress(const Progress&) = delete;
+  ~Progress() { draw(""); }
+
+  void show(size_t done, size_t total, const std::string& next_id) {
+    if (done == 0) watch_ = {};  // compiling says nothing of how long cases take
+    const double elapsed = watch_.seconds();
+    if (!on_terminal_ && elapsed < next_log_s_) return;
+    std::string text = fmt::format("{}/{}", done, total);
+    if (done > 0) text += fmt::format(", {} left", duration_text(elapsed / done * (total - done)));
+    text += "  " + in_ascii(next_id);
+    draw(fmt::format("[{:<{}}] {}", std::string(bar_width * done / total, '#'), bar_width, text));
+    if (on_terminal_) return;
+    spdlog::info("{}", text);
+    next_log_s_ = elapsed + log_interval_s;
+  }
+
+ private:
+  void draw(const std::string& line) const {
+    if (!on_terminal_) return;
+    std::fprintf(stderr, "%s%s", erase_line, line.substr(0, terminal_width() - 1).c_str());
+  }
+
+  bool on_terminal_ = ::isatty(STDERR_FILENO) == 1 && variable("TERM") != "dumb";
+  Stopwatch watch_;
+  double next_log_s_ = log_interval_s;
+};
+
 }  // namespace
 
-Progress::Progress(size_t total)
-    : total_(total),
-      on_terminal_(::isatty(STDERR_FILENO) == 1 && variable("TERM") != "dumb"),
-      next_update_s_(on_terminal_ ? 0 : log_interval_s) {}
-
-Progress::~Progress() {
-  if (on_terminal_) std::fputs(erase_line, stderr);
-}
-
-void Progress::show(size_t done, const std::string& next_id) {
-  const double elapsed = watch_.seconds();
-  if (elapsed < next_update_s_) return;
-  // With few cases, each is drawn, since any of them may be the one that takes long.
-  next_update_s_ = elapsed + (!on_terminal_  ? log_interval_s
-                              : total_ > 100 ? redraw_interval_s
-                                             : 0);
-  std::string text = fmt::format("{}/{}", done, total_);
-  if (done > 0) text += fmt::format(", {} left", duration_text(elapsed / done * (total_ - done)));
-  text += "  " + in_ascii(next_id);
-  if (!on_terminal_) return spdlog::info("{}", text);
-  const std::string line =
-      fmt::format("[{:<{}}] {}", std::string(bar_width * done / total_, '#'), bar_width, text);
-  fmt::print(stderr, "{}{}", erase_line, line.substr(0, terminal_width() - 1));
+Report with_progress(const std::function<Report(const OnProgress&)>& work) {
+  Progress progress;
+  return work(std::bind_front(&Progress::show, &progress));
 }
 
 }  // namespace kg

@@ -48,6 +48,12 @@ Journal::Journal(const Path& report_file) : path_(report_file.string() + std::st
   }
 }
 
+Journal::~Journal() {
+  if (is_empty()) ::unlink(path_.c_str());
+}
+
+bool Journal::is_empty() const { return ::lseek(file_.get(), 0, SEEK_END) == 0; }
+
 std::vector<Report> Journal::entries() const { return read_entries(path_); }
 
 void Journal::clear() {
@@ -62,21 +68,16 @@ void Journal::append(std::span<const Report> entries) {
   if (::fdatasync(file_.get()) != 0) throw system_error(path_.string());
 }
 
-void Journal::remove() { std::filesystem::remove(path_); }
-
-Report entry_for(const CaseResult& result, const Report& run) {
-  Report entry{.created_at = run.created_at,
-               .command = run.command,
-               .environment = run.environment,
-               .policy = run.policy,
-               .shard = run.shard,
-               .cases = {result}};
-  for (const auto& [name, kernel] : run.kernels) {
-    if (name == result.candidate.kernel || (result.original && name == result.original->kernel)) {
-      entry.kernels[name] = kernel;
-    }
-  }
-  return entry;
+Report entry_for(const CaseResult& result, const Report& run,
+                 std::map<std::string, KernelRecord> kernels) {
+  return {.created_at = run.created_at,
+          .command = run.command,
+          .environment = run.environment,
+          .policy = run.policy,
+          .kernels = std::move(kernels),
+          .case_files = run.case_files,
+          .shard = run.shard,
+          .cases = {result}};
 }
 
 bool is_journal(const Path& path) { return path.extension() == extension; }

@@ -11,23 +11,27 @@ class Journal {
  public:
   // Opens the journal beside `report_file`. Throws Error when another sweep is using it.
   explicit Journal(const Path& report_file);
+  Journal(const Journal&) = delete;
+  // Removes the file if it is empty.
+  ~Journal();
 
   const Path& path() const { return path_; }
+  bool is_empty() const;
 
   // Its whole lines, oldest first.
   std::vector<Report> entries() const;
   void clear();
   // Returns once they are on the disk.
   void append(std::span<const Report> entries);
-  void remove();
 
  private:
   Path path_;
   Descriptor file_;
 };
 
-// The journal's form of one case: `run` with that case alone, and only the kernels that it names.
-Report entry_for(const CaseResult& result, const Report& run);
+// The journal's form of one case: `run` with that case alone, and the kernels that it used.
+Report entry_for(const CaseResult& result, const Report& run,
+                 std::map<std::string, KernelRecord> kernels);
 
 bool is_journal(const Path& path);
 // The finished cases as an incomplete report.

@@ -42,8 +42,10 @@ struct SideRecord {
   std::optional<double> first_call_ms;
   std::optional<int64_t> peak_bytes;         // beyond the tensors
   std::map<std::string, std::string> notes;  // the text a kernel gave, which should be JSON
-  std::string refusal;                       // its words, in a case that expects an error
+  std::string refusal;  // its words in a case that expects an error, or `unsupported_refusal`
 };
+
+constexpr std::string_view unsupported_refusal = "unsupported";
 
 struct SideTiming {
   double median_ms = 0;
@@ -168,6 +170,22 @@ struct Shard {
   std::string suite_sha256;  // of the cases of all the shards together
 };
 
+struct TunedSetting {
+  Params params;
+  std::vector<std::string> cases;  // the ids of its results
+  std::optional<double> score;     // by the criterion; absent unless it was timed
+  std::string rejected;            // a finding's kind, "unsupported" or "not judged"
+};
+
+struct Tuning {
+  std::string criterion;
+  std::string rule;  // the criterion in words
+  std::vector<TunedSetting> settings;
+  std::optional<Params> choice;
+  std::vector<std::string> held_out;  // the ids of the cases that the choice then ran
+  bool confirmed = false;             // there are some, all passed, and none may be slower
+};
+
 struct Report {
   std::string created_at;  // 2026-01-31T02:00:00Z
   std::string command;     // "gate", "sweep"
@@ -180,6 +198,8 @@ struct Report {
   std::optional<Shard> shard;
   std::string manifest_sha256;
   std::vector<CaseResult> cases;
+  std::map<std::string, std::string> tensor_files;  // file -> sha256
+  std::optional<Tuning> tuning;
 };
 
 }  // namespace kg

@@ -1,9 +1,11 @@
 #pragma once
 
 #include "report/codec/fields.hpp"
+#include "report/metrics.hpp"
 #include "report/model.hpp"
 #include "report/scaling.hpp"
 #include "report/summary.hpp"
+#include "report/tuning.hpp"
 
 // The report's JSON form. A new field is one line here and one in reports/report.schema.json.
 namespace kg::codec {
@@ -102,6 +104,7 @@ void describe(auto& field, SideRecord& side) {
   field("prepare_ms", side.prepare_ms);
   field("first_call_ms", side.first_call_ms);
   field("peak_bytes", side.peak_bytes);
+  field.computed("metrics", metric_values(side));
   field("notes", EmbeddedByName{side.notes});
   field("refusal", side.refusal);
 }
@@ -259,6 +262,36 @@ void describe(auto& field, Scaling& scaling) {
   field.always("crossovers", scaling.crossovers);
 }
 
+void describe(auto& field, TunedSetting& setting) {
+  field.required("params", setting.params);
+  field("score", setting.score);
+  field("rejected", setting.rejected);
+  field.always("cases", setting.cases);
+}
+
+void describe(auto& field, Tuning& tuning) {
+  field.always("criterion", tuning.criterion);
+  field("rule", tuning.rule);
+  field.computed("tie_break", tie_break_rule);
+  field("choice", tuning.choice);
+  field("confirmed", tuning.confirmed);
+  field.always("held_out", tuning.held_out);
+  field.always("settings", tuning.settings);
+}
+
+void describe(auto& field, MetricSummary& summary) {
+  field("mean", summary.mean);
+  field("deviation", summary.deviation);
+  field("values", summary.values);
+}
+
+void describe(auto& field, SeedGroup& group) {
+  field("id", group.id);
+  field("cases", group.cases);
+  field("candidate", group.candidate);
+  field("original", group.original);
+}
+
 void describe(auto& field, Report& report) {
   field.computed("schema", report_schema);
   field.computed("schema_version", report_schema_version);
@@ -271,9 +304,12 @@ void describe(auto& field, Report& report) {
   field.always("kernels", report.kernels);
   field.always("policy", report.policy);
   field("case_files", report.case_files);
+  field("tensor_files", report.tensor_files);
   field.computed("pass_counts", count_passes(report));
   field.always("manifest_sha256", report.manifest_sha256);
   if (report.command == "sweep") field.computed("scaling", find_scaling(report));
+  field.computed("across_seeds", metrics_across_seeds(report));
+  field("tuning", report.tuning);
   field.required("cases", report.cases);
 }
 

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"
+#include "report/facts.hpp"
 #include "report/summary.hpp"
 
 namespace kg {
@@ -27,6 +28,11 @@ std::set<std::string> case_file_digests(const Report& report) {
   return digests;
 }
 
+// One shard may run on a larger machine, or again with more patience.
+bool depends_on_machine(std::string_view setting) {
+  return setting == "threads" || setting.ends_with("_s") || setting.ends_with("_bytes");
+}
+
 std::string why_unrelated(const Report& one, const Report& other) {
   const Shard mine = one.shard.value_or(Shard{});
   const Shard theirs = other.shard.value_or(Shard{});
@@ -37,11 +43,8 @@ std::string why_unrelated(const Report& one, const Report& other) {
   if (mine.suite_sha256 != theirs.suite_sha256) {
     return "their suites differ in cases, kernels, params or seed";
   }
-  for (const auto& [name, value] : one.policy.with(other.policy)) {
-    if (!one.policy.contains(name) || !other.policy.contains(name) ||
-        one.policy.at(name) != value) {
-      return fmt::format("their policies differ in \"{}\"", name);
-    }
+  for (const std::string& name : differing_names(one.policy, other.policy)) {
+    if (!depends_on_machine(name)) return fmt::format("their policies differ in \"{}\"", name);
   }
   return "";
 }
@@ -101,20 +104,11 @@ std::vector<std::string> why_incomplete(const std::vector<ReportFile>& parts) {
   return reasons;
 }
 
-// Where the machines differ, each distinct value is listed.
-Params joint_environment(const std::vector<ReportFile>& parts) {
-  Params joint;
-  std::map<std::string, std::set<std::string>> values;
-  for (const ReportFile& part : parts) {
-    for (const auto& [name, value] : part.report.environment) {
-      joint[name] = value;
-      values[name].insert(to_string(value));
-    }
-  }
-  for (const auto& [name, all] : values) {
-    if (all.size() > 1) joint[name] = join(std::vector(all.begin(), all.end()), "; ");
-  }
-  return joint;
+Params joint(const std::vector<ReportFile>& parts, Params Report::*facts) {
+  std::vector<const Params*> all;
+  all.reserve(parts.size());
+  for (const ReportFile& part : parts) all.push_back(&(part.report.*facts));
+  return joint_facts(all);
 }
 
 std::vector<CaseResult> take_cases_in_order(std::vector<ReportFile>& parts) {
@@ -141,11 +135,13 @@ Report merge_reports(std::vector<ReportFile> parts) {
   const Report& first = parts.front().report;
   Report merged{.created_at = first.created_at,
                 .command = first.command,
-                .environment = joint_environment(parts),
-                .policy = first.policy,
-                .case_files = first.case_files};
+                .environment = joint(parts, &Report::environment),
+                .policy = joint(parts, &Report::policy),
+                .case_files = first.case_files,
+                .tensor_files = first.tensor_files};
   Ledger ledger;
   for (const ReportFile& part : parts) {
+    if (part.report.tuning) throw Error("{}: a tuning report has no shards", part.path.string());
     const std::string why = why_unrelated(first, part.report);
     if (!why.empty()) Ledger::refuse(parts.front(), part, why);
     ledger.enter(part);

@@ -12,6 +12,7 @@
 #include "run/environment.hpp"
 #include "run/explore/explore.hpp"
 #include "run/findings.hpp"
+#include "run/inputs.hpp"
 #include "run/records.hpp"
 #include "run/timing/rounds.hpp"
 #include "suite/suite.hpp"
@@ -60,7 +61,7 @@ Params describe_policy(const RunOptions& options) {
   std::vector<std::string> fail_on;
   fail_on.reserve(options.fail_on.size());
   for (const FindingKind kind : options.fail_on) fail_on.emplace_back(name_of(kind));
-  return {
+  Params policy{
       {"threads", int64_t{options.threads}},
       {"timeout_s", options.timeout_s},
       {"compile_timeout_s", options.compile_timeout_s},
@@ -79,6 +80,8 @@ Params describe_policy(const RunOptions& options) {
                             "an fp64 reference. Shapes and layouts other than the cases' are not "
                             "covered unless explored.")},
   };
+  if (options.memory_limit) policy["memory_limit_bytes"] = *options.memory_limit;
+  return policy;
 }
 
 }  // namespace
@@ -90,7 +93,7 @@ Runner::Runner(RunOptions options, std::span<const Case> cases)
       alpha_(run_alpha / std::max<double>(1, std::ranges::count_if(cases, is_timed))) {
   for (const Case& one : cases) {
     try {
-      load_kernels(one);
+      kernels_of(one);
     } catch (const Error& error) {
       throw Error("{}: case {}: {}", one.file.string(), one.id, error.what());
     }
@@ -102,16 +105,32 @@ std::string Runner::device_for(const Case& one) const {
   return needs_cuda(one.candidate) || (one.original && needs_cuda(*one.original)) ? "cuda" : "cpu";
 }
 
-void Runner::load_kernels(const Case& one) {
+std::map<std::string, KernelRecord> Runner::kernels_of(const Case& one) {
   const std::string device = device_for(one);
-  if (!kernels_.unavailable(device).empty()) return;
+  std::map<std::string, KernelRecord> records;
+  if (!kernels_.unavailable(device).empty()) return records;
   for_each_kernel(one, [&](const std::string& role, const KernelSpec& spec) {
-    if (role == "candidate" || role == "original") {
-      kernels_.get(role, spec, device);
-    } else {
-      assistant_kernel(kernels_, role, spec, device);
-    }
+    const Kernel& kernel = role == "candidate" || role == "original"
+                               ? kernels_.get(role, spec, device)
+                               : assistant_kernel(kernels_, role, spec, device);
+    records[kernel.report_key] = kernel.record;
   });
+  return records;
+}
+
+Tensors Runner::varying_inputs(const Case& one) {
+  const std::string device = device_for(one);
+  if (!obstacle(one, device).empty()) return {};
+  Problem problem = one.problem;
+  if (!one.generate) std::erase_if(problem.tensors, std::mem_fn(&TensorSpec::constant));
+  Tensors inputs = declared_inputs(problem, one.seed);
+  try {
+    if (one.generate) generate_inputs(kernels_, one, device, problem, inputs);
+  } catch (const AssistantFailed&) {
+    return {};
+  }
+  std::erase_if(inputs, [&](const auto& input) { return problem.tensor(input.first).constant; });
+  return inputs;
 }
 
 const std::string& Runner::file_digest(const Path& path) {
@@ -180,6 +199,7 @@ void Runner::judge_and_time(const CaseContext& context, CaseResult& result) {
   result.candidate = std::move(validation.candidate.record);
   if (validation.original) result.original = std::move(validation.original->record);
   if (!one.unbuildable.empty()) result.candidate.refusal = "not called: " + one.unbuildable;
+  if (validation.unsupported && !one.expect_error) result.candidate.refusal = unsupported_refusal;
   result.kernel_ms = validation.kernel_seconds * 1e3;
 }
 
@@ -210,6 +230,9 @@ Report Runner::start_report(const std::string& command) {
   for (const Case& one : cases_) {
     if (std::filesystem::is_regular_file(one.file))
       report.case_files[one.file.string()] = file_digest(one.file);
+    for (const TensorSpec& spec : one.problem.tensors) {
+      if (spec.file) report.tensor_files[spec.file->path.string()] = file_digest(spec.file->path);
+    }
   }
   return report;
 }
@@ -218,8 +241,14 @@ void finish_report(Report& report) {
   std::vector<std::string>& reasons = report.incomplete_reasons;
   const auto starved = std::ranges::count_if(
       report.cases, [](const CaseResult& one) { return one.timing && is_starved(*one.timing); });
+  const auto is_unjudged = [&](const CaseResult& one) {
+    // A setting that the kernel does not support has simply lost.
+    const bool lost = report.tuning && one.candidate.refusal == unsupported_refusal &&
+                      std::ranges::count(report.tuning->held_out, one.id) == 0;
+    return one.status == CaseStatus::skipped && !lost;
+  };
   if (report.cases.empty() && !report.shard) reasons.emplace_back("no case is selected");
-  if (const auto skipped = std::ranges::count(report.cases, CaseStatus::skipped, &CaseResult::status))
+  if (const auto skipped = std::ranges::count_if(report.cases, is_unjudged))
     reasons.push_back(fmt::format("{} of the cases could not be judged", skipped));
   if (starved > 0)
     reasons.push_back(

@@ -1,8 +1,13 @@
 #pragma once
 
+#include <functional>
+
 #include "run/validation.hpp"
 
 namespace kg {
+
+// Called before each step of a run, with the id of the case that comes next.
+using OnProgress = std::function<void(size_t done, size_t total, const std::string& id)>;
 
 // Takes cases from definition to result. `gate` and `sweep` differ only in what they do with those.
 class Runner {
@@ -15,12 +20,16 @@ class Runner {
   CaseResult describe(const Case& one);
   CaseResult run(const Case& one);
 
+  // Every kernel that a case uses, by its key in the report; none when its device is absent.
+  std::map<std::string, KernelRecord> kernels_of(const Case& one);
+  // The values of the inputs that are not `constant`; none when the case cannot run here.
+  Tensors varying_inputs(const Case& one);
+
   // A report with everything but its cases and its status.
   Report start_report(const std::string& command);
 
  private:
   std::string device_for(const Case& one) const;
-  void load_kernels(const Case& one);
   std::string obstacle(const Case& one, const std::string& device);
   void judge_and_time(const CaseContext& context, CaseResult& result);
   const std::string& file_digest(const Path& path);

@@ -42,6 +42,21 @@ void read_matrix(CaseSource& source, Node value) {
   }
 }
 
+void read_tune(CaseSource& source, Node value) {
+  if (value.is_null()) return source.tune.clear();
+  for (const auto& [name, values] : value.members()) {
+    check_label(name, values);
+    source.tune.erase(name);
+    if (values.is_null()) continue;
+    std::set<Value> seen;
+    for (const Node item : values.one_or_many()) {
+      if (!seen.insert(item.scalar()).second) item.fail("this value is listed twice");
+      source.tune[name].push_back(item.scalar());
+    }
+    if (seen.empty()) values.fail("expected at least one value but got none");
+  }
+}
+
 void read_candidate(CaseSource& source, Node value) {
   std::optional<KernelSpec> kernel = source.settings.candidate;
   read_kernel(kernel, source.kernel_params["candidate"], source.file->folder, value);
@@ -148,6 +163,9 @@ constexpr auto keys = std::to_array<Key<CaseSource>>({
     {"bitwise", [](CaseSource& s, Node v) { s.settings.bitwise = v.flag(); }},
     {"deterministic", [](CaseSource& s, Node v) { s.settings.deterministic = v.flag(); }},
     {"probes", [](CaseSource& s, Node v) { s.settings.probes = v.flag(); }},
+    {"tune", read_tune},
+    {"tune_by", [](CaseSource& s, Node v) { s.tune_by = v.is_null() ? "" : v.text(); }},
+    {"held_out", [](CaseSource& s, Node v) { s.held_out = v.flag(); }},
     {"seed", [](CaseSource& s, Node v) { s.settings.seed = v.unsigned_integer(); }},
 });
 

@@ -33,11 +33,18 @@ std::vector<std::string> settable_names(const Sources& sources) {
   std::set<std::string> names;
   for (const auto& source : sources) {
     for (const ParamSpec& spec : catalog_of(*source->op).params) names.insert(spec.name);
+    for (const auto& tuned : source->tune) names.insert(tuned.first);
     for (const auto& kernel : source->kernel_params) {
       for (const auto& param : kernel.second) names.insert(param.first);
     }
   }
   return {names.begin(), names.end()};
+}
+
+// A tuned param is the candidate's alone, in every case of that kernel.
+void set_tuned(CaseSource& source, const std::string& name, const Value& value) {
+  source.kernel_params["candidate"][name] = {value};
+  if (source.tune.contains(name)) source.tune[name] = {value};
 }
 
 void apply_setting(const Sources& sources, const std::string& setting) {
@@ -46,8 +53,16 @@ void apply_setting(const Sources& sources, const std::string& setting) {
   if (equals == std::string::npos || name.empty()) throw Error("expected NAME=VALUE");
   const Value value = infer_value(trim(std::string_view(setting).substr(equals + 1)));
   bool taken = sources.empty();
+  std::set<std::string> tuned_kernels;
   for (const auto& source : sources) {
-    if (!override_param(*source, name, value)) continue;
+    if (source->tune.contains(name)) tuned_kernels.insert(source->settings.candidate.text);
+  }
+  for (const auto& source : sources) {
+    if (tuned_kernels.contains(source->settings.candidate.text) && !source->matrix.contains(name)) {
+      set_tuned(*source, name, value);
+    } else if (!override_param(*source, name, value)) {
+      continue;
+    }
     source->settings.overrides.push_back(setting);
     taken = true;
   }

@@ -62,6 +62,10 @@ struct CaseSource {
   std::shared_ptr<const std::vector<std::string>> variant_labels;  // of all its siblings
 
   std::map<std::string, GivenParams, std::less<>> kernel_params;  // by the kernel's key
+  std::map<std::string, std::vector<Value>, std::less<>> tune;
+  std::string tune_by;
+  bool held_out = false;
+
   std::vector<TensorSource> tensors;
   ToleranceSource tolerance;
   std::optional<Accumulate> accumulate;

@@ -44,6 +44,8 @@ bool beyond_noise(const Measure& lesser, const Measure& greater, const DiffOptio
   if (rules.kind == MeasureKind::memory) allowed = std::max(allowed, rules.floor);
   if (rules.kind == MeasureKind::speedup) {
     if ((below ? below->high : lesser.value) >= (above ? above->low : greater.value)) return false;
+  } else if (rules.kind == MeasureKind::score || rules.kind == MeasureKind::metric) {
+    allowed += width_of(below) + width_of(above);  // near zero, any noise is many times the value
   } else {
     // However wide the spread, a figure that has nearly doubled is worth a look.
     allowed += std::min(width_of(below) + width_of(above), 0.75 * std::abs(lesser.value));
@@ -57,6 +59,7 @@ ChangeKind kind_of(MeasureKind kind, bool worse) {
   if (kind == MeasureKind::error) return worse ? error_grew : error_shrank;
   if (kind == MeasureKind::speedup) return worse ? speedup_dropped : speedup_rose;
   if (kind == MeasureKind::memory) return worse ? memory_grew : memory_shrank;
+  if (kind == MeasureKind::metric) return metric_changed;
   if (is_unpaired(kind)) return worse ? time_worse : time_better;
   return worse ? score_worse : score_better;
 }
@@ -76,10 +79,11 @@ std::optional<bool> got_worse(const Measure& before, const Measure& after,
 
 std::span<const std::string> change_kind_names() {
   static const std::vector<std::string> names{
-      "newly_failing",  "verdict_failed", "error_grew",  "speedup_dropped", "time_worse",
-      "memory_grew",    "score_worse",    "removed",     "newly_skipped",   "measure_removed",
-      "digest_changed", "value_changed",  "added",       "newly_passing",   "verdict_passed",
-      "error_shrank",   "speedup_rose",   "time_better", "memory_shrank",   "score_better"};
+      "newly_failing",  "verdict_failed", "error_grew",     "speedup_dropped", "time_worse",
+      "memory_grew",    "score_worse",    "removed",        "newly_skipped",   "measure_removed",
+      "digest_changed", "value_changed",  "metric_changed", "added",           "newly_passing",
+      "verdict_passed", "error_shrank",   "speedup_rose",   "time_better",     "memory_shrank",
+      "score_better"};
   return names;
 }
 
@@ -98,8 +102,8 @@ std::optional<Change> compare_measures(const Measure& before, const Measure& aft
   }
   const auto worse = got_worse(before, after, options);
   if (!worse) return std::nullopt;
-  const bool gates = !after.rules.advisory && before.basis == after.basis &&
-                     (options.unpaired_timing || !is_unpaired(kind));
+  const bool gates = !after.rules.advisory && kind != MeasureKind::metric &&
+                     before.basis == after.basis && (options.unpaired_timing || !is_unpaired(kind));
   const double ratio = std::abs(after.value / before.value);
   return Change{kind_of(kind, *worse), *worse && gates, &before, &after,
                 std::isnan(ratio) ? INFINITY : std::max(ratio, 1 / ratio)};

@@ -18,6 +18,7 @@ enum class ChangeKind : uint8_t {
   measure_removed,
   digest_changed,
   value_changed,
+  metric_changed,
   added,
   newly_passing,
   verdict_passed,

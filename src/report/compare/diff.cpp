@@ -4,6 +4,8 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "report/facts.hpp"
+
 namespace kg {
 namespace {
 
@@ -46,8 +48,9 @@ std::vector<Change> changes_of_status(const ResultRow* before, const ResultRow* 
 
 // Figures come and go with --no-timing and the like, but a check that vanished is news.
 bool is_check(const Measure& measure) {
+  const MeasureKind kind = measure.rules.kind;
   return !measure.rules.advisory &&
-         (is_text(measure.rules.kind) || measure.rules.kind == MeasureKind::verdict);
+         (is_text(kind) || kind == MeasureKind::verdict || kind == MeasureKind::metric);
 }
 
 void add_changes_of_measures(CaseDiff& diff, const DiffOptions& options) {
@@ -85,12 +88,8 @@ std::vector<EnvironmentChange> diff_environment(const Params& before, const Para
     return found == params.end() ? std::nullopt : std::optional(found->second);
   };
   std::vector<EnvironmentChange> changes;
-  for (const auto& [name, value] : before.with(after)) {
-    EnvironmentChange change{name, value_in(before, name), value_in(after, name)};
-    if (!change.before || !change.after || to_string(*change.before) != to_string(*change.after)) {
-      changes.push_back(std::move(change));
-    }
-  }
+  for (const std::string& name : differing_names(before, after))
+    changes.push_back({name, value_in(before, name), value_in(after, name)});
   return changes;
 }
 

@@ -108,7 +108,8 @@ void find_steps(Trend& trend, const std::vector<HistoryRun>& runs) {
   for (const double value : trend.values) logs.push_back(std::log(std::max(value, floor)));
   for (const ChangePoint& point :
        find_change_points(logs, std::log(least_step(trend.rules.kind)))) {
-    const bool worse = (point.after > point.before) == (trend.rules.better == Better::lower);
+    const bool worse = trend.rules.kind != MeasureKind::metric &&
+                       (point.after > point.before) == (trend.rules.better == Better::lower);
     const size_t run = trend.runs[point.index];
     trend.steps.push_back({run, runs[run], std::exp(point.before), std::exp(point.after), worse});
   }

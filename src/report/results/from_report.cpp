@@ -1,7 +1,11 @@
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "base/text.hpp"
+#include "report/facts.hpp"
 #include "report/results/results.hpp"
 #include "report/scaling.hpp"
 
@@ -19,11 +23,38 @@ std::string kinds_of(const CaseResult& result, Severity severity) {
   return join(std::vector(kinds.begin(), kinds.end()), ", ");
 }
 
+// In percent. A count is exact, while a loss moves a little with any change of rounding.
+MeasureRules rules_of(const Metric& metric, bool advisory) {
+  constexpr double least_telling_change = 1;
+  MeasureRules rules{.kind = metric.better ? MeasureKind::score : MeasureKind::metric,
+                     .better = metric.better.value_or(Better::lower),
+                     .advisory = advisory};
+  if (metric.is_count || !metric.better) rules.noise = metric.is_count ? 0 : least_telling_change;
+  return rules;
+}
+
+// Each mean comes with its standard error, so that a change must stand out from the seeds' own.
+ResultRow row_across_seeds(const SeedGroup& group) {
+  ResultRow row{group.id + " across seeds"};
+  const auto add = [&](const std::string& side, const MetricSummaries& summaries) {
+    for (const auto& [name, summary] : summaries) {
+      const double error = summary.deviation.value_or(0) / std::sqrt(summary.values.size());
+      row.measures.push_back({.name = fmt::format("{} {} mean", side, name),
+                              .rules = rules_of({.better = summary.better}, side == "original"),
+                              .value = summary.mean,
+                              .spread = Interval{summary.mean - error, summary.mean + error}});
+    }
+  };
+  add("candidate", group.candidate);
+  add("original", group.original);
+  return row;
+}
+
 class RowBuilder {
  public:
   RowBuilder(const CaseResult& result, const Report& report) : result_(result), report_(report) {}
 
-  ResultRow build() {
+  ResultRow build(bool is_one_of_several_seeds) {
     const std::string failures = kinds_of(result_, Severity::failure);
     add_text("failures", MeasureKind::exact, failures);
     add_text("warnings", MeasureKind::exact, kinds_of(result_, Severity::warning));
@@ -37,6 +68,8 @@ class RowBuilder {
       add("peak memory", {.kind = MeasureKind::memory, .floor = memory_floor_bytes},
           static_cast<double>(*peak));
     }
+    add_notes("candidate", result_.candidate, is_one_of_several_seeds);
+    if (result_.original) add_notes("original", *result_.original, true);
     return {result_.id, result_.status, failures.empty() ? result_.skip_reason : failures,
             result_.repro, std::move(measures_)};
   }
@@ -80,6 +113,16 @@ class RowBuilder {
     add_comparison(output, "vs original", metrics.candidate_vs_original,
                    !metrics.candidate_vs_fp64_sample);
     add_comparison(output, "original vs fp64", metrics.original_vs_fp64_sample, false);
+  }
+
+  void add_notes(const std::string& name, const SideRecord& side, bool advisory) {
+    const NotedValues noted = noted_values(side);
+    for (const auto& [key, metric] : noted.metrics) {
+      add(fmt::format("{} note {}", name, key), rules_of(metric, advisory), metric.value).basis =
+          std::to_string(inputs_);
+    }
+    for (const auto& [key, text] : noted.others)
+      add_text(fmt::format("{} note {}", name, key), MeasureKind::exact, text);
   }
 
   void add_time(std::string name, const SideTiming& side, bool advisory) {
@@ -128,10 +171,16 @@ ResultSet results_of(const Report& report) {
   for (const auto& [name, kernel] : report.kernels) {
     results.environment["kernels." + name] = kernel.sha256;
   }
-  results.rows.reserve(report.cases.size());
+  if (report.tuning && report.tuning->choice)
+    results.environment["tuning.choice"] = to_string(*report.tuning->choice);
+  const std::vector<SeedGroup> groups = metrics_across_seeds(report);
+  std::set<std::string_view> seeded;
+  for (const SeedGroup& group : groups) seeded.insert(group.cases.begin(), group.cases.end());
+  results.rows.reserve(report.cases.size() + groups.size());
   for (const CaseResult& result : report.cases) {
-    results.rows.push_back(RowBuilder(result, report).build());
+    results.rows.push_back(RowBuilder(result, report).build(seeded.contains(result.id)));
   }
+  for (const SeedGroup& group : groups) results.rows.push_back(row_across_seeds(group));
   return results;
 }
 

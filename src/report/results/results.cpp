@@ -31,7 +31,7 @@ void describe(Encoder& field, const ResultSet& results) {
 
 std::span<const std::string> measure_kind_names() {
   static const std::vector<std::string> names{"verdict", "digest",  "exact",  "error", "time",
-                                              "rate",    "speedup", "memory", "score"};
+                                              "rate",    "speedup", "memory", "score", "metric"};
   return names;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "report/model.hpp"
+#include "report/metrics.hpp"
 
 // What `diff` and `history` work on: named rows of measures, from our reports or another tool's.
 namespace kg {
@@ -14,7 +14,8 @@ enum class MeasureKind : uint8_t {
   rate,  // work a second, likewise
   speedup,
   memory,  // bytes
-  score,   // any other number
+  score,   // any other number that is better one way
+  metric,  // a number that is better neither way
 };
 
 inline bool is_text(MeasureKind kind) {
@@ -24,8 +25,6 @@ inline bool is_text(MeasureKind kind) {
 inline bool is_unpaired(MeasureKind kind) {
   return kind == MeasureKind::time || kind == MeasureKind::rate;
 }
-
-enum class Better : uint8_t { lower, higher };
 
 // How a measure is compared, whatever its value.
 struct MeasureRules {

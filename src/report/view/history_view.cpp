@@ -53,7 +53,9 @@ void add_trend(Entry& entry, const Trend& trend) {
     entry.lines.push_back(event_line(start, {"no step", Tone::muted}, {}, {}));
   }
   for (const TrendStep& step : trend.steps) {
-    const Tone tone = step.worse ? Tone::bad : Tone::good;
+    const Tone tone = step.worse                                ? Tone::bad
+                      : trend.rules.kind == MeasureKind::metric ? Tone::plain
+                                                                : Tone::good;
     const std::string levels =
         format_measure(kind, step.before) + " to " + format_measure(kind, step.after);
     entry.lines.push_back(

@@ -225,6 +225,9 @@ Document view_of(const Report& report) {
   for (const CaseResult& result : report.cases) document.main.entries.push_back(entry_of(result));
   document.totals = status_totals(document.main) + timing_totals(report);
   if (report.command == "sweep") document.further.push_back(scaling_section(find_scaling(report)));
+  document.further.push_back(metrics_section(group_by_seed(report)));
+  if (report.tuning) add_tuning(document, *report.tuning);
+  std::erase_if(document.further, [](const Section& section) { return section.entries.empty(); });
   document.background = {{"Environment", report.environment.with({{"time", report.created_at}})},
                          {"Kernels", kernel_facts(report)},
                          {"Policy", report.policy}};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "report/metrics.hpp"
 #include "report/scaling.hpp"
 #include "report/view/document.hpp"
 
@@ -9,5 +10,8 @@ namespace kg::view {
 Document view_of(const Report& report);
 
 Section scaling_section(const std::vector<Scaling>& series);
+Section metrics_section(const std::vector<SeedGroup>& groups);
+// The table of settings, and a remark on the choice.
+void add_tuning(Document& document, const Tuning& tuning);
 
 }  // namespace kg::view

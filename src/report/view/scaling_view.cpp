@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "report/facts.hpp"
 #include "report/view/report_view.hpp"
 #include "report/view/units.hpp"
 
@@ -11,11 +12,8 @@ namespace {
 
 // The id of its cases with `*` for the size, which `--only` accepts.
 std::string pattern_of(const Scaling& scaling) {
-  std::vector<std::string> parts;
-  for (const auto& [name, value] : scaling.fixed.with({{scaling.axis, std::string("*")}})) {
-    parts.push_back(name + "=" + to_string(value));
-  }
-  return fmt::format("{}[{}]", scaling.name, join(parts, ","));
+  const Params point = scaling.fixed.with({{scaling.axis, std::string("*")}});
+  return fmt::format("{}[{}]", scaling.name, to_string(point));
 }
 
 Cell exponent_cell(std::optional<double> exponent) {

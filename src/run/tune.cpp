@@ -1,0 +1,193 @@
+#include "run/tune.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/sha256.hpp"
+#include "ops/op.hpp"
+#include "report/facts.hpp"
+#include "report/tuning.hpp"
+#include "run/findings.hpp"
+#include "suite/case_builder.hpp"
+#include "suite/tuning.hpp"
+
+namespace kg {
+namespace {
+
+// One setting, on every tuning case.
+struct Contender {
+  TunedSetting record;
+  std::vector<Case> cases;
+  std::vector<CaseResult> results;
+};
+
+// Layout and weights do not make a new input. A custom op's params may be all that it reads.
+std::string digest_of_inputs(Runner& runner, const Case& one, const Params& tuned) {
+  std::string text;
+  for (const auto& [name, tensor] : runner.varying_inputs(one))
+    text += fmt::format("{} {}\n", name, sha256(tensor));
+  if (!text.empty() && !is_custom(*one.problem.op)) return text;
+  return text + to_string(one.problem.params.with(one.candidate.params).with(tuned));
+}
+
+void refuse_repeated_inputs(Runner& runner, const TuningPlan& plan) {
+  if (plan.held_out.empty()) return;
+  std::map<std::string, const Case*> tuned_on;
+  for (const Case* one : plan.tuning)
+    tuned_on.emplace(digest_of_inputs(runner, *one, plan.settings.front()), one);
+  for (const Case* one : plan.held_out) {
+    const auto twin = tuned_on.find(digest_of_inputs(runner, *one, plan.settings.front()));
+    if (twin == tuned_on.end()) continue;
+    throw Error(
+        "{}: the held-out case {} has inputs identical to those of the tuning case {}, so it would "
+        "confirm nothing; give it other sizes, other values or another seed",
+        one->file.string(), one->id, twin->second->id);
+  }
+}
+
+bool is_unsupported(const CaseResult& result) {
+  return result.candidate.refusal == unsupported_refusal;
+}
+
+bool may_be_slower(const CaseResult& result) {
+  return result.timing && (result.timing->verdict == TimingVerdict::inconclusive ||
+                           result.timing->verdict == TimingVerdict::slower);
+}
+
+// Why this result rules its setting out; empty when it does not. A known failure is still wrong.
+std::string objection(const Case& one, const CaseResult& result) {
+  if (is_unsupported(result)) return "unsupported";
+  for (const Finding& finding : result.findings) {
+    if (finding.kind == FindingKind::slower || finding.kind == FindingKind::inconclusive) continue;
+    const bool known = one.known_failure && one.known_failure->kind == finding.kind &&
+                       finding.kernel == "candidate";
+    if (known || finding.severity == Severity::failure) return std::string(name_of(finding.kind));
+  }
+  return result.skip_reason.empty() ? "" : "not judged";
+}
+
+// To be slow, or unsupported, is how a setting loses, and no fault of the kernel.
+void excuse(CaseResult& result) {
+  const bool unsupported = is_unsupported(result);
+  for (Finding& finding : result.findings) {
+    if (finding.kind == FindingKind::slower ||
+        (unsupported && finding.kind == FindingKind::kernel_error))
+      finding.severity = Severity::warning;
+  }
+  if (unsupported) result.skip_reason = "the candidate does not support this setting";
+  settle_status(result, {});
+}
+
+class Tuner {
+ public:
+  Tuner(const RunOptions& options, const TuningPlan& plan, Criterion criterion,
+        const OnProgress& on_progress)
+      : options_(options),
+        plan_(plan),
+        criterion_(std::move(criterion)),
+        on_progress_(on_progress) {
+    for (const Params& setting : plan.settings) {
+      Contender& contender = contenders_.emplace_back(Contender{{setting}});
+      for (const Case* one : plan.tuning) contender.cases.push_back(with_setting(*one, setting));
+      all_.insert(all_.end(), contender.cases.begin(), contender.cases.end());
+    }
+    steps_ = 2 * all_.size() + plan.held_out.size();
+    for (const Case* one : plan.held_out) all_.push_back(with_setting(*one, plan.settings.front()));
+  }
+
+  Report run() {
+    Runner runner(options_, all_);
+    refuse_repeated_inputs(runner, plan_);
+    Report report = runner.start_report("tune");
+    for (Contender& contender : contenders_) try_out(runner, contender, false);
+    for (Contender& contender : contenders_) time(runner, contender);
+
+    Tuning& tuning = report.tuning.emplace(Tuning{criterion_.name(), criterion_.rule()});
+    for (const Contender& contender : contenders_) tuning.settings.push_back(contender.record);
+    tuning.choice = choose(tuning.settings, criterion_);
+    for (Contender& contender : contenders_) take_results(contender, report);
+    if (tuning.choice) confirm(runner, report);
+    if (!tuning.choice) report.incomplete_reasons.emplace_back("no setting could be chosen");
+    finish_report(report);
+    return report;
+  }
+
+ private:
+  CaseResult run_case(Runner& runner, const Case& one) {
+    on_progress_(done_++, steps_, one.id);
+    return runner.run(one);
+  }
+
+  void try_out(Runner& runner, Contender& contender, bool timed) {
+    TunedSetting& record = contender.record;
+    contender.results.clear();
+    record.cases.clear();
+    for (Case one : contender.cases) {
+      const std::string repro = runner.describe(one).repro;  // which selects by the file's own id
+      one.id = case_id(one.name, one.matrix_point.with(record.params));
+      one.timing.enabled &= timed;
+      CaseResult& result = contender.results.emplace_back(run_case(runner, one));
+      result.repro = repro;
+      record.cases.push_back(result.id);
+      if (record.rejected.empty()) record.rejected = objection(one, result);
+    }
+  }
+
+  void time(Runner& runner, Contender& contender) {
+    TunedSetting& record = contender.record;
+    if (!record.rejected.empty() || !options_.timing) {
+      done_ += contender.cases.size();
+      return;
+    }
+    // Timed calls are checked against validated outputs, which are too large to keep for all.
+    try_out(runner, contender, true);
+    if (record.rejected.empty()) {
+      record.score = criterion_.score(contender.results);
+    } else {
+      for (CaseResult& result : contender.results) result.timing.reset();
+    }
+  }
+
+  // With nothing held out, the tuning cases are all that can show the choice to be slower.
+  void take_results(Contender& contender, Report& report) const {
+    const std::optional<Params>& choice = report.tuning.value().choice;
+    const bool answers = !choice || (plan_.held_out.empty() && contender.record.params == *choice);
+    for (CaseResult& result : contender.results) {
+      if (!answers) excuse(result);
+      report.cases.push_back(std::move(result));
+    }
+  }
+
+  void confirm(Runner& runner, Report& report) {
+    Tuning& tuning = report.tuning.value();
+    tuning.confirmed = !plan_.held_out.empty();
+    for (const Case* one : plan_.held_out) {
+      const CaseResult& result =
+          report.cases.emplace_back(run_case(runner, with_setting(*one, tuning.choice.value())));
+      tuning.held_out.push_back(result.id);
+      tuning.confirmed &= result.status == CaseStatus::passed && objection(*one, result).empty() &&
+                          !may_be_slower(result);
+    }
+  }
+
+  const RunOptions& options_;
+  const TuningPlan& plan_;
+  Criterion criterion_;
+  const OnProgress& on_progress_;
+  std::vector<Contender> contenders_;
+  std::vector<Case> all_;  // what may be timed, which shares the chance of a false verdict
+  size_t steps_ = 0;
+  size_t done_ = 0;
+};
+
+}  // namespace
+
+Report tune(const RunOptions& options, std::span<const Case> cases, const std::string& criterion,
+            const OnProgress& on_progress) {
+  const TuningPlan plan = plan_tuning(cases);
+  return Tuner(options, plan, Criterion(criterion.empty() ? plan.criterion : criterion),
+               on_progress)
+      .run();
+}
+
+}  // namespace kg

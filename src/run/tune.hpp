@@ -1,0 +1,13 @@
+#pragma once
+
+#include "run/runner.hpp"
+
+namespace kg {
+
+// Validates every setting on the tuning cases, times those that are right, chooses one, and gates
+// it on the held-out cases. A `criterion` replaces the cases' own. Throws Error, before any
+// candidate is called, when a held-out case has the inputs of a tuning case.
+Report tune(const RunOptions& options, std::span<const Case> cases, const std::string& criterion,
+            const OnProgress& on_progress);
+
+}  // namespace kg

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "suite/suite.hpp"
+
+namespace kg {
+
+// What `tune`, `tune_by` and `held_out` ask of a run. It points into the run's cases.
+struct TuningPlan {
+  // Every combination, in the order that breaks a tie: by param name, numbers rising and other
+  // values as listed.
+  std::vector<Params> settings;
+  std::string criterion;  // empty when no case names one
+  std::vector<const Case*> tuning;
+  std::vector<const Case*> held_out;
+};
+
+// Throws Error unless the cases tune one kernel over one set of values.
+TuningPlan plan_tuning(std::span<const Case> cases);
+
+// The case with these params for its candidate alone, as `--set` would give it.
+Case with_setting(const Case& one, const Params& setting);
+
+}  // namespace kg

@@ -1,0 +1,189 @@
+"""`sweep`: stopping and going on, shards, limits and scaling."""
+
+import json
+import random
+import resource
+import signal
+import subprocess
+import time
+
+import pytest
+from run.knobs import SOURCE, case, over_sizes, prepared, verdicts
+
+SWEEP = ("sweep", "cases.json", "--no-timing", "-o", "report.json")
+MIXED = [
+    over_sizes("right", range(1, 61)),
+    over_sizes("wrong", range(1, 4), candidate={"wrong": 1}),
+    case("crashes", candidate={"crash": 1}),
+    over_sizes("more", range(61, 120)),
+]
+
+
+def start(kg, *flags, **options):
+    return subprocess.Popen(
+        [kg.binary, *SWEEP, *flags],
+        cwd=kg.folder,
+        env=kg.env,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        **options,
+    )
+
+
+def journal_lines(kg):
+    journal = kg.folder / "report.json.journal"
+    return journal.read_bytes().count(b"\n") if journal.exists() else 0
+
+
+def wait_for_lines(kg, process, count):
+    while journal_lines(kg) < count:
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.001)
+
+
+def resume(kg, *flags):
+    outcome = kg.run(*SWEEP, "--resume", *flags)
+    outcome.report = json.loads((kg.folder / "report.json").read_text())
+    return outcome
+
+
+def sizes_run(kg):
+    return sorted({size for _, size in prepared(kg)})
+
+
+def held_after_two(kg):
+    """A running sweep that has finished two cases and waits in the third."""
+    logged = {"log": "log"}
+    kg.write("hold", "")
+    cases = [over_sizes("a", (1, 2), candidate=logged), case("b", 3, {**logged, "hold": "hold"})]
+    kg.write("cases.json", cases)
+    process = start(kg)
+    wait_for_lines(kg, process, 2)
+    return process
+
+
+def test_killed_ten_times_it_ends_as_if_left_alone(kg):
+    alone = kg.gate(MIXED, command="sweep")
+    assert alone.kinds() == {"mismatch", "crash"}, alone
+    earlier = json.dumps({**alone.report, "cases": []})
+    kg.write("report.json", earlier)
+    chance = random.Random(7)
+    for _ in range(10):
+        with start(kg, "--resume") as process:
+            wait_for_lines(kg, process, journal_lines(kg) + chance.randrange(9))
+            time.sleep(chance.uniform(0, 0.004))
+            process.kill()
+        assert (kg.folder / "report.json").read_text() == earlier
+    resumed = resume(kg)
+    assert (resumed.code, verdicts(resumed.report)) == (1, verdicts(alone.report))
+    assert "resuming: 0 " not in resumed.stderr
+    assert not (kg.folder / "report.json.journal").exists()
+
+
+def test_ctrl_c_keeps_what_finished(kg):
+    with held_after_two(kg) as process:
+        second = kg.run(*SWEEP)
+        process.send_signal(signal.SIGINT)
+        assert "--resume" in process.stderr.read()
+    assert process.returncode == -signal.SIGINT
+    assert second.code == 2 and "another sweep" in second.stderr
+    so_far = json.loads(kg.run("show", "report.json.journal", "--format", "json").stdout)
+    assert (so_far["status"], len(so_far["cases"])) == ("incomplete", 2)
+
+    prepared(kg)
+    (kg.folder / "hold").unlink()
+    assert (resume(kg).code, sizes_run(kg)) == (0, [3])
+
+
+def test_a_disk_that_fills_loses_nothing(kg):
+    # The limit binds shared memory too, so the cases are padded to be far larger than that.
+    cases = over_sizes("a", range(1, 41), candidate={"log": "log", "padding": "x" * 20_000})
+    alone = kg.gate(cases, command="sweep")
+    earlier = (kg.folder / "report.json").read_bytes()
+    limit = len(earlier) // 2
+    with start(
+        kg, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, -1))
+    ) as run:
+        assert "--resume" in run.stderr.read()
+    assert run.returncode == 2
+    assert (kg.folder / "report.json").read_bytes() == earlier
+
+    finished = journal_lines(kg) - 1  # the last line is torn
+    assert finished > 0
+    prepared(kg)
+    assert verdicts(resume(kg).report) == verdicts(alone.report)
+    assert sizes_run(kg) == list(range(finished + 1, 41))
+
+
+def test_resume_runs_again_only_what_changed(kg):
+    def suite(**keys):
+        logged = {"log": "log"}
+        return [case("a", 1, logged, **keys), case("b", 2, logged, source="own.c")]
+
+    kg.write("own.c", SOURCE.read_text())
+    kg.write("cases.json", suite())
+    assert (resume(kg).code, sizes_run(kg)) == (0, [1, 2])
+    assert (resume(kg, "--timeout", "99").code, sizes_run(kg)) == (0, [])
+    kg.write("cases.json", suite(seed=5))
+    assert (resume(kg).code, sizes_run(kg)) == (0, [1])
+    kg.write("own.c", SOURCE.read_text().replace("2 * (", "2.0F * (") + "int changed = 1;\n")
+    assert (resume(kg).code, sizes_run(kg)) == (0, [2])
+    assert (resume(kg, "--fail-on", "skipped").code, sizes_run(kg)) == (0, [1, 2])
+
+
+def test_shards_merge_into_the_whole(kg):
+    cases = [over_sizes("right", range(1, 8)), case("wrong", candidate={"wrong": 1})]
+    whole = kg.gate(cases, command="sweep").report
+    shard = ("sweep", "cases.json", "--no-timing", "--shard")
+    codes = [kg.run(*shard, f"{i}/3", "-o", f"{i}.json").code for i in (1, 2, 3)]
+    assert sorted(codes) == [0, 0, 1]
+    merged = kg.run("merge", "3.json", "1.json", "2.json", "-o", "-")
+    assert (merged.code, verdicts(json.loads(merged.stdout))) == (1, verdicts(whole))
+
+    kg.run(*shard, "3/3", "-o", "3.json", "--seed", "1")
+    refused = kg.run("merge", "1.json", "2.json", "3.json")
+    assert refused.code == 2 and "suites differ" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    ("cost", "limit"),
+    [({"scratch": 200 << 20}, "--memory-limit=32M"), ({"sleep_us": 30e6}, "--compile-timeout=2")],
+)
+def test_an_original_over_a_limit_is_a_row_and_the_candidate_is_judged(kg, cost, limit):
+    cases = case(original=cost, reference=f"{SOURCE}:reference")
+    assert kg.gate(case()).code == 0  # compiles it, with no limit
+    outcome = kg.gate(cases, limit, command="sweep")
+    assert (outcome.code, outcome.kinds("warning")) == (0, {"original_unavailable"}), outcome
+    assert outcome.case["outputs"]["y"]["candidate_vs_fp64_sample"]["passed"]
+
+
+def test_scaling_and_where_the_faster_kernel_changes(kg):
+    cases = over_sizes(
+        "curve",
+        (2, 8, 128, 512),
+        candidate={"spin_us": "n * 32"},
+        original={"spin_us": "n * n / 2 + 4"},
+    )
+    flags = ("--max-slowdown", "1e6", "--time-budget", "60")
+    outcome = kg.gate(cases, *flags, command="sweep", timing=True)
+    (scaling,) = outcome.report["scaling"]
+    assert (scaling["axis"], scaling["sizes"]) == ("n", [2, 8, 128, 512])
+    assert scaling["candidate"]["time_exponent"] < scaling["original"]["time_exponent"]
+    (crossover,) = scaling["crossovers"]
+    assert (crossover["between"], crossover["faster_above"]) == ([8, 128], "candidate")
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (("--shard", "0/2"), "--shard"),
+        (("--shard", "3/2"), "no part 3 of 2"),
+        (("--shard", "2"), "expected I/N"),
+        (("--resume",), "needs -o"),
+        (("-o", "."), "is a folder"),
+    ],
+)
+def test_bad_usage(kg, flags, cause):
+    outcome = kg.run("sweep", kg.write("cases.json", case()), *flags)
+    assert outcome.code == 2 and cause in outcome.stderr, outcome
