@@ -19,7 +19,7 @@ MIXED = [
 ]
 
 
-def start(kg, *flags, **options):
+def start(kg, *flags):
     return subprocess.Popen(
         [kg.binary, *SWEEP, *flags],
         cwd=kg.folder,
@@ -27,7 +27,6 @@ def start(kg, *flags, **options):
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,
-        **options,
     )
 
 
@@ -52,14 +51,16 @@ def sizes_run(kg):
     return sorted({size for _, size in prepared(kg)})
 
 
-def held_after_two(kg):
+def held_after_two(kg, *flags):
     """A running sweep that has finished two cases and waits in the third."""
     logged = {"log": "log"}
     kg.write("hold", "")
     cases = [over_sizes("a", (1, 2), candidate=logged), case("b", 3, {**logged, "hold": "hold"})]
     kg.write("cases.json", cases)
-    process = start(kg)
+    process = start(kg, *flags)
     wait_for_lines(kg, process, 2)
+    while " 3" not in (kg.folder / "log").read_text():
+        time.sleep(0.001)
     return process
 
 
@@ -96,24 +97,19 @@ def test_ctrl_c_keeps_what_finished(kg):
     assert (resume(kg).code, sizes_run(kg)) == (0, [3])
 
 
-def test_a_disk_that_fills_loses_nothing(kg):
-    # The limit binds shared memory too, so the cases are padded to be far larger than that.
-    cases = over_sizes("a", range(1, 41), candidate={"log": "log", "padding": "x" * 20_000})
-    alone = kg.gate(cases, command="sweep")
-    earlier = (kg.folder / "report.json").read_bytes()
-    limit = len(earlier) // 2
-    with start(
-        kg, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, -1))
-    ) as run:
-        assert "--resume" in run.stderr.read()
-    assert run.returncode == 2
-    assert (kg.folder / "report.json").read_bytes() == earlier
-
-    finished = journal_lines(kg) - 1  # the last line is torn
-    assert finished > 0
+@pytest.mark.parametrize(("room", "run_again"), [(1.1, [3]), (1.8, [])], ids=["journal", "page"])
+def test_a_disk_that_fills_loses_nothing(kg, room, run_again):
+    kg.write("report.json", "an earlier night")
+    with held_after_two(kg, "--html", "page.html") as process:
+        limit = int(room * (kg.folder / "report.json.journal").stat().st_size)
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (limit, limit))
+        (kg.folder / "hold").unlink()
+        assert "--resume" in process.stderr.read()
+    assert process.returncode == 2
+    assert run_again == [] or (kg.folder / "report.json").read_text() == "an earlier night"
     prepared(kg)
-    assert verdicts(resume(kg).report) == verdicts(alone.report)
-    assert sizes_run(kg) == list(range(finished + 1, 41))
+    resumed = resume(kg)
+    assert (resumed.code, len(resumed.report["cases"]), sizes_run(kg)) == (0, 3, run_again)
 
 
 def test_resume_runs_again_only_what_changed(kg):
