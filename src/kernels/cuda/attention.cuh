@@ -40,12 +40,19 @@ struct Attention {
     top_left = alignment == "top_left";
   }
 
+  bool mask_fits() const {
+    for (int axis = 0; axis < 4; ++axis) {
+      const int64_t scores = axis == 3 ? k.shape[2] : q.shape[axis];
+      if (mask.shape[axis] != 1 && mask.shape[axis] != scores) return false;
+    }
+    return mask.floating() || mask.type == Type::boolean;
+  }
+
   bool runnable(const kg_call* call) const {
     const auto absent = [&](const char* name) { return call->tensor(call, name) == nullptr; };
     return supported(call, q, k, v, out) &&
            (heads == 0 || (k.shape[1] > 0 && q.shape[1] % k.shape[1] == 0)) &&
-           (absent("mask") || mask.floating() || mask.type == Type::boolean) &&
-           (absent("alibi_slopes") || slopes.floating()) &&
+           (absent("mask") || mask_fits()) && (absent("alibi_slopes") || slopes.floating()) &&
            (absent("kv_lens") || lengths.type == Type::i32);
   }
 

@@ -2,6 +2,8 @@
 // headers, once for each unit and architecture.
 #include "attention_flash.cu"
 #include "attention_simple.cu"
+#include "elementwise.cu"
 #include "matmul.cu"
 #include "matmul_cublas.cu"
+#include "pairwise_lse.cu"
 #include "rows.cu"

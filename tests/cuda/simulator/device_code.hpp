@@ -106,4 +106,7 @@ template <typename A, typename B>
 std::common_type_t<A, B> max(A a, B b) {
   return a < b ? b : a;
 }
+inline void sincospi(double x, double* sine, double* cosine) {
+  sincos(std::remainder(x, 2) * M_PI, sine, cosine);
+}
 inline float rsqrtf(float x) { return 1.0F / std::sqrt(x); }
