@@ -40,7 +40,10 @@ struct MeasureOptions {
   std::string clock;  // "wall", "device" or "graph"
   bool cold = false;  // evict the caches first
   // Device memory that the calls write. A device with streams watches it for untimed work.
-  std::vector<std::span<const std::byte>> outputs;
+  std::vector<std::span<std::byte>> outputs;
+  // Floating inputs, apart from `outputs`, that such a device may spoil until the stream reaches
+  // the calls, as if the kernel before them had only just finished.
+  std::vector<std::span<std::byte>> late_inputs;
 };
 
 struct Measurement {
@@ -80,8 +83,5 @@ class Device {
   virtual void reset_peak_memory() = 0;
   virtual int64_t peak_memory() = 0;
 };
-
-// "cpu", "cuda" or "cuda:N". Throws DeviceUnavailable.
-std::unique_ptr<Device> open_device(const std::string& name);
 
 }  // namespace kg

@@ -30,6 +30,7 @@ class Kernels {
 
   // Why this machine has no such device; empty when it has.
   const std::string& unavailable(const std::string& device) { return probe(device).unavailable; }
+  bool is_simulated(const std::string& device) { return probe(device).facts.contains("simulated"); }
   // What the devices that have been opened say of themselves.
   Params device_facts() const;
 

@@ -57,6 +57,12 @@ bool runs_same_code(const Case& one, const Validation& validation) {
          one.candidate.framework == one.original->framework;
 }
 
+void forget_kernel_times(CaseResult& result) {
+  result.kernel_ms = 0;
+  result.candidate.prepare_ms = result.candidate.first_call_ms = std::nullopt;
+  if (result.original) result.original->prepare_ms = result.original->first_call_ms = std::nullopt;
+}
+
 Params describe_policy(const RunOptions& options) {
   std::vector<std::string> fail_on;
   fail_on.reserve(options.fail_on.size());
@@ -201,6 +207,7 @@ void Runner::judge_and_time(const CaseContext& context, CaseResult& result) {
   if (!one.unbuildable.empty()) result.candidate.refusal = "not called: " + one.unbuildable;
   if (validation.unsupported && !one.expect_error) result.candidate.refusal = unsupported_refusal;
   result.kernel_ms = validation.kernel_seconds * 1e3;
+  if (kernels_.is_simulated(context.device)) forget_kernel_times(result);
 }
 
 CaseResult Runner::run(const Case& one) {

@@ -147,6 +147,19 @@ void Side::load(const Tensors& inputs) {
   }
 }
 
+CallRequest Side::request_for(const Surroundings& surroundings) const {
+  CallRequest request{.dirt = surroundings.dirt};
+  if (!watches_streams_ || !warm_) return request;
+  request.clock = "device";
+  for (int32_t i = 0; surroundings.late_inputs && i < std::ssize(slots_); ++i) {
+    const TensorSpec& spec = *slots_[i].spec;
+    // Weights may be fetched ahead, and a spoilt index could crash the kernel.
+    if (!slots_[i].may_change && !spec.constant && is_floating(spec.layout.dtype))
+      request.late_inputs.push_back(i);
+  }
+  return request;
+}
+
 void Side::account(const Reply& reply) {
   total_seconds_ += reply.seconds;
   used_threads_ = used_threads_ || reply.threaded;
@@ -203,8 +216,8 @@ CallResult Side::call(const Tensors& inputs, Surroundings surroundings) {
     if (!slot.spec->is_read()) slot.memory.poison(surroundings.poison);
   }
   if (reply.ok()) {
-    reply = worker_->request(CallRequest{surroundings.dirt},
-                             kernels_.limits(!std::exchange(warm_, true)));
+    reply = worker_->request(request_for(surroundings), kernels_.limits(!warm_));
+    warm_ = true;
     account(reply);
   }
   CallResult result{.returned = reply.ok(), .unsupported = reply.unsupported};

@@ -8,6 +8,7 @@ namespace kg {
 struct Surroundings {
   uint8_t poison = 0xFF;  // NaN in every floating type
   uint8_t dirt = 0xFF;
+  bool late_inputs = false;  // they become valid only in stream order; needs Side::watch_streams
 };
 
 // Large and finite in every floating type.
@@ -36,6 +37,9 @@ class Side {
   CallResult call(const Tensors& inputs, Surroundings surroundings = {});
   // The next call prepares the kernel again, with these, at the same addresses.
   void set_params(Params params);
+  // From now on, work outside the call's stream is a fault. The first call after prepare is exempt,
+  // since it may compile and autotune.
+  void watch_streams() { watches_streams_ = true; }
   // Ends the case. Gives the fault if the kernel's release had one.
   std::optional<Finding> release();
   // Ends a worker that may still be running the kernel; the next call starts another.
@@ -59,6 +63,7 @@ class Side {
   void lay_out();
   Reply prepare();
   void load(const Tensors& inputs);
+  CallRequest request_for(const Surroundings& surroundings) const;
   void inspect(const Reply& reply, CallResult& result);
   void account(const Reply& reply);
 
@@ -72,6 +77,7 @@ class Side {
   std::shared_ptr<Worker> worker_;
   bool prepared_ = false;
   bool warm_ = false;  // it has been called since it was prepared
+  bool watches_streams_ = false;
   SideRecord record_;
   double total_seconds_ = 0;
   bool used_threads_ = false;

@@ -60,6 +60,7 @@ class Validator {
       side.emplace(kernels, kernel, problem.tensors, problem.params.with(spec.params));
     };
     open(candidate_, kernels.get("candidate", case_.candidate, context_.device), case_.candidate);
+    if (has_stream_clock()) candidate_->watch_streams();
     if (case_.original) {
       const Kernel& kernel = kernels.get("original", *case_.original, context_.device);
       if (kernel.absent.empty()) open(original_, kernel, *case_.original);
@@ -155,7 +156,28 @@ class Validator {
     add(declared.insensitivity());
     add(check_bitwise(declared));
     if (!any_failure(result_.findings)) add(check_repeats(declared), "repeat");
+    if (!any_failure(result_.findings)) add(check_stream_order(declared), "repeat");
     return !any_failure(result_.findings);
+  }
+
+  bool has_stream_clock() const {
+    return context_.device != "cpu" && case_.timing.clock != ClockKind::wall;
+  }
+
+  // Work that starts before the call's stream does is off the clock, wherever it writes.
+  std::vector<Finding> check_stream_order(Trial& trial) {
+    if (!has_stream_clock()) return {};
+    const CallResult call = trial.call(*candidate_, {.late_inputs = true});
+    if (!call.is_clean()) return call.faults;
+    if (all_same_bits(call.outputs, trial.candidate.value())) return {};
+    std::vector<Finding> wrong = trial.judge_repeat(call.outputs);
+    for (Finding& finding : wrong) {
+      finding.kind = FindingKind::untimed_work;
+      finding.message.insert(0,
+                             "wrong when its inputs become valid only in stream order, so it "
+                             "reads them on a stream that does not wait for the call's\n");
+    }
+    return wrong;
   }
 
   std::vector<Finding> check_bitwise(const Trial& trial) const {

@@ -85,9 +85,11 @@ struct BindRequest {
 
 // One call on frame 0, with every buffer copied to the device and back.
 struct CallRequest {
-  uint8_t dirt = 0;  // what the workspace holds
+  uint8_t dirt = 0;                  // what the workspace holds
+  std::string clock = "wall";        // any other also looks for work outside the call's stream
+  std::vector<int32_t> late_inputs;  // buffers; see MeasureOptions
 
-  auto fields() { return std::tie(dirt); }
+  auto fields() { return std::tie(dirt, clock, late_inputs); }
 };
 
 // One call of a sequence, on whatever the earlier ones have left in the device's memory.

@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "base/text.hpp"
+#include "device/open.hpp"
 #include "worker/channel.hpp"
 #include "worker/session.hpp"
 

@@ -151,7 +151,10 @@ Reply Session::call_once(size_t frame, const MeasureOptions& options,
 Reply Session::call(const CallRequest& request) {
   buffers_.upload();
   context_.workspace.soil(request.dirt);
-  return call_once(0, {.clock = "wall"}, [&] { buffers_.download(); });
+  MeasureOptions options{.clock = request.clock};
+  for (const int32_t buffer : request.late_inputs)
+    options.late_inputs.push_back(buffers_.data(buffer));
+  return call_once(0, options, [&] { buffers_.download(); });
 }
 
 Reply Session::step(StepRequest& request) {

@@ -16,6 +16,12 @@ target_link_options(cuda_simulator PRIVATE -fuse-ld=bfd LINKER:--default-symver)
 add_library(simulated_nvml MODULE simulator/nvml.cpp)
 set_target_properties(simulated_nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1)
 
+# In a folder of its own, so that only the tests that ask for it find it.
+add_library(simulated_driver MODULE simulator/driver.cpp)
+target_link_libraries(simulated_driver PRIVATE cuda_simulator)
+set_target_properties(simulated_driver PROPERTIES
+  OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${folder}/driver)
+
 find_file(CUBLAS_HEADER cublas_api.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH)
 if(CUBLAS_HEADER)
   add_library(simulated_cublas MODULE simulator/cublas.cpp)

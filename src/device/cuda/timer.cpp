@@ -9,7 +9,7 @@
 namespace kg::cuda {
 namespace {
 
-using Moment = OutputWatch::Moment;
+using Moment = Windows::Moment;
 
 // One hold may expire while a module loads. A second means that the launcher waits for the device,
 // and its latency cannot be kept off the clock.
@@ -38,7 +38,10 @@ void Timer::start_case() { expired_holds_ = overhangs_ = 0; }
 
 Measurement Timer::measure(const std::function<void()>& launch, const MeasureOptions& options) {
   if (options.clock == "wall") return by_wall_clock(launch, options.cold);
-  watch_.aim(options.outputs);
+  outputs_.aim(options.outputs);
+  late_inputs_.aim(options.late_inputs);
+  late_inputs_.snapshot(Moment::before_launch, stream_);
+  late_inputs_.spoil(stream_);
   snapshot_now(Moment::before_launch);
   if (options.clock != "graph") return by_events(launch, options.cold);
   const auto graph = capture_graph(stream_, launch);
@@ -60,12 +63,13 @@ Measurement Timer::by_wall_clock(const std::function<void()>& launch, bool cold)
 Measurement Timer::by_events(const std::function<void()>& launch, bool cold) {
   std::optional<StreamHold> hold;
   if (expired_holds_ < kExpiriesBeforeGivingUp) hold.emplace(stream_);
-  watch_.snapshot(Moment::at_stream_start, stream_);
+  late_inputs_.restore(Moment::before_launch, stream_);
+  outputs_.snapshot(Moment::at_stream_start, stream_);
   if (cold) evict_cache();
   KG_CUDA(cudaEventRecord, start_.get(), stream_);
   launch();
   KG_CUDA(cudaEventRecord, stop_.get(), stream_);
-  watch_.snapshot(Moment::at_stream_end, stream_);
+  outputs_.snapshot(Moment::at_stream_end, stream_);
 
   const bool expired = hold && !hold->release();
   if (hold) expired_holds_ = expired ? expired_holds_ + 1 : 0;
@@ -86,7 +90,7 @@ void Timer::evict_cache() {
 }
 
 void Timer::snapshot_now(Moment moment) {
-  watch_.snapshot(moment, stream_);
+  outputs_.snapshot(moment, stream_);
   KG_CUDA(cudaStreamSynchronize, stream_);
 }
 
@@ -99,11 +103,11 @@ double Timer::wait_for_other_streams() {
 
 std::string Timer::untimed_work(double overhang_s) {
   overhangs_ = overhang_s > kLeastOverhangSeconds ? overhangs_ + 1 : 0;
-  if (watch_.changed(Moment::before_launch, Moment::at_stream_start)) {
+  if (outputs_.changed(Moment::before_launch, Moment::at_stream_start)) {
     return "an output was written before the call's stream had started, so by another stream "
            "that does not wait for it";
   }
-  if (watch_.changed(Moment::at_stream_end, Moment::at_device_idle)) {
+  if (outputs_.changed(Moment::at_stream_end, Moment::at_device_idle)) {
     return "an output was written after the call's stream had finished, so by another stream "
            "that is not joined back to it";
   }

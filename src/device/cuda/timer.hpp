@@ -1,7 +1,7 @@
 #pragma once
 
 #include "device/cuda/runtime.hpp"
-#include "device/cuda/watch.hpp"
+#include "device/cuda/windows.hpp"
 #include "device/device.hpp"
 
 namespace kg::cuda {
@@ -20,7 +20,7 @@ class Timer {
   Measurement by_wall_clock(const std::function<void()>& launch, bool cold);
   Measurement by_events(const std::function<void()>& launch, bool cold);
   void evict_cache();
-  void snapshot_now(OutputWatch::Moment moment);
+  void snapshot_now(Windows::Moment moment);
   double wait_for_other_streams();
   std::string untimed_work(double overhang_s);
 
@@ -29,7 +29,8 @@ class Timer {
   Owned<cudaEvent_t> stop_ = create_event();
   int64_t eviction_bytes_;
   std::shared_ptr<std::byte> eviction_buffer_;
-  OutputWatch watch_;
+  Windows outputs_;
+  Windows late_inputs_;
   int expired_holds_ = 0;  // in a row
   int overhangs_ = 0;      // in a row
 };

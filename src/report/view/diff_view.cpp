@@ -133,6 +133,7 @@ Document view_of(const Diff& diff) {
   for (const ResultRow* row : diff.unchanged) document.main.entries.push_back({row->id});
   document.further = {environment_section(diff)};
   document.background = {{"Files", {{"old", diff.before->file}, {"new", diff.after->file}}}};
+  mark_if_simulated(document, diff.before->environment.with(diff.after->environment));
   document.json = [&diff] { return to_json(diff); };
   return document;
 }

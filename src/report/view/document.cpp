@@ -28,6 +28,17 @@ std::string sentence_of(const Line& line, const Section& section) {
 
 }  // namespace
 
+void mark_if_simulated(Document& document, const Params& environment) {
+  if (!environment.contains("simulated")) return;
+  document.title += " on a simulated GPU";
+  document.remarks.emplace_back(
+      "The GPU was simulated: nothing ran on a card, and nothing is timed.");
+  document.main.columns.push_back({"simulated"});
+  for (Entry& entry : document.main.entries) {
+    for (Line& line : entry.lines) line.push_back({"true"});
+  }
+}
+
 std::vector<size_t> shown_columns(const Section& section) {
   std::vector<size_t> shown;
   for (size_t i = 0; i < section.columns.size(); ++i) {

@@ -95,6 +95,9 @@ struct Document {
   std::function<std::string()> json;
 };
 
+// If the environment is the CUDA simulator's, makes a finished document say so in every format.
+void mark_if_simulated(Document& document, const Params& environment);
+
 // The columns that people see: those with a title and some text.
 std::vector<size_t> shown_columns(const Section& section);
 

@@ -231,6 +231,7 @@ Document view_of(const Report& report) {
   document.background = {{"Environment", report.environment.with({{"time", report.created_at}})},
                          {"Kernels", kernel_facts(report)},
                          {"Policy", report.policy}};
+  mark_if_simulated(document, report.environment);
   document.json = [&report] { return to_json(report); };
   return document;
 }

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/sha256.hpp"
+#include "device/open.hpp"
 #include "run/resolve/elf.hpp"
 #include "run/resolve/paths.hpp"
 
@@ -104,7 +105,8 @@ ResolvedKernel resolve_library(const KernelRequest& request) {
 }
 
 ResolvedKernel resolve_builtin(const KernelRequest& request) {
-  const Path library = resource_folder() / (request.on_cuda() ? "builtins_cuda.so" : "builtins.so");
+  const Path library = request.on_cuda() ? cuda_back_end().replace_filename("builtins_cuda.so")
+                                         : resource_folder() / "builtins.so";
   if (!fs::exists(library)) throw Error("this build of kernelgate has no {}", library.string());
   static std::map<Path, std::string> digests;
   if (!digests.contains(library)) digests[library] = sha256_of_file(library);

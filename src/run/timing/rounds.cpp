@@ -18,6 +18,8 @@ constexpr double least_sample_ms = 0.25;
 constexpr double least_threaded_sample_ms = 1;
 // The slower side of a lopsided pair must not use up the budget.
 constexpr double most_sample_ms = 20;
+// A held stream queues only so many launches, and its clock does not see the host make them.
+constexpr double most_queued_calls = 256;
 // Enough for quartiles worth quoting, when pairs are cheap.
 constexpr int64_t ample_pairs = 30;
 // By then an interval that still includes "faster" is within noise of "same".
@@ -75,8 +77,9 @@ class Round {
     while (watch_.seconds() < budget_s_ / 8) {
       const auto sample = sampler_.pair(timing_.inner);
       if (!sample) continue;
-      const double wanted =
+      double wanted =
           std::min(target_ms / fastest_ms(*sample), most_sample_ms / slowest_ms(*sample));
+      if (timing_.clock != "wall") wanted = std::min(wanted, most_queued_calls);
       if (!cold_ && wanted > 1.2 * static_cast<double>(timing_.inner)) {
         timing_.inner = std::min(static_cast<int64_t>(std::ceil(wanted)), 100 * timing_.inner);
         // Or every slot would be written equally often, and a skipped call could go unseen.
@@ -172,7 +175,8 @@ bool needs_confirming(const Timing& timing) {
   return timing.earlier_rounds.size() < (timing.round.speedup < gross_speedup ? 1 : 2);
 }
 
-Timing run_rounds(const CaseContext& context, Validation& validation, double alpha, bool paired) {
+std::optional<Timing> run_rounds(const CaseContext& context, Validation& validation, double alpha,
+                                 bool paired) {
   Timing timing = blank_timing(context, validation, alpha, paired);
   const TimingSetting setting{timing.clock, timing.cache == "cold", paired};
   for (;;) {
@@ -181,6 +185,17 @@ Timing run_rounds(const CaseContext& context, Validation& validation, double alp
         derive_seed(context.definition.seed + timing.earlier_rounds.size(), context.definition.id));
     Round round(sampler, timing, context.kernels.options().time_budget_s, setting.cold);
     round.run();
+    if (timing.round.samples.empty()) {
+      validation.skip_reason = fmt::format(
+          "all {} timing samples were discarded: the device was throttled, or its stream could "
+          "not be held",
+          timing.discarded_samples);
+      return std::nullopt;
+    }
+    if (context.kernels.is_simulated(context.device)) {
+      sampler.audit_addresses();
+      return std::nullopt;  // its calls have been checked, but its times are made up
+    }
     compute_figures(timing, context.definition.problem);
     if (needs_confirming(timing)) {
       timing.earlier_rounds.push_back(timing.round);
@@ -219,8 +234,9 @@ bool is_starved(const Timing& timing) {
 std::optional<Timing> time_case(const CaseContext& context, Validation& validation, double alpha) {
   for (bool paired = validation.trials.front().original.has_value();; paired = false) {
     try {
-      Timing timing = run_rounds(context, validation, alpha, paired);
-      if (timing.verdict == TimingVerdict::slower) validation.findings.push_back(slowdown(timing));
+      std::optional<Timing> timing = run_rounds(context, validation, alpha, paired);
+      if (timing && timing->verdict == TimingVerdict::slower)
+        validation.findings.push_back(slowdown(*timing));
       return timing;
     } catch (const TimedFault& fault) {
       Finding& finding = validation.findings.emplace_back(fault.finding);

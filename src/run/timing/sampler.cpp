@@ -42,8 +42,8 @@ Sampler::Sampler(const CaseContext& context, Validation& validation, const Timin
     Ring& side =
         sides_.emplace_back(context, summary, inputs_, slot_count(context.definition.problem));
     if (const Reply reply = side.bind(); !reply.ok()) abort_timing(side.role(), fault_from(reply));
-    // A fresh worker starts its threads in its first call.
-    const SampleRequest first{.poison = poisons[0]};
+    // A fresh worker starts its threads in its first call, or autotunes, which no graph can hold.
+    const SampleRequest first{.poison = poisons[0], .clock = "wall"};
     run(side, first);
     check(side, first);
     workers.push_back(&side.worker());
@@ -56,7 +56,7 @@ Sampler::Sampler(const CaseContext& context, Validation& validation, const Timin
 }
 
 Reply Sampler::run(Ring& side, SampleRequest request) {
-  request.clock = setting_.clock;
+  if (request.clock.empty()) request.clock = setting_.clock;
   request.cold = setting_.cold;
   Reply reply = side.sample(request);
   if (!reply.ok()) abort_timing(side.role(), fault_from(reply));

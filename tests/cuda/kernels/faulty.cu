@@ -4,6 +4,7 @@
 #include <kernelgate/kernel.h>
 
 #include <cstdint>
+#include <utility>
 
 namespace {
 
@@ -99,12 +100,16 @@ struct SideStream {
   cudaEvent_t event = nullptr;
 };
 
-int run_aside(const kg_call* call, bool fork, bool join) {
+int run_aside(const kg_call* call, const Norm& p, bool fork, bool join) {
   static const SideStream side;
   if (fork) side.order(stream_of(call), side.stream);
-  const int status = run(call, Norm(call), side.stream);
+  const int status = run(call, p, side.stream);
   if (join) side.order(side.stream, stream_of(call));
   return status;
+}
+
+int run_aside(const kg_call* call, bool fork, bool join) {
+  return run_aside(call, Norm(call), fork, join);
 }
 
 int run_with_totals(const kg_call* call, float* totals, bool clear) {
@@ -161,6 +166,15 @@ KG_EXPORT int hangs(const kg_call* call) { return run<Fault::hang>(call); }
 KG_EXPORT int side_stream(const kg_call* call) { return run_aside(call, false, false); }
 KG_EXPORT int never_forks(const kg_call* call) { return run_aside(call, false, true); }
 KG_EXPORT int never_joins(const kg_call* call) { return run_aside(call, true, false); }
+// Only the copy is on the call's stream, so the output is written at the right moment.
+KG_EXPORT int computes_ahead(const kg_call* call) {
+  Norm p(call);
+  const size_t bytes = sizeof(float) * p.rows * p.columns;
+  float* out = std::exchange(p.out, workspace(call, bytes));
+  const int status = run_aside(call, p, false, true);
+  cudaMemcpyAsync(out, p.out, bytes, cudaMemcpyDeviceToDevice, stream_of(call));
+  return status;
+}
 KG_EXPORT int side_stream_when_timed(const kg_call* call) {
   return late(call) ? side_stream(call) : run(call);
 }

@@ -20,6 +20,13 @@ std::map<void*, uint64_t> pooled;
 uint64_t pool_used = 0;
 uint64_t pool_high = 0;
 
+std::map<const void*, const void*> pinned;  // from start to end
+
+bool is_pinned(const void* address) {
+  const auto next = pinned.upper_bound(address);
+  return next != pinned.begin() && address < std::prev(next)->second;
+}
+
 double microseconds_for(size_t work) { return 1 + static_cast<double>(work) / 4096; }
 
 void* allocate_or_fail(size_t bytes) {
@@ -36,9 +43,10 @@ void enqueue_copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
       upload ? (download ? cudaMemcpyHostToHost : cudaMemcpyHostToDevice)
              : (download ? cudaMemcpyDeviceToHost : cudaMemcpyDeviceToDevice);
   require(kind == cudaMemcpyDefault || kind == actual, cudaErrorInvalidValue);
-  // Like the real one, an upload is staged at once, and so may come from the caller's stack.
-  const std::string staged(static_cast<const char*>(from), upload ? bytes : 0);
-  sim::enqueue(stream, {[=] { std::memcpy(to, upload ? staged.data() : from, bytes); },
+  // As on a card, pageable memory is staged at once, and so may be the caller's stack.
+  const bool pageable = upload && !is_pinned(from);
+  const std::string staged(static_cast<const char*>(from), pageable ? bytes : 0);
+  sim::enqueue(stream, {[=] { std::memcpy(to, pageable ? staged.data() : from, bytes); },
                         microseconds_for(bytes)});
 }
 
@@ -115,12 +123,16 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
 }
 
 cudaError_t cudaHostAlloc(void** address, size_t bytes, unsigned /*flags*/) {
-  return call(__func__, [&] { *address = std::calloc(bytes, 1); });
+  return call(__func__, [&] {
+    *address = std::calloc(bytes, 1);
+    pinned[*address] = static_cast<char*>(*address) + bytes;
+  });
 }
 
 cudaError_t cudaFreeHost(void* address) {
   return call(__func__, [&] {
     sim::synchronize_device();
+    pinned.erase(address);
     std::free(address);
   });
 }

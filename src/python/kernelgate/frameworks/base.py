@@ -17,9 +17,14 @@ class Framework(ABC):
     finished_type: type | None = None
     # Whether its arrays are values: never written, and perhaps copies of the harness's memory.
     immutable = False
+    # Whether it computes on CUDA streams of its own, whichever one the call names.
+    own_streams = False
 
     def begin_case(self, tensors: list[Tensor], threads: int, stream: int) -> None:  # noqa: B027
         """Sets the library up for a case."""
+
+    def end_case(self) -> None:  # noqa: B027
+        """Gives back what the library kept for a case that is over."""
 
     @abstractmethod
     def view(self, tensor: Tensor) -> Any:

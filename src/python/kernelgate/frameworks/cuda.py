@@ -1,11 +1,11 @@
-"""Two ways to reach a tensor in device memory: a DLPack capsule, and a copy on the host."""
+"""Reaches device memory, by a DLPack capsule or a copy on the host, and waits for streams."""
 
 from __future__ import annotations
 
 import ctypes
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ..abi import DEVICE_CPU, CTensor, Tensor
@@ -36,15 +36,26 @@ def capsule_of_bytes(tensor: Tensor) -> object:
     return _new_capsule(ctypes.addressof(managed), _CAPSULE_NAME, None)
 
 
+@functools.cache
+def _driver() -> ctypes.CDLL:
+    return ctypes.CDLL("libcuda.so.1")
+
+
+def _call_driver(function: str, *arguments: int) -> None:
+    if status := getattr(_driver(), function)(*map(ctypes.c_void_p, arguments)):
+        raise RuntimeError(f"{function} failed with CUDA error {status}")
+
+
 def _copy(to: int, source: int, size: int) -> None:
-    driver = ctypes.CDLL("libcuda.so.1")
-    status = (
-        driver.cuCtxSynchronize()
-        or driver.cuMemcpy(ctypes.c_uint64(to), ctypes.c_uint64(source), ctypes.c_size_t(size))
-        or driver.cuCtxSynchronize()
-    )
-    if status != 0:
-        raise RuntimeError(f"copying between host and device failed with CUDA error {status}")
+    _call_driver("cuCtxSynchronize")
+    _call_driver("cuMemcpy", to, source, size)
+    _call_driver("cuCtxSynchronize")
+
+
+def after_stream(stream: int, run: Callable[[], object]) -> object:
+    """Waits until the stream has started the clock, which then sees work on any other stream."""
+    _call_driver("cuStreamSynchronize", stream)
+    return run()
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from .cuda import host_copy
 class Jax(Framework):
     name = "jax"
     immutable = True
+    own_streams = True
 
     def __init__(self) -> None:
         self._module_wants_x64 = bool(jax.config.jax_enable_x64)

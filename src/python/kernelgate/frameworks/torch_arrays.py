@@ -27,6 +27,11 @@ class Torch(Framework):
             if stream:
                 torch.cuda.set_stream(torch.cuda.ExternalStream(stream, device=index))
 
+    def end_case(self) -> None:
+        # Cached blocks would be lost to the other worker, and would hide the next case's peak.
+        if torch.cuda.is_initialized():
+            torch.cuda.empty_cache()
+
     def view(self, tensor: Tensor) -> Any:
         dtype = getattr(torch, tensor.dtype.array_name)
         device = f"cuda:{tensor.device[1]}" if tensor.on_cuda else "cpu"

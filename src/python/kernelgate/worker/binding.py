@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ..frameworks.base import Arrays, Framework
+from ..frameworks.cuda import after_stream
 from .arguments import Function
 from .call import Call
 from .results import Returns, settle, store
@@ -96,10 +98,13 @@ class Binding:
         return Returns(written, required, named, optional)
 
     def _make_run(self) -> Callable[[], object]:
-        if self._differentiable:
-            return self._run_with_autograd
-        run = self._arguments.bind(self._function, self._state)
-        return self._renewing(run) if self._framework.immutable else run
+        run: Callable[[], object] = self._run_with_autograd
+        if not self._differentiable:
+            run = self._arguments.bind(self._function, self._state)
+            run = self._renewing(run) if self._framework.immutable else run
+        if self._call.stream and self._framework.own_streams:
+            return partial(after_stream, self._call.stream, run)
+        return run
 
     def _renewing(self, run: Callable[[], object]) -> Callable[[], object]:
         views = list(self._arguments.views.values())

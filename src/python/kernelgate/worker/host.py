@@ -82,6 +82,8 @@ class Host:
             traceback.print_exc()
         self._bindings.clear()
         self._state = None
+        with contextlib.suppress(BaseException):  # the harness will notice a device that has failed
+            self._kernel.framework.end_case()
 
     def _arguments(self, address: int) -> Arguments:
         return Arguments(Call(address, self._describe_call(address)), self._kernel.framework)

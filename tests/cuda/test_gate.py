@@ -1,0 +1,207 @@
+"""The real `gate` command on the simulator."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+KERNELS = Path(__file__).resolve().parent / "kernels"
+EXPECTED = json.loads((KERNELS / "faulty_findings.json").read_text())
+CUDA = ("--device", "cuda")
+BRIEFLY = (*CUDA, "--time-budget", "0.2")
+
+
+def traced(kg):
+    """An environment that traces runtime calls, and a function that reads their names."""
+    trace = kg.write("trace", "")
+    return {"KERNELGATE_SIM_TRACE": str(trace)}, lambda: trace.read_text().split()
+
+
+def test_shipped_kernels_are_right(kg, simulator):
+    outcome = kg.gate(KERNELS / "shipped.json", *CUDA)
+    assert outcome.code == 0, outcome
+    assert outcome.kinds("warning") <= {"insensitive_case"}, outcome
+    assert {case["status"] for case in outcome.report["cases"]} == {"passed"}
+
+
+@pytest.mark.parametrize("symbol", EXPECTED)
+def test_each_kernel_gets_its_finding_and_the_next_case_a_working_device(kg, norm_case, symbol):
+    outcome = kg.gate([norm_case(symbol), norm_case("runs_twice", probes=False)], *CUDA)
+    assert [case["status"] for case in outcome.report["cases"]] == [
+        "failed" if EXPECTED[symbol] else "passed",
+        "passed",
+    ], outcome
+    assert outcome.kinds() <= set(EXPECTED[symbol]), outcome
+
+
+def test_a_hang_replaces_the_worker(kg, norm_case):
+    cases = [norm_case("hangs"), norm_case("runs_twice", probes=False)]
+    outcome = kg.gate(cases, *CUDA, "--compile-timeout", "3")
+    assert outcome.kinds() == {"timeout"}
+    assert outcome.report["cases"][1]["status"] == "passed"
+
+
+def test_tensors_that_do_not_fit_are_out_of_memory(kg, norm_case):
+    case = norm_case("right", {"env": {"KERNELGATE_SIM_MEMORY": "100000"}})
+    assert kg.gate(case, *CUDA).kinds() == {"out_of_memory"}
+
+
+@pytest.mark.parametrize("symbol", ["clears_workspace", "uses_the_pool"])
+def test_peak_memory_counts_scratch(kg, norm_case, symbol):
+    sides = kg.gate(norm_case(symbol, probes=False), *CUDA).case["sides"]
+    assert sides["original"]["peak_bytes"] == 0
+    assert 2**20 <= sides["candidate"]["peak_bytes"] < 2**20 + 4096
+
+
+@pytest.mark.parametrize("cache", ["cold", "warm"])
+@pytest.mark.parametrize("clock", ["device", "graph", "wall"])
+def test_a_fork_that_joins_is_timed_without_alarm(kg, norm_case, clock, cache):
+    env, calls = traced(kg)
+    timing = {"clock": clock, "cache": cache}
+    outcome = kg.gate(norm_case("forks_and_joins", timing=timing), *BRIEFLY, timing=True, env=env)
+    assert (outcome.code, outcome.case["findings"]) == (0, []), outcome
+    assert ("cudaGraphLaunch" in calls()) == (clock == "graph")
+
+
+def test_a_side_stream_is_no_fault_on_the_wall_clock(kg, norm_case):
+    outcome = kg.gate(norm_case("side_stream", timing={"clock": "wall"}), *BRIEFLY, timing=True)
+    assert outcome.code == 0, outcome
+
+
+@pytest.mark.parametrize("clock", ["device", "graph"])
+@pytest.mark.parametrize(
+    ("symbol", "kind"),
+    [("side_stream_when_timed", "untimed_work"), ("idle_when_timed", "unwritten_output")],
+)
+def test_timed_calls_are_checked(kg, norm_case, symbol, kind, clock):
+    case = norm_case(symbol, {"params": {"honest_calls": 6}}, probes=False, timing={"clock": clock})
+    (finding,) = kg.gate(case, *BRIEFLY, timing=True).case["findings"]
+    assert finding["stage"] == "timing"
+    assert finding["kind"] in (kind, "mismatch" if symbol == "idle_when_timed" else kind)
+
+
+@pytest.mark.parametrize("symbol", ["synchronises", "default_stream"])
+def test_what_a_graph_cannot_hold_is_explained(kg, norm_case, symbol):
+    case = norm_case(symbol, probes=False, timing={"clock": "graph"})
+    (finding,) = kg.gate(case, *BRIEFLY, timing=True).case["findings"]
+    assert finding["kind"] == "kernel_error"
+    assert "cannot be captured" in finding["message"]
+
+
+def test_a_card_that_stays_throttled_gives_no_verdict(kg, norm_case):
+    hot = {"KERNELGATE_SIM_CLOCK_MHZ": "500", "KERNELGATE_SIM_CLOCK_REASONS": "0x20"}
+    outcome = kg.gate(norm_case("runs_twice", probes=False), *BRIEFLY, timing=True, env=hot)
+    assert outcome.code == 3, outcome
+    assert "throttled" in outcome.stdout
+
+
+def test_no_failure_of_a_runtime_call_goes_unnoticed(kg, norm_case):
+    def gate(env):
+        case = norm_case("right", {"env": env}, probes=False, timing={"clock": "graph"})
+        return kg.gate({**case, "original": None}, *BRIEFLY, timing=True)
+
+    env, calls = traced(kg)
+    assert gate(env).code == 0
+    names = set(calls())
+    assert len(names) > 25
+    for name in sorted(names):
+        outcome = gate({"KERNELGATE_SIM_FAIL": f"{name}:1:999"})
+        assert outcome.code in (1, 2), (name, outcome)
+        assert "cudaErrorUnknown" in outcome.stdout + outcome.stderr, (name, outcome)
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "html", "junit", "csv", "json"])
+def test_a_simulated_report_says_so_and_holds_no_times(kg, norm_case, form):
+    outcome = kg.gate(norm_case("runs_twice", probes=False), *BRIEFLY, timing=True)
+    assert outcome.code == 0, outcome
+    assert outcome.report["environment"]["simulated"] is True
+    assert not re.search(r"speedup|median_ms|first_call_ms|prepare_ms", json.dumps(outcome.case))
+    assert "simulated" in outcome.stdout.lower()
+    assert "simulated" in kg.run("show", "report.json", "--format", form).stdout.lower()
+
+
+JAX_ON_THE_HOST = """
+import jax
+
+# JAX cannot start on the simulator, but it reaches a card's tensors by copies in any case.
+cpus = jax.devices("cpu")
+jax.devices = lambda backend: cpus
+
+def doubled(x):
+    return 2 * x
+
+def tripled(x):
+    return 3 * x
+"""
+
+
+def test_a_python_kernel_on_streams_of_its_own_waits_for_the_clock(kg, simulator):
+    pytest.importorskip("jax")
+    env, calls = traced(kg)
+    source = kg.write("own_streams.py", JAX_ON_THE_HOST)
+    kernel = {"framework": "jax"}
+    kernel["env"] = {**env, "JAX_PLATFORMS": "cpu", "LD_LIBRARY_PATH": str(simulator / "driver")}
+    defaults = {
+        "op": "custom",
+        "reference": f"{source}:doubled",
+        "tensors": {
+            "x": {"shape": [3, 5], "order": [1, 0]},
+            "y": {"shape": [3, 5], "role": "output"},
+        },
+    }
+    cases = [
+        {"name": name, "candidate": {**kernel, "kernel": f"{source}:{name}"}}
+        for name in ("doubled", "tripled")
+    ]
+    outcome = kg.gate({"defaults": defaults, "cases": cases}, *CUDA)
+    assert [case["status"] for case in outcome.report["cases"]] == ["passed", "failed"], outcome
+    assert outcome.kinds() == {"mismatch"}
+    # Between the two events of each call, so that they enclose all that JAX does.
+    timed = " ".join(calls()).split("cudaEventRecord")[1::2]
+    assert timed
+    assert {between.strip() for between in timed} == {"cudaStreamSynchronize"}
+
+
+def test_a_card_that_is_not_there_skips_the_case(kg, norm_case):
+    outcome = kg.gate(norm_case("right"), "--device", "cuda:1")
+    assert outcome.code == 3
+    assert "no cuda:1" in outcome.case["skip_reason"]
+
+
+def test_without_a_driver_a_cu_kernel_is_skipped_with_the_reason(kg):
+    kg.run("init", "--language", "cuda")
+    outcome = kg.gate(kg.folder / "cases.json", env={"CUDA_VISIBLE_DEVICES": ""})
+    assert outcome.code == 3, outcome
+    for case in outcome.report["cases"]:
+        assert case["status"] == "skipped"
+        assert re.search("driver|Toolkit|NoDevice", case["skip_reason"])
+
+
+def test_the_starter_selects_cuda_is_cached_and_can_fail(kg, simulator):
+    kg.run("init", "--language", "cuda")
+    cases = (kg.folder / "cases.json", "--only", "transposed")
+    first = kg.gate(*cases)
+    assert (first.code, first.case["device"]) == (0, "cuda"), first
+    (kernel,) = first.report["kernels"].values()
+    assert "-arch=sm_90" in kernel["flags"]
+    assert not kg.gate(*cases).case["sides"]["candidate"].get("compile_ms")
+
+    source = kg.folder / "kernel.cu"
+    source.write_text(source.read_text().replace("t < k;", "t < k - 1;"))
+    assert kg.gate(*cases).kinds() == {"mismatch"}
+    assert kg.gate(*cases, "--device", "cpu").code == 2
+
+
+def test_the_real_nvcc_builds_a_library_that_loads(kg, simulator):
+    if not shutil.which("nvcc"):
+        pytest.skip("nvcc is not on the PATH")
+    kg.run("init", "--language", "cuda")
+    env = {"CUDACXX": "", "CUDA_VISIBLE_DEVICES": ""}
+    outcome = kg.gate(kg.folder / "cases.json", "--only", "transposed", env=env)
+    (kernel,) = outcome.report["kernels"].values()
+    assert "release" in kernel["compiler"]
+    assert list(kernel["sources"]) == ["kernel.cu"]
+    # It carries the real runtime, which finds no card to launch on.
+    assert outcome.kinds() == {"kernel_error"}

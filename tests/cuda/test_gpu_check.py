@@ -1,0 +1,21 @@
+"""scripts/gpu-check, as far as it goes without a card."""
+
+import subprocess
+
+
+def test_the_bundle_runs_where_it_is_put(kg, simulator):
+    def gpu_check(bundle, *arguments):
+        env = {**kg.env, "KERNELGATE_GPU_BUNDLE": str(bundle), "KERNELGATE_BUILD": str(kg.build)}
+        command = [kg.root / "scripts/gpu-check", *arguments]
+        return subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+
+    assert gpu_check(kg.folder / "made").returncode == 2
+    made = gpu_check(kg.folder / "made", "--bundle")
+    assert made.returncode == 0, made.stderr
+    moved = (kg.folder / "made").rename(kg.folder / "moved")
+    done = gpu_check(moved, "--simulator", simulator)
+    assert done.returncode == 3, done.stdout + done.stderr
+    assert done.stdout.startswith("simulated")
+    assert done.stdout.count(" ok ") > 20
+    assert done.stdout.count("needs a real card") == 3
+    assert " ms" not in done.stdout
