@@ -5,33 +5,12 @@
 
 #include <algorithm>
 #include <charconv>
-#include <fstream>
 
+#include "base/container.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace kg {
-namespace {
-
-// The least memory limit on this process's control group or any above it.
-int64_t container_limit() {
-  int64_t least = INT64_MAX;
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const std::vector<std::string> fields = split(line, ':');
-    if (fields.size() != 3 || (!fields[1].empty() && fields[1] != "memory")) continue;
-    const char* file = fields[1].empty() ? "memory.max" : "memory.limit_in_bytes";
-    for (Path group = Path(fields[2]).relative_path();; group = group.parent_path()) {
-      int64_t limit = 0;
-      if (std::ifstream(Path("/sys/fs/cgroup") / fields[1] / group / file) >> limit)
-        least = std::min(least, limit);
-      if (group.empty()) break;
-    }
-  }
-  return least;
-}
-
-}  // namespace
 
 int64_t page_size() {
   static const int64_t size = ::sysconf(_SC_PAGESIZE);
@@ -39,8 +18,8 @@ int64_t page_size() {
 }
 
 int64_t available_memory() {
-  static const int64_t limit = container_limit();
-  return std::min(limit, kilobyte_field(read_file("/proc/meminfo"), "MemAvailable:"));
+  const int64_t on_machine = kilobyte_field(read_file("/proc/meminfo"), "MemAvailable:");
+  return std::min(on_machine, container_memory_left());
 }
 
 int64_t kilobyte_field(std::string_view content, std::string_view name) {

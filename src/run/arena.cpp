@@ -8,12 +8,11 @@
 
 #include "base/error.hpp"
 #include "base/memory.hpp"
+#include "run/footprint.hpp"
 #include "tensor/runs.hpp"
 
 namespace kg {
 namespace {
-
-constexpr int64_t most_kept_bytes = 256 << 20;
 
 Layout as_stored(const Layout& layout) {
   const Layout cut = layout.without_broadcast();
@@ -82,9 +81,8 @@ BufferRef ArenaPlan::place(const std::string& name, const Layout& layout, int64_
   ref.offset = end_ + guard_bytes(ref.bytes);
   end_ = ref.offset + ref.bytes + guard_bytes(ref.bytes);
 
-  // Sparse only where the arena is too large to be kept, so that its other pages start as holes.
-  const bool sparse = span > most_kept_bytes / 2 && span > 8 * layout.without_broadcast().bytes();
-  ref.extents = sparse ? pages_in_use(as_stored(layout), ref) : std::vector<Extent>{{0, ref.bytes}};
+  ref.extents = is_sparse(layout) ? pages_in_use(as_stored(layout), ref)
+                                  : std::vector<Extent>{{0, ref.bytes}};
   return ref;
 }
 

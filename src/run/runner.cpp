@@ -12,6 +12,7 @@
 #include "run/environment.hpp"
 #include "run/explore/explore.hpp"
 #include "run/findings.hpp"
+#include "run/footprint.hpp"
 #include "run/inputs.hpp"
 #include "run/records.hpp"
 #include "run/timing/rounds.hpp"
@@ -24,16 +25,6 @@ namespace {
 constexpr double run_alpha = 0.01;
 
 bool is_timed(const Case& one) { return one.timing.enabled && !one.expect_error; }
-
-// Copies that are alive at once: ours, each side's, and those for a probe or for timing.
-double memory_needed(const Problem& problem) {
-  double bytes = 0;
-  for (const TensorSpec& spec : problem.tensors) {
-    const double copies = spec.is_written() ? 8 : is_rewritable(spec) ? 6 : 3;
-    bytes += copies * static_cast<double>(spec.layout.without_broadcast().bytes());
-  }
-  return bytes;
-}
 
 std::string repro_line(const Case& one, const RunOptions& options) {
   const std::string file = one.file.string();
