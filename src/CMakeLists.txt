@@ -14,7 +14,7 @@ function(kernelgate_library folder)
   target_link_libraries(kg_${folder} PUBLIC ${ARGN})
   # Most of the code to compile, and little of the time to run. Hot files are named below.
   if(folder MATCHES "^(suite|report|run|cli)$")
-    target_compile_options(kg_${folder} PRIVATE $<$<CONFIG:Release>:-O1>)
+    target_compile_options(kg_${folder} PRIVATE $<$<CONFIG:Release>:${KERNELGATE_COLD_FLAGS}>)
   endif()
   if(folder STREQUAL "base")
     target_precompile_headers(kg_base PRIVATE precompiled.hpp)

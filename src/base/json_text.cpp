@@ -1,6 +1,7 @@
 #include "base/json_text.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <vector>
@@ -40,6 +41,25 @@ std::string cause_of(std::string_view message) {
   }
   return fmt::format("not valid JSON: {}",
                      message.substr(0, message.find("; last read")).substr(0, 200));
+}
+
+// For what word processors, Python and chat programs leave where JSON was meant.
+std::string_view advice_on(std::string_view rest) {
+  static constexpr std::array<std::pair<std::string_view, std::string_view>, 9> known{{
+      {"'", "; put text in double quotes"},
+      {"\u201C", "; replace the curly quotes with straight ones"},
+      {"\u201D", "; replace the curly quotes with straight ones"},
+      {"\u00A0", "; replace the no-break space with a plain one"},
+      {"True", "; write true"},
+      {"False", "; write false"},
+      {"None", "; write null"},
+      {"#", "; a comment starts with //"},
+      {"```", "; remove the Markdown fence"},
+  }};
+  for (const auto& [start, advice] : known) {
+    if (rest.starts_with(start)) return advice;
+  }
+  return "";
 }
 
 }  // namespace
@@ -99,8 +119,10 @@ class JsonText::Builder {
   }
   bool parse_error(size_t bytes_read, const std::string& /*token*/, const std::exception& error) {
     const bool cut_short = bytes_read > strict_.size();
-    throw Error("{}: {}", source_.place(std::max<size_t>(bytes_read, 1) - 1),
-                cause_of(error.what()) + (cut_short ? "; it is empty or truncated" : ""));
+    next_token();
+    const std::string_view advice = advice_on(std::string_view(strict_).substr(token_start_));
+    throw Error("{}: {}{}", source_.place(std::max<size_t>(bytes_read, 1) - 1),
+                cause_of(error.what()), cut_short ? "; it is empty or truncated" : advice);
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "cli/commands.hpp"
 
 namespace kg {
@@ -48,10 +49,44 @@ class Cli11Arguments final : public Arguments {
   CLI::App& app_;
 };
 
+// Throws Error if the word is none of the app's options or commands.
+void check_known(const CLI::App& app, const std::string& word) {
+  const bool is_option = word.starts_with('-');
+  std::vector<std::string> known;
+  if (is_option) {
+    for (const CLI::Option* option : app.get_options()) {
+      for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+    }
+  } else {
+    for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
+  }
+  if (known.empty() || std::ranges::count(known, word) > 0) return;
+  throw Error(R"(unknown {} "{}"; did you mean "{}"?)", is_option ? "option" : "command", word,
+              nearest(word.substr(0, word.find('=')), known));
+}
+
+// A misspelt word comes first, since it is often what makes an argument seem missing.
+[[noreturn]] void explain(const CLI::App& app, const CLI::ParseError& error) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  for (const std::string& word : app.remaining()) {
+    const bool belongs_later = word.starts_with('-') && !chosen.empty();
+    if (belongs_later) throw Error("options go after the command, and {} does not", word);
+    check_known(app, word);
+  }
+  if (chosen.empty()) throw Error("{}; see kernelgate --help", error.what());
+  for (const std::string& word : chosen[0]->remaining()) {
+    if (word != "--") check_known(*chosen[0], word);
+  }
+  throw Error("{}; see kernelgate {} --help", error.what(), chosen[0]->get_name());
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Is a rewritten kernel still right, and is it faster?", "kernelgate");
   app.set_version_flag("--version", "kernelgate " KERNELGATE_VERSION);
   app.require_subcommand(0, 1);
+  app.footer(
+      "Exit codes: 0 nothing failed; 1 wrong, crashed or slower; 2 bad usage or a bad file;\n"
+      "3 something could not be judged. `kernelgate COMMAND --help` gives options and an example.");
   std::vector<std::pair<CLI::App*, Action>> actions;
   for (const Command& command : all_commands()) {
     CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
@@ -59,10 +94,18 @@ int run(int argc, char** argv) {
     Cli11Arguments arguments(*subcommand);
     actions.emplace_back(subcommand, command.declare(arguments));
   }
+  if (argc > 1 && std::string_view(argv[1]) == "help") {
+    if (argc > 2) check_known(app, argv[2]);
+    const CLI::App* wanted = argc > 2 && *argv[2] != '-' ? app.get_subcommand(argv[2]) : nullptr;
+    fmt::print("{}", wanted != nullptr ? wanted->help(app.get_name()) : app.help());
+    return 0;
+  }
   try {
     app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : usage_exit_code;
+    explain(app, error);
   }
   for (const auto& [subcommand, action] : actions) {
     if (subcommand->parsed()) return action();

@@ -4,7 +4,7 @@
 
 namespace kg {
 
-// Far above real use; docs/cases.md states them. See also tensor/limits.hpp.
+// Far above real use; docs/limits.md states them. See also tensor/limits.hpp.
 constexpr size_t max_case_file_bytes = size_t{32} << 20;
 constexpr size_t max_cases = 100'000;        // in one run, before `exclude` and --only
 constexpr size_t max_tensors = 4096;         // in one case

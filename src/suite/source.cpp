@@ -23,6 +23,8 @@ Outline outline_of(Node root) {
                                        {"description", &Outline::ignored}});
   if (root.is_array()) return {.cases = root};
   if (!root.is_object()) root.expected("a case, a list of cases, or an object with \"cases\"");
+  if (root.find("schema") && root.find("schema_version"))
+    root.fail("this is a report and not a case file; `kernelgate show` renders it");
   const bool is_suite = root.find("cases") || root.find("defaults");
   Outline outline{.cases = is_suite ? Node() : root};
   for (const Member& member : root.members()) {

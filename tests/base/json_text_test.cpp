@@ -48,6 +48,14 @@ TEST(JsonText, LeniencyStopsAtWhatIsAmbiguous) {
   EXPECT_NE(error_of(std::string(100'000, '[')).find("limit of 128"), std::string::npos);
 }
 
+TEST(JsonText, HabitsFromElsewhereAreNamed) {
+  EXPECT_TRUE(error_of("{'a': 1}").ends_with("double quotes"));
+  EXPECT_TRUE(error_of("{\"a\": \u201Cb\u201D}").ends_with("straight ones"));
+  EXPECT_TRUE(error_of("[1,\u00A02]").ends_with("a plain one"));
+  EXPECT_TRUE(error_of("{\"a\": 1, \"b\": True}").ends_with("write true"));
+  EXPECT_TRUE(error_of("[1, # one\n 2]").ends_with("starts with //"));
+}
+
 TEST(JsonText, LocatesAValueOrItsNearestAncestor) {
   const JsonText text("{\"é\": [1, {\"b\": 2}],\n \"c\": [[], 3, {\"b\": 4}], \"d\": {\"x\": 5}}",
                       "f");

@@ -31,6 +31,29 @@ def test_every_command_has_an_example_that_uses_its_real_options(kg):
         assert set(re.findall(r"--[\w-]+", example)) <= set(options(kg, command))
 
 
+def test_help_is_a_command_too(kg):
+    assert kg.run("help").stdout == kg.run("--help").stdout
+    assert kg.run("help", "gate").stdout == kg.run("gate", "--help").stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("gaet a.json", 'did you mean "gate"'),
+        ("help gaet", 'did you mean "gate"'),
+        ("gate a.json --no-timming", 'did you mean "--no-timing"'),
+        ("gate --sead=1", 'did you mean "--seed"'),
+        ("--no-timing gate a.json", "after the command"),
+        ("diff a.json", "kernelgate diff --help"),
+        ("diff a.json b.json c.json", "c.json"),
+    ],
+)
+def test_bad_usage_exits_2_and_says_what_was_meant(kg, words, cause):
+    refused = kg.run(*words.split())
+    assert (refused.code, refused.stdout) == (2, "")
+    assert cause in refused.stderr
+
+
 def bash(kg, line):
     words = shlex.join(line.split(" "))
     script = f"""source <(kernelgate completion bash)

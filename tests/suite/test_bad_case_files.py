@@ -137,6 +137,7 @@ def test_a_mistake_in_the_defaults_is_placed_there_and_names_the_case(kg):
         (b'{"op": "matmul"\n "seed": 1}', "bad.json:2:"),
         (b'{"name": "caf\xe9"}', "UTF-8"),
         (b"", "empty"),
+        (b'{"schema": "kernelgate.report", "schema_version": 1}', "is a report"),
         (b"12", "expected a case"),
     ],
 )

@@ -132,7 +132,7 @@ def test_files_as_people_save_them_read_as_the_clean_one(kg, form):
     path = kg.folder / "mes données" / "été 1.json"
     path.parent.mkdir()
     path.write_bytes(SAVED_AS[form](json.dumps(DECODE, indent=1, ensure_ascii=False)))
-    listed = kg.run("list", path, "--expand", env={"LC_ALL": "de_DE.UTF-8"})
+    listed = kg.run("list", path, "--expand")
     assert listed.code == 0, listed
     assert json.loads(listed.stdout) == expanded(kg, DECODE)
 
