@@ -5,6 +5,7 @@ project(kernelgate VERSION 0.1.0 LANGUAGES C CXX
 option(KERNELGATE_TESTS "Build the tests and benchmarks" OFF)
 option(KERNELGATE_CUDA "Build the CUDA back end and kernels if a toolkit is found" ON)
 option(KERNELGATE_BUNDLE "Install private copies of the fmt, spdlog and Highway libraries" ON)
+set(KERNELGATE_COLD_FLAGS -O1 CACHE STRING "How a release optimises code that is not hot")
 # They make a first build faster, but would keep a cache such as ccache from sharing objects.
 if(CMAKE_CXX_COMPILER_LAUNCHER)
   option(CMAKE_DISABLE_PRECOMPILE_HEADERS "Do not precompile headers" ON)

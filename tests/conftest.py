@@ -43,6 +43,7 @@ class Kernelgate:
     root = ROOT
     build = BUILD
     binary = BUILD / "kernelgate"
+    sanitized = "KERNELGATE_SANITIZED" in os.environ
 
     def __init__(self, folder, cache):
         self.folder = folder

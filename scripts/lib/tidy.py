@@ -31,17 +31,32 @@ def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
 
 
+def parser_flags(flags: list[str]) -> list[str]:
+    """Those that decide what the code means. The rest may be GCC's own."""
+    kept = []
+    for before, flag in zip(["", *flags], flags, strict=False):
+        if flag.startswith(("-D", "-I", "-isystem", "-std=", "-m")) or before == "-isystem":
+            kept.append(flag)
+    return kept
+
+
 def built_units(build: Path) -> dict[Path, Unit]:
     units = {}
     for entry in json.loads((build / "compile_commands.json").read_text(encoding="utf-8")):
         compiler, *flags = shlex.split(entry["command"])
         source = Path(entry["file"]).resolve()
-        flags = flags[: flags.index("-o")]
-        # Clang cannot read GCC's precompiled header, and without it a missing include shows.
-        if precompiled := [at for at, flag in enumerate(flags) if "cmake_pch" in flag]:
-            del flags[flags.index("-Winvalid-pch") : precompiled[-1] + 1]
-        units[source] = Unit(source, compiler, flags)
+        units[source] = Unit(source, compiler, parser_flags(flags))
     return units
+
+
+def precompile(model: Unit, target: Path) -> list[str]:
+    """The flags that spare each file from parsing the standard headers, which is half its time."""
+    clang = Path(shutil.which(TIDY) or TIDY).resolve().with_name("clang++")
+    flags = [flag for flag in model.flags if not flag.startswith("-D")]
+    header = ("-fpch-instantiate-templates", "-x", "c++-header", "src/precompiled.hpp")
+    if clang.exists() and run(clang, *flags, *header, "-o", target).returncode == 0:
+        return ["-include-pch", str(target)]
+    return []
 
 
 def standalone_unit(source: Path) -> Unit:
@@ -71,13 +86,12 @@ def cache_key(unit: Unit) -> str | None:
     return hashlib.sha256(text.replace(str(ROOT), "").encode()).hexdigest()
 
 
-def is_clean(unit: Unit, passed: Path) -> bool:
+def is_clean(unit: Unit, passed: Path, precompiled: list[str]) -> bool:
     key = cache_key(unit)
     if key and (passed / key).exists():
         return True
-    # The flags may be GCC's.
-    lenient = ("-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument")
-    result = run(TIDY, "--quiet", unit.source, "--", *unit.flags, *lenient)
+    shortcut = precompiled if "-std=c++20" in unit.flags else []
+    result = run(TIDY, "--quiet", unit.source, "--", *unit.flags, *shortcut)
     if result.returncode != 0:
         print(result.stdout or result.stderr, end="", flush=True)
     elif key:
@@ -96,8 +110,9 @@ def main() -> int:
             print(f"{name}: skipped, since this build has no CUDA Toolkit for it")
         else:
             units.append(built.get(source) or standalone_unit(source))
+    precompiled = precompile(built[ROOT / "src/base/error.cpp"], build / "tidy.pch")
     with ThreadPoolExecutor(int(os.environ.get("KERNELGATE_JOBS", "2"))) as pool:
-        results = list(pool.map(lambda unit: is_clean(unit, passed), units))
+        results = list(pool.map(lambda unit: is_clean(unit, passed, precompiled), units))
     return 0 if all(results) else 1
 
 

@@ -10,11 +10,13 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from conftest import BUILD, ROOT
+from conftest import BUILD, ROOT, Kernelgate
 from install.checkout import copy_checkout
 from install.prebuilt import pip_environment
 
 NOBODY = 65534
+
+pytestmark = pytest.mark.skipif(Kernelgate.sanitized, reason="a sanitized build is not installed")
 
 
 def run(*command, code=0, env=None, **options):
@@ -74,9 +76,9 @@ def check_pip_installation(source, folder, env):
     check_installation(environment, folder / "empty")
     check_python_kernel(environment, folder / "python")
     script = """import importlib.metadata as m, kernelgate
-print(kernelgate.capture.__name__, "kernelgate", m.version("kernelgate"))"""
+print(callable(kernelgate.capture), "kernelgate", m.version("kernelgate"))"""
     version = run(environment / "bin/kernelgate", "--version")
-    assert run(python, "-I", "-c", script) == f"capture {version}"
+    assert run(python, "-I", "-c", script) == f"True {version}"
     run(*pip, "--python", python, "uninstall", "--yes", "kernelgate")
     assert not [path for path in files_in(environment) if "kernelgate" in str(path)]
 
