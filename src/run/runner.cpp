@@ -1,5 +1,7 @@
 #include "run/runner.hpp"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "base/clock.hpp"
@@ -23,6 +25,12 @@ namespace {
 
 // The chance that any case in a run gets a wrong interval.
 constexpr double run_alpha = 0.01;
+
+// The next case's tensors then reuse pages, where faulting them in takes a sixth of a case's time.
+void keep_freed_memory() {
+  ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 128 << 20);
+}
 
 bool is_timed(const Case& one) { return one.timing.enabled && !one.expect_error; }
 
@@ -88,6 +96,7 @@ Runner::Runner(RunOptions options, std::span<const Case> cases)
       cases_(cases),
       kernels_(options_),
       alpha_(run_alpha / std::max<double>(1, std::ranges::count_if(cases, is_timed))) {
+  keep_freed_memory();
   for (const Case& one : cases) {
     try {
       kernels_of(one);
