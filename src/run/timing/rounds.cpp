@@ -27,6 +27,8 @@ constexpr int64_t patient_pairs = 300;
 constexpr int64_t most_pairs = 20000;
 // The default budget stretches to this many times the fewest pairs that can give a verdict.
 constexpr int64_t stretch = 5;
+// And to this many times itself while a noisy machine keeps a likely slowdown from being proved.
+constexpr double suspicious_stretch = 4;
 
 double fastest_ms(const TimingSample& sample) {
   return std::min(sample.candidate_ms, sample.original_ms.value_or(INFINITY));
@@ -51,6 +53,7 @@ class Round {
     warm_up();
     const Stopwatch sampling;
     int64_t next_look = 0;
+    double deadline_s = budget_s_;
     for (int64_t taken = 1;; ++taken) {
       if (const auto sample = sampler_.pair(timing_.inner)) {
         timing_.round.samples.push_back(*sample);
@@ -58,11 +61,13 @@ class Round {
         ++timing_.discarded_samples;
       }
       seconds_a_pair_ = sampling.seconds() / static_cast<double>(taken);
-      const bool out_of_time = watch_.seconds() >= budget_s_ || taken >= most_pairs;
+      const bool out_of_time = watch_.seconds() >= deadline_s || taken >= most_pairs;
       if (taken < next_look && !out_of_time) continue;
       next_look = taken + 1 + taken / 16;  // a look sorts the samples
       if (is_enough(out_of_time)) return;
-      if (out_of_time && (!may_stretch_ || taken >= stretch * minimum_pairs(timing_.alpha))) return;
+      if (may_stretch_) deadline_s = budget_s_ * (looks_slower() ? suspicious_stretch : 1);
+      if (watch_.seconds() < deadline_s && taken < most_pairs) continue;
+      if (!may_stretch_ || taken >= stretch * minimum_pairs(timing_.alpha)) return;
     }
   }
 
@@ -92,6 +97,13 @@ class Round {
       const auto recent = totals.end() - window;
       if (median({recent, totals.end()}) > 0.98 * median({recent - window, recent})) return;
     }
+  }
+
+  bool looks_slower() const {
+    const std::vector<double> ratios = speedups(timing_.round.samples);
+    if (ratios.empty()) return false;
+    const double typical = median(ratios);
+    return timing_verdict({typical, typical}, timing_.max_slowdown) == TimingVerdict::slower;
   }
 
   bool is_enough(bool out_of_time) const {
