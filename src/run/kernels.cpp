@@ -19,6 +19,14 @@ bool can_share_worker(const Kernel& a, const Kernel& b) {
          std::tie(b.role, b.device, right.target, right.command, right.env);
 }
 
+// A Python worker casts what a helper returns, but never a side's result.
+Loadable loadable_for(const Kernel& kernel) {
+  Loadable loadable = kernel.resolved->loadable;
+  const bool is_side = kernel.role == "candidate" || kernel.role == "original";
+  loadable.env["KERNELGATE_HELPER"] = is_side ? "" : kernel.role;
+  return loadable;
+}
+
 KernelSpec without_params(KernelSpec spec) {
   spec.params.clear();
   return spec;
@@ -103,7 +111,7 @@ std::shared_ptr<Worker> Kernels::worker(const Kernel& kernel, Reply& reply) {
     if (found->kernel == &kernel) return found->worker;
   } else {
     if (residents_.size() == max_workers) residents_.pop_back();
-    residents_.push_front({&kernel, std::make_shared<Worker>(kernel.resolved->loadable)});
+    residents_.push_front({&kernel, std::make_shared<Worker>(loadable_for(kernel))});
   }
   Resident& resident = residents_.front();
   resident.kernel = &kernel;

@@ -9,7 +9,9 @@
 enum {
   KG_HOST_OUT_OF_MEMORY = -1001,
   KG_HOST_WRONG_RESULT = -1002, /* a result of the wrong shape or dtype, or a missing one */
-  KG_HOST_LAZY_RESULT = -1003   /* a result that has not been computed yet */
+  KG_HOST_LAZY_RESULT = -1003,  /* a result that has not been computed yet */
+  /* From collect, and no fault: a later call has returned the same buffer, with its own result. */
+  KG_HOST_RESULT_REPLACED = -1004
 };
 
 typedef struct {

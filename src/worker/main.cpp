@@ -1,10 +1,11 @@
-// The worker for kernels in shared libraries.
+// The worker for kernels in shared libraries and, given an argument, for stored outputs.
 #include <dlfcn.h>
 #include <link.h>
 
 #include <new>
 
 #include "worker/host.h"
+#include "worker/stored_outputs.hpp"
 #include "worker/symbols.hpp"
 
 namespace {
@@ -62,7 +63,8 @@ void release(void* state) {
 
 }  // namespace
 
-int main() {
+int main(int count, char** /*arguments*/) {
+  if (count > 1) return kg_serve(&kg::stored_outputs_host());
   const kg_host host{.load = load, .prepare = prepare, .call = call_kernel, .release = release};
   return kg_serve(&host);
 }

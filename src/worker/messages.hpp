@@ -135,7 +135,8 @@ struct Reply {
   std::string message;
   double seconds = 0;
   bool throttled = false;
-  bool threaded = false;              // other threads worked during the call
+  bool unchecked = false;  // the checked call's result was gone before it could be collected
+  bool threaded = false;   // other threads worked during the call
   std::optional<int64_t> peak_bytes;  // from a case's first call
   uint64_t fingerprint = 0;           // of the results, the moment that the call returned
   std::map<std::string, std::string> notes;
@@ -144,7 +145,7 @@ struct Reply {
 
   bool ok() const { return !failure && !unsupported; }
   auto fields() {
-    return std::tie(failure, unsupported, spoiled, message, seconds, throttled, threaded,
+    return std::tie(failure, unsupported, spoiled, message, seconds, throttled, unchecked, threaded,
                     peak_bytes, fingerprint, notes, device, sources);
   }
 };

@@ -94,7 +94,10 @@ Reply Session::prepare(Params params) {
 }
 
 int Session::collect(size_t frame) {
-  return host_.collect != nullptr ? host_.collect(context_.enter(frame)) : KG_OK;
+  const int status = host_.collect(context_.enter(frame));
+  if (status != KG_HOST_RESULT_REPLACED) return status;
+  uncollected_.push_back(frame);
+  return KG_OK;
 }
 
 int Session::measure(size_t first, int64_t calls, MeasureOptions options, Reply& reply) {
@@ -177,6 +180,7 @@ Reply Session::step(StepRequest& request) {
 
 Reply Session::sample(const SampleRequest& request) {
   context_.takes_notes = false;
+  uncollected_.clear();
   if (request.inputs_changed) buffers_.upload();
   const size_t frames = context_.frame_count();
   std::vector<int32_t> poisoned;
@@ -202,6 +206,7 @@ Reply Session::sample(const SampleRequest& request) {
   }
   for (const BufferCopy& snapshot : context_.frame(request.checked_frame).snapshots)
     buffers_.copy(snapshot);
+  measured.unchecked = std::ranges::count(uncollected_, request.checked_frame) > 0;
   return status == KG_OK ? measured : reply_for(status);
 }
 

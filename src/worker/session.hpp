@@ -34,6 +34,7 @@ class Session {
   void* state_ = nullptr;
   bool prepared_ = false;
   bool called_ = false;
+  std::vector<size_t> uncollected_;  // frames of the current sample
 };
 
 }  // namespace kg

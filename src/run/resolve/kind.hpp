@@ -42,6 +42,7 @@ ResolvedKernel resolve_library(const KernelRequest& request);
 ResolvedKernel resolve_c(const KernelRequest& request);
 ResolvedKernel resolve_cpp(const KernelRequest& request);
 ResolvedKernel resolve_cuda(const KernelRequest& request);
+ResolvedKernel resolve_stored(const KernelRequest& request);
 ResolvedKernel resolve_python(const KernelRequest& request);
 
 }  // namespace kg

@@ -16,6 +16,7 @@ bool is_builtin(const Spelling& spelling) { return spelling.target == "builtin";
 bool is_c(const Spelling& spelling) { return has_extension(spelling, {".c"}); }
 bool is_cpp(const Spelling& spelling) { return has_extension(spelling, {".cpp", ".cc", ".cxx"}); }
 bool is_cuda(const Spelling& spelling) { return has_extension(spelling, {".cu"}); }
+bool is_stored(const Spelling& spelling) { return has_extension(spelling, {".safetensors"}); }
 
 bool is_library(const Spelling& spelling) {
   const std::string name = Path(spelling.target).filename();
@@ -33,6 +34,7 @@ constexpr auto kKinds = std::to_array<KernelKind>({
     {"c++", is_cpp, resolve_cpp},
     {"cuda", is_cuda, resolve_cuda, true},
     {"library", is_library, resolve_library},
+    {"stored", is_stored, resolve_stored},
     {"python", is_python, resolve_python},
 });
 
@@ -43,7 +45,8 @@ const KernelKind& kind_of(const Spelling& spelling) {
     if (kind.matches(spelling)) return kind;
   }
   throw Error(
-      "expected a .c, .cpp, .cu, .so or .py file, a Python module or \"builtin\" but got {}",
+      "expected a .c, .cpp, .cu, .so, .py or .safetensors file, a Python module or \"builtin\" but "
+      "got {}",
       spelling.target);
 }
 

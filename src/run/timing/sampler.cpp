@@ -136,7 +136,7 @@ std::optional<TimingSample> Sampler::pair(int64_t inner) {
   bool throttled = false;
   const auto time = [&](Ring& side) {
     const Reply reply = run(side, request);
-    check(side, request);
+    if (!reply.unchecked) check(side, request);
     throttled = throttled || reply.throttled;
     // A clock can read the same twice, and a ratio needs more than zero.
     return std::max(reply.seconds, 1e-9) * 1e3 / static_cast<double>(inner);

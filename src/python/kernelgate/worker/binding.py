@@ -10,7 +10,7 @@ from ..frameworks.base import Arrays, Framework
 from ..frameworks.cuda import after_stream
 from .arguments import Function
 from .call import Call
-from .results import Returns, settle, store
+from .results import Returns, addresses_in, settle, store
 
 # Attention's tensors that only some cases have. An absent one is None, also where a param shares
 # its name.
@@ -143,6 +143,11 @@ class Binding:
         if self._call.follow_step() or self._framework.immutable:
             self.run = self._make_run()
 
-    def collect(self, converts: bool) -> None:
+    def shares_result_with(self, other: Binding) -> bool:
+        if other is self or other.result is None:
+            return False
+        return not addresses_in(self.result).isdisjoint(addresses_in(other.result))
+
+    def collect(self, helper: str) -> None:
         result, self.result = self.result, None
-        store(self._all.match(settle(result)), self._call.tensors, converts)
+        store(self._all.match(settle(result)), self._call.tensors, helper)

@@ -34,38 +34,52 @@ def _annotated(signature: inspect.Signature) -> Iterator[str]:
         yield from re.findall(r"\w+", str(parameter.annotation))
 
 
-def _used_by_code(code: CodeType, scope: dict[str, object], seen: set[int]) -> Iterator[str]:
-    for step in dis.get_instructions(code):
-        if step.opname == "IMPORT_NAME":
-            yield step.argval
-        elif step.opname in ("LOAD_GLOBAL", "LOAD_DEREF") and step.argval in scope:
-            yield from _used_by(scope[step.argval], seen)
-        elif step.opname in ("LOAD_ATTR", "LOAD_METHOD"):
-            if _TORCH_METHODS.fullmatch(step.argval):
-                yield "torch"
-        elif isinstance(step.argval, CodeType):
-            yield from _used_by_code(step.argval, scope, seen)
+class _Walk:
+    """The packages that a callable reaches, through the user's functions and its own package's."""
+
+    def __init__(self, entry: object) -> None:
+        self._seen: set[int] = set()
+        self._home = _package_of(entry)
+
+    def used_by(self, value: object) -> Iterator[str]:
+        if id(value) in self._seen:
+            return
+        self._seen.add(id(value))
+        if isinstance(value, ModuleType):
+            yield value.__name__
+        elif isinstance(value, functools.partial):
+            yield from self.used_by(value.func)
+        elif isinstance(value, FunctionType) and self._is_followed(value):
+            scope = {**value.__globals__, **inspect.getclosurevars(value).nonlocals}
+            yield from self._used_by_code(value.__code__, scope)
+        elif inspect.ismethod(value):
+            yield from self.used_by(value.__func__)
+        elif callable(value) and not isinstance(value, (type, FunctionType)):
+            yield from self.used_by(type(value).__call__)
+            yield from _defined_in(value)
+        else:
+            yield from _defined_in(value)
+
+    def _is_followed(self, function: FunctionType) -> bool:
+        if not is_installed(Path(function.__code__.co_filename)):
+            return True
+        return _package_of(function) == self._home and _first_of([self._home]) is None
+
+    def _used_by_code(self, code: CodeType, scope: dict[str, object]) -> Iterator[str]:
+        for step in dis.get_instructions(code):
+            if step.opname == "IMPORT_NAME":
+                yield step.argval
+            elif step.opname in ("LOAD_GLOBAL", "LOAD_DEREF") and step.argval in scope:
+                yield from self.used_by(scope[step.argval])
+            elif step.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+                if _TORCH_METHODS.fullmatch(step.argval):
+                    yield "torch"
+            elif isinstance(step.argval, CodeType):
+                yield from self._used_by_code(step.argval, scope)
 
 
-def _used_by(value: object, seen: set[int]) -> Iterator[str]:
-    """The packages that a callable reaches, through the user's own functions."""
-    if id(value) in seen:
-        return
-    seen.add(id(value))
-    if isinstance(value, ModuleType):
-        yield value.__name__
-    elif isinstance(value, functools.partial):
-        yield from _used_by(value.func, seen)
-    elif isinstance(value, FunctionType) and not is_installed(Path(value.__code__.co_filename)):
-        scope = {**value.__globals__, **inspect.getclosurevars(value).nonlocals}
-        yield from _used_by_code(value.__code__, scope, seen)
-    elif inspect.ismethod(value):
-        yield from _used_by(value.__func__, seen)
-    elif callable(value) and not isinstance(value, (type, FunctionType)):
-        yield from _used_by(type(value).__call__, seen)
-        yield from _defined_in(value)
-    else:
-        yield from _defined_in(value)
+def _package_of(value: object) -> str:
+    return str(getattr(value, "__module__", "")).partition(".")[0]
 
 
 def _defined_in(value: object) -> Iterator[str]:
@@ -77,7 +91,7 @@ def guess_framework(
     function: object, signature: inspect.Signature, imported: set[str], on_cuda: bool
 ) -> str:
     """By its annotations, else by what its code uses, else by what its files import."""
-    for evidence in (_annotated(signature), _used_by(function, set()), imported):
+    for evidence in (_annotated(signature), _Walk(function).used_by(function), imported):
         name = _first_of(evidence)
         if name is not None and not (name == "numpy" and on_cuda):
             return name

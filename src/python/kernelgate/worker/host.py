@@ -62,7 +62,11 @@ class Host:
 
     def collect(self, address: int) -> int:
         try:
-            self._bindings[address].collect(False)
+            binding = self._bindings[address]
+            if any(map(binding.shares_result_with, self._bindings.values())):
+                binding.result = None
+                return abi.RESULT_REPLACED
+            binding.collect(self._settings.helper)
         except BaseException as error:
             return self._fail(address, error)
         return abi.OK

@@ -25,6 +25,7 @@ class Settings:
     framework: str | None
     on_cuda: bool
     old_tree: OldTree | None
+    helper: str  # "reference", "generate" or "canonicalize"; empty for either side
 
 
 @dataclass
@@ -80,10 +81,9 @@ def load_kernel(target: str, symbol: str, settings: Settings) -> Kernel:
     if settings.old_tree is not None:
         for library in libraries:
             settings.old_tree.refuse_work_tree_file(library)
-    sources, imported = follow_imports(loaded)
+    own_file = getattr(module, "__file__", None)  # even an installed one
+    sources, imported = follow_imports([*loaded, Path(own_file)] if own_file else loaded)
     sources |= libraries
-    if own_file := getattr(module, "__file__", None):  # even an installed one
-        sources.add(Path(own_file))
 
     prepare = _lookup(module, f"{symbol}_prepare")
     framework = settings.framework or guess_framework(

@@ -28,7 +28,8 @@ def _read_settings() -> Settings:
     options = parser.parse_args()
     del sys.argv[1:]  # the user's module may read them
     old_tree = OldTree(options.work_tree, options.old_tree) if options.old_tree else None
-    return Settings(options.folder, options.path, options.framework, options.cuda, old_tree)
+    helper = os.environ.pop("KERNELGATE_HELPER", "")
+    return Settings(options.folder, options.path, options.framework, options.cuda, old_tree, helper)
 
 
 def _prepare_process(settings: Settings) -> None:

@@ -90,7 +90,13 @@ def _from_number(value: float, tensor: Tensor) -> Any:
     return numpy_dtype(tensor.dtype).type(value)
 
 
-def _checked(name: str, array: Any, tensor: Tensor, converts: bool) -> Any:
+def _may_cast(found: str, tensor: Tensor, helper: str) -> bool:
+    """A helper's indices come as int64 from every library, and made-up values in any width."""
+    both_whole = "int" in found and not tensor.dtype.is_floating
+    return helper == "generate" or (bool(helper) and both_whole)
+
+
+def _checked(name: str, array: Any, tensor: Tensor, helper: str) -> Any:
     if type(array) in (bool, int, float) and tensor.shape == ():
         array = _from_number(array, tensor)
     framework = framework_of(array)
@@ -107,22 +113,28 @@ def _checked(name: str, array: Any, tensor: Tensor, converts: bool) -> Any:
             f"{name}: expected shape {list(tensor.shape)} but got {list(array.shape)}"
         )
     found = array_name_of(array.dtype)
-    if found != tensor.dtype.array_name and not converts:
+    if found != tensor.dtype.array_name and not _may_cast(found, tensor, helper):
         raise WrongResult(f"{name}: expected dtype {tensor.dtype.array_name} but got {found}")
     return array
 
 
-def address_of(array: Any) -> int:
-    framework = framework_of(array)
-    return framework.address_of(array) if framework and framework.is_plain(array) else 0
+def addresses_in(result: Any) -> set[int]:
+    """Where the mutable arrays of a settled result lie."""
+    if isinstance(result, (list, dict)):
+        parts = result.values() if isinstance(result, dict) else result
+        return {address for part in parts for address in addresses_in(part)}
+    framework = framework_of(result)
+    if framework is None or framework.immutable or not framework.is_plain(result):
+        return set()
+    return {framework.address_of(result)} - {0}
 
 
-def store(arrays: Arrays, tensors: Mapping[str, Tensor], converts: bool) -> None:
-    """Off the clock. With `converts`, an array of another dtype is cast and not refused."""
+def store(arrays: Arrays, tensors: Mapping[str, Tensor], helper: str) -> None:
+    """Off the clock."""
     targets = [tensors[name] for name in arrays]
     safe = {}
     for name, result in arrays.items():
-        array = _checked(name, result, tensors[name], converts)
+        array = _checked(name, result, tensors[name], helper)
         framework = framework_of(array)
         assert framework is not None
         address = framework.address_of(array)
