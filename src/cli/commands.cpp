@@ -16,6 +16,7 @@ Action declare_history(Arguments& arguments);
 Action declare_show(Arguments& arguments);
 Action declare_sweep(Arguments& arguments);
 Action declare_tune(Arguments& arguments);
+Action declare_verify(Arguments& arguments);
 
 std::span<const Command> all_commands() {
   static const std::vector<Command> commands{
@@ -27,6 +28,8 @@ std::span<const Command> all_commands() {
        "kernelgate tune cases.json -o tuning.json", declare_tune},
       {"diff", "Compare two reports, or two of another tool's result files",
        "kernelgate diff yesterday.json today.json", declare_diff},
+      {"verify", "Recompute a report from its raw samples and saved tensors",
+       "kernelgate verify report.json --saved tensors", declare_verify},
       {"merge", "Join the shards of a sweep into one report",
        "kernelgate merge shard-*.json -o nightly.json", declare_merge},
       {"history", "Find trends and steps in a folder of reports",

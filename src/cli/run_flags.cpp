@@ -106,6 +106,7 @@ void RunFlags::declare(Arguments& arguments) {
       "The slowdown tolerated, in percent (default 2)");
   arguments.flag("--explore", run.explore,
                  "Also try sizes and layouts near the declared ones, and shrink what fails");
+  arguments.option("--save", "DIR", store(run.save), "Keep the tensors here, for verify");
   repeated(
       arguments, "--fail-on", "KIND,...",
       [this](Text text) {

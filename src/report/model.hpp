@@ -128,6 +128,13 @@ struct SequenceRecord {
   std::map<std::string, std::string> checkpoint_sha256;  // by file name
 };
 
+// Where --save put a case's tensors.
+struct SavedRecord {
+  std::string folder;  // as it was given
+  std::string file;
+  std::string sha256;
+};
+
 struct CaseResult {
   std::string id;
   std::string name;
@@ -152,6 +159,8 @@ struct CaseResult {
   double wall_ms = 0;    // the whole case
   double kernel_ms = 0;  // the part of validation spent inside kernels
   std::string repro;
+  std::optional<SavedRecord> saved;
+  std::string figures_sha256;
 };
 
 struct KernelRecord {

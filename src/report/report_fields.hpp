@@ -190,6 +190,12 @@ void describe(auto& field, SequenceRecord& sequence) {
   field("checkpoint_sha256", sequence.checkpoint_sha256);
 }
 
+void describe(auto& field, SavedRecord& saved) {
+  field("folder", saved.folder);
+  field.required("file", saved.file);
+  field.required("sha256", saved.sha256);
+}
+
 void describe(auto& field, CaseResult& result) {
   field.required("id", result.id);
   field("name", result.name);
@@ -215,6 +221,8 @@ void describe(auto& field, CaseResult& result) {
   field("kernel_ms", result.kernel_ms);
   field("definition", Embedded{result.definition});
   field("case_sha256", result.case_sha256);
+  field("figures_sha256", result.figures_sha256);
+  field("saved", result.saved);
   field.always("repro", result.repro);
 }
 

@@ -2,12 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <set>
-
-#include "judge/rows.hpp"
-#include "ops/custom.hpp"
-#include "ops/gradients.hpp"
 #include "run/inputs.hpp"
 
 namespace kg {
@@ -41,43 +35,16 @@ Tensor take(const Tensor& tensor, int axis, const std::vector<int64_t>& indices)
   return taken;
 }
 
-class CustomReference {
+class ReferenceKernel {
  public:
-  CustomReference(Kernels& kernels, const Case& one, const std::string& device, Tensors inputs)
+  ReferenceKernel(Kernels& kernels, const Case& one, const std::string& device, Tensors inputs)
       : kernels_(kernels),
         kernel_(assistant_kernel(kernels, "reference", one.reference.value(), device)),
         problem_(one.problem),
         params_(one.problem.params.with(one.reference->params)),
         inputs_(std::move(inputs)) {}
 
-  ExpectedByOutput operator()(const RowsByOutput& wanted) {
-    std::optional<std::vector<int64_t>> cut;
-    if (has_sample_axes(problem_)) {
-      std::set<int64_t> indices;
-      for (const auto& [name, rows] : wanted) indices.insert(rows.begin(), rows.end());
-      cut.emplace(indices.begin(), indices.end());
-    }
-    if (cut || results_.empty()) results_ = compute(cut);
-
-    ExpectedByOutput truth;
-    for (auto [name, rows] : wanted) {
-      const TensorSpec& spec = problem_.tensor(name);
-      const Tensor& values = results_.at(name);
-      if (cut) {
-        for (int64_t& row : rows) row = std::ranges::lower_bound(*cut, row) - cut->begin();
-      }
-      const auto scales = problem_.find(name + "_scale") != nullptr
-                              ? results_.end()
-                              : results_.find(name + "_scale");
-      const RowView view(values.shape(), sampling_of(problem_, spec));
-      truth[name] = expectations_from(problem_, spec, view, rows, values,
-                                      scales == results_.end() ? nullptr : &scales->second);
-    }
-    return truth;
-  }
-
- private:
-  Tensors compute(const std::optional<std::vector<int64_t>>& cut) const {
+  Tensors operator()(const Cut& cut) const {
     std::vector<TensorSpec> specs;
     std::vector<TensorSpec> scales;
     Tensors inputs;
@@ -85,8 +52,7 @@ class CustomReference {
       const bool floating = is_floating(spec.layout.dtype);
       const DType dtype = floating ? DType::f64 : spec.layout.dtype;
       const bool is_cut = cut && spec.sample_axis;
-      Shape shape = spec.layout.shape;
-      if (is_cut) shape[*spec.sample_axis] = std::ssize(*cut);
+      const Shape shape = shape_when_cut(spec, cut);
       specs.push_back(dense_spec(spec.name, spec.role, dtype, shape));
       specs.back().clobbered = true;  // these copies are its own
       if (spec.is_read()) {
@@ -102,12 +68,12 @@ class CustomReference {
     return call_once(kernels_, kernel_, std::move(specs), params_, inputs);
   }
 
+ private:
   Kernels& kernels_;
   const Kernel& kernel_;
   const Problem& problem_;
   Params params_;
   Tensors inputs_;
-  Tensors results_;
 };
 
 }  // namespace
@@ -157,9 +123,9 @@ Tensors canonicalized(Kernels& kernels, const Case& one, const std::string& devi
                    one.problem.params.with(one.canonicalize->params), values);
 }
 
-Reference custom_reference(Kernels& kernels, const Case& one, const std::string& device,
-                           Tensors inputs) {
-  return CustomReference(kernels, one, device, std::move(inputs));
+ReferenceValues reference_kernel(Kernels& kernels, const Case& one, const std::string& device,
+                                 Tensors inputs) {
+  return ReferenceKernel(kernels, one, device, std::move(inputs));
 }
 
 }  // namespace kg

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "judge/judge.hpp"
+#include "run/reference_calls.hpp"
 #include "run/side.hpp"
 #include "suite/case.hpp"
 
@@ -30,7 +30,7 @@ Tensors canonicalized(Kernels& kernels, const Case& one, const std::string& devi
                       const Tensors& inputs, const Tensors& outputs);
 
 // A `custom` case's reference. It throws AssistantFailed when it is used.
-Reference custom_reference(Kernels& kernels, const Case& one, const std::string& device,
-                           Tensors inputs);
+ReferenceValues reference_kernel(Kernels& kernels, const Case& one, const std::string& device,
+                                 Tensors inputs);
 
 }  // namespace kg

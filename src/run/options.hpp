@@ -23,6 +23,7 @@ struct RunOptions {
 
   bool explore = false;
   std::vector<FindingKind> fail_on;
+  std::string save;  // the folder to keep tensors in, if any
 
   // The flags that a repro line must repeat, already quoted.
   std::vector<std::string> repro_flags;

@@ -9,6 +9,7 @@
 #include "base/memory.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "report/figures_digest.hpp"
 #include "report/summary.hpp"
 #include "run/assistants.hpp"
 #include "run/environment.hpp"
@@ -17,6 +18,7 @@
 #include "run/footprint.hpp"
 #include "run/inputs.hpp"
 #include "run/records.hpp"
+#include "run/saved_case.hpp"
 #include "run/timing/rounds.hpp"
 #include "suite/suite.hpp"
 
@@ -62,6 +64,21 @@ void forget_kernel_times(CaseResult& result) {
   if (result.original) result.original->prepare_ms = result.original->first_call_ms = std::nullopt;
 }
 
+SavedCase to_save(const CaseResult& result, const Validation& validation) {
+  const Trial& declared = validation.trials.front();
+  SavedCase saved{.definition = result.definition,
+                  .case_sha256 = result.case_sha256,
+                  .inputs = declared.inputs(),
+                  .candidate = declared.candidate,
+                  .original = declared.original,
+                  .judged = !validation.metrics.empty(),
+                  .reference_calls = declared.reference_calls()};
+  for (const TensorSpec& spec : declared.problem().tensors) {
+    if (spec.generated) saved.generated.push_back(spec.name);
+  }
+  return saved;
+}
+
 Params describe_policy(const RunOptions& options) {
   std::vector<std::string> fail_on;
   fail_on.reserve(options.fail_on.size());
@@ -97,6 +114,7 @@ Runner::Runner(RunOptions options, std::span<const Case> cases)
       kernels_(options_),
       alpha_(run_alpha / std::max<double>(1, std::ranges::count_if(cases, is_timed))) {
   keep_freed_memory();
+  if (!options_.save.empty()) create_save_folder(options_.save);
   for (const Case& one : cases) {
     try {
       kernels_of(one);
@@ -198,6 +216,8 @@ void Runner::judge_and_time(const CaseContext& context, CaseResult& result) {
     record_tensors(result, declared.problem(), declared.inputs(),
                    declared.candidate ? &*declared.candidate : nullptr,
                    declared.original ? &*declared.original : nullptr, validation.metrics);
+    if (!options_.save.empty())
+      result.saved = save_case(options_.save, one.id, to_save(result, validation));
   }
   result.findings = std::move(findings);
   result.skip_reason = std::move(validation.skip_reason);
@@ -260,6 +280,7 @@ void finish_report(Report& report) {
   if (starved > 0)
     reasons.push_back(
         fmt::format("the time budget was too small for a verdict in {} of the cases", starved));
+  for (CaseResult& result : report.cases) result.figures_sha256 = figures_digest(result);
   conclude(report);
 }
 

@@ -13,7 +13,13 @@ Trial::Trial(const CaseContext& context, Problem problem, Tensors inputs)
   if (!is_custom(*problem_.op)) {
     reference = op_reference(problem_, inputs_);
   } else if (has_reference_) {
-    reference = custom_reference(context.kernels, context.definition, context.device, inputs_);
+    const auto kernel =
+        reference_kernel(context.kernels, context.definition, context.device, inputs_);
+    reference = reference_from(context.definition.problem, [this, kernel](const Cut& cut) {
+      Tensors results = kernel(cut);
+      if (!context_.kernels.options().save.empty()) reference_calls_.push_back({cut, results});
+      return results;
+    });
   }
   judge_.emplace(problem_, std::move(reference), context.definition.seed);
 }
@@ -54,6 +60,7 @@ std::vector<Finding> Trial::judge_repeat(const Tensors& outputs) {
 
 void Trial::drop_reference() {
   has_reference_ = false;
+  reference_calls_.clear();
   judge_.emplace(problem_, nullptr, context_.definition.seed);
 }
 

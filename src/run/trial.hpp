@@ -1,6 +1,7 @@
 #pragma once
 
 #include "judge/judge.hpp"
+#include "run/reference_calls.hpp"
 #include "run/side.hpp"
 #include "suite/case.hpp"
 
@@ -37,6 +38,8 @@ class Trial {
   std::vector<Finding> insensitivity() const { return judge_->insensitivity(original.has_value()); }
   // From now on the original stands in for the reference.
   void drop_reference();
+  // What a reference kernel has given so far; kept only under --save.
+  const std::vector<ReferenceCall>& reference_calls() const { return reference_calls_; }
 
   // Copies, kept from each side's first call.
   std::optional<Tensors> candidate;
@@ -47,6 +50,7 @@ class Trial {
   Problem problem_;
   Tensors inputs_;
   bool has_reference_;
+  std::vector<ReferenceCall> reference_calls_;
   std::optional<Judge> judge_;
 };
 

@@ -108,9 +108,13 @@ def test_160_calls_of_a_pretrained_model(kg):
     prompt = tokenizer("A kernel that is fast but wrong is worth nothing, so", return_tensors="pt")
     with kernelgate.capture(kg.folder, limit=160) as capture:
         model.generate(**prompt, min_new_tokens=27, max_new_tokens=27, do_sample=False)
-    outcome = kg.gate(capture.case_file)
+    outcome = kg.gate(capture.case_file, "--save", "kept")
     check_replay(capture, outcome)
     assert set(outcome.report["pass_counts"].values()) == {160}
-    assert outcome.report["manifest_sha256"]
+    verified = json.loads(kg.run("verify", "report.json", "-o", "-").stdout)
+    assert verified["status"] == "passed"
+    assert sum(result["tensors_checked"] for result in verified["cases"]) == 160
+    for key in "pass_counts", "manifest_sha256":
+        assert verified[key] == outcome.report[key]
     for result in outcome.report["cases"]:
         assert 1e-4 < result["outputs"]["out"]["original_vs_fp64_sample"]["relative_l2"] < 4e-3

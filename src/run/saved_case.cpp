@@ -1,0 +1,100 @@
+#include "run/saved_case.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+
+namespace kg {
+namespace {
+
+constexpr const char* saved_format = "kernelgate.saved/1";
+
+// Readable, safe in any shell and file system, and different for different ids.
+std::string file_name_for(const std::string& id) {
+  std::string name = id.substr(0, 100);
+  const auto is_awkward = [](char c) {
+    return (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9');
+  };
+  std::ranges::replace_if(name, is_awkward, '_');
+  name.erase(name.find_last_not_of('_') + 1);
+  return fmt::format("{}-{}.safetensors", name.empty() ? "case" : name, sha256(id).substr(0, 12));
+}
+
+std::string reference_group(size_t call) { return fmt::format("reference_{}", call); }
+std::string indices_key(size_t call) { return reference_group(call) + "_indices"; }
+
+void put(Tensors& file, std::string_view group, const Tensors& tensors) {
+  for (const auto& [name, tensor] : tensors)
+    file[saved_key(group, name)] = tensor.viewed_as(tensor.layout.without_broadcast());
+}
+
+std::optional<Tensors> take(const Tensors& file, std::string_view group) {
+  const std::string prefix = saved_key(group, "");
+  Tensors tensors;
+  for (auto at = file.lower_bound(prefix); at != file.end() && at->first.starts_with(prefix); ++at)
+    tensors[at->first.substr(prefix.size())] = at->second;
+  return tensors.empty() ? std::nullopt : std::optional(std::move(tensors));
+}
+
+}  // namespace
+
+std::string saved_key(std::string_view group, std::string_view name) {
+  return fmt::format("{}.{}", group, name);
+}
+
+void create_save_folder(const Path& folder) {
+  std::error_code problem;
+  std::filesystem::create_directories(folder, problem);
+  if (problem) throw Error("--save {}: {}", folder.string(), problem.message());
+  if (::access(folder.c_str(), W_OK | X_OK) != 0) throw system_error("--save " + folder.string());
+}
+
+SavedRecord save_case(const Path& folder, const std::string& id, const SavedCase& saved) {
+  Safetensors content{.metadata = {{"format", saved_format},
+                                   {"definition", saved.definition},
+                                   {"case_sha256", saved.case_sha256},
+                                   {"generated", join(saved.generated, "\n")},
+                                   {"judged", saved.judged ? "true" : "false"}}};
+  put(content.tensors, "input", saved.inputs);
+  if (saved.candidate) put(content.tensors, "candidate", *saved.candidate);
+  if (saved.original) put(content.tensors, "original", *saved.original);
+  for (size_t i = 0; i < saved.reference_calls.size(); ++i) {
+    const auto& [cut, results] = saved.reference_calls[i];
+    put(content.tensors, reference_group(i), results);
+    if (!cut) continue;
+    content.tensors[indices_key(i)] = Tensor::from_values(
+        DType::i64, {std::ssize(*cut)}, std::vector<double>(cut->begin(), cut->end()));
+  }
+  const std::string name = file_name_for(id);
+  save_safetensors(folder / name, content);
+  return {folder.string(), name, sha256_of_file(folder / name)};
+}
+
+SavedCase load_saved_case(const Path& file) {
+  auto [tensors, metadata] = load_safetensors(file);
+  if (metadata["format"] != saved_format) {
+    throw Error(R"({}: expected the format "{}" but got "{}")", file.string(), saved_format,
+                metadata["format"]);
+  }
+  SavedCase saved{.definition = metadata["definition"],
+                  .case_sha256 = metadata["case_sha256"],
+                  .inputs = take(tensors, "input").value_or(Tensors()),
+                  .generated = split(metadata["generated"], '\n'),
+                  .candidate = take(tensors, "candidate"),
+                  .original = take(tensors, "original"),
+                  .judged = metadata["judged"] == "true"};
+  for (size_t i = 0; auto results = take(tensors, reference_group(i)); ++i) {
+    ReferenceCall& call = saved.reference_calls.emplace_back(ReferenceCall{{}, *results});
+    if (const auto indices = tensors.find(indices_key(i)); indices != tensors.end()) {
+      const std::vector<double> values = indices->second.values();
+      call.cut.emplace(values.begin(), values.end());
+    }
+  }
+  return saved;
+}
+
+}  // namespace kg

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "report/model.hpp"
+#include "run/reference_calls.hpp"
+
+// What --save keeps of a case: one safetensors file that is enough to judge it again.
+namespace kg {
+
+struct SavedCase {
+  std::string definition;
+  std::string case_sha256;
+  Tensors inputs;
+  std::vector<std::string> generated;  // the inputs that `generate` wrote
+  std::optional<Tensors> candidate;
+  std::optional<Tensors> original;
+  bool judged = false;
+  std::vector<ReferenceCall> reference_calls;  // of a `custom` case, whose kernel may be gone
+};
+
+// Throws Error unless files can be written there.
+void create_save_folder(const Path& folder);
+
+SavedRecord save_case(const Path& folder, const std::string& id, const SavedCase& saved);
+
+// Throws Error when the file is damaged. Broadcast axes of inputs come with length 1.
+SavedCase load_saved_case(const Path& file);
+
+// As in "candidate.out". `group` is "input", "candidate" or "original".
+std::string saved_key(std::string_view group, std::string_view name);
+
+}  // namespace kg

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "report/codec/node.hpp"
+#include "report/verification.hpp"
+#include "suite/case.hpp"
+
+// Each step overwrites what it can recompute in a copy of the report, which is then compared with
+// the file field by field. Only what that comparison cannot show is returned as a disagreement.
+namespace kg {
+
+using Disagreements = std::vector<Disagreement>;
+
+// Sets the digests and the metrics. Gives the findings that follow from the tensors, or nothing
+// when they could not be judged.
+std::optional<std::vector<Finding>> rejudge(const Case& one, const Path& file, CaseResult& result,
+                                            Disagreements& found);
+
+void recompute_timing(const Case& one, Timing& timing, Disagreements& found);
+
+// Holds the report's findings against the recomputed ones and the timing, and sets the status.
+void recompute_verdict(const Case& one, const Report& report,
+                       const std::optional<std::vector<Finding>>& judged, CaseResult& result,
+                       Disagreements& found);
+
+// `written` is from the file, `understood` what this release reads of that, and `recomputed` what
+// it should be. The member `skipped` is left out.
+void compare_fields(const codec::Node& written, const codec::Node& understood,
+                    const codec::Node& recomputed, Disagreements& found,
+                    std::string_view skipped = "");
+
+}  // namespace kg

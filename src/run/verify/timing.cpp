@@ -1,0 +1,46 @@
+#include <algorithm>
+#include <cmath>
+
+#include "run/timing/figures.hpp"
+#include "run/verify/steps.hpp"
+
+namespace kg {
+namespace {
+
+bool is_time(double ms) { return std::isfinite(ms) && ms > 0; }
+
+bool is_sound(const TimingRound& round, bool paired) {
+  const auto fits = [&](const TimingSample& sample) {
+    return is_time(sample.candidate_ms) && sample.original_ms.has_value() == paired &&
+           is_time(sample.original_ms.value_or(1));
+  };
+  return !round.samples.empty() && std::ranges::all_of(round.samples, fits);
+}
+
+void forget_speedup(TimingRound& round) { round = {std::move(round.samples)}; }
+
+}  // namespace
+
+void recompute_timing(const Case& one, Timing& timing, Disagreements& found) {
+  const auto sound = [&](const TimingRound& round) {
+    return is_sound(round, timing.original.has_value());
+  };
+  if (!sound(timing.round) || !std::ranges::all_of(timing.earlier_rounds, sound)) {
+    found.push_back(
+        {"timing.samples", "expected at least one, each with a time above 0 for every timed side"});
+    return;
+  }
+  if (!(timing.alpha > 0 && timing.alpha < 1)) {
+    found.push_back({"timing.alpha", "expected a chance between 0 and 1"});
+    return;
+  }
+  timing.verdict.reset();
+  forget_speedup(timing.round);
+  compute_figures(timing, one.problem);
+  for (TimingRound& round : timing.earlier_rounds) {
+    forget_speedup(round);
+    compute_speedup(round, timing.alpha);
+  }
+}
+
+}  // namespace kg
