@@ -162,7 +162,7 @@ def test_an_edit_is_named_by_its_field(kg):
         "timing.speedup": 1000,
         "timing.verdict": "slower",
         "timing.original.q3_ms": 1000,
-        "timing.samples": [],
+        "timing.samples": [{"candidate_ms": -1}] * 99,
         "params.k": 34,
         "status": "failed",
     }.items():
