@@ -11,6 +11,15 @@
 namespace kg {
 namespace {
 
+template <typename Named>
+std::vector<const Named*> in_name_order(const std::vector<Named>& items) {
+  std::vector<const Named*> sorted;
+  sorted.reserve(items.size());
+  for (const Named& item : items) sorted.push_back(&item);
+  std::ranges::sort(sorted, {}, &Named::name);
+  return sorted;
+}
+
 // Values as they are once a report has been written and read back. Named things go in name order,
 // since tools may reorder keys.
 class Figures {
@@ -66,29 +75,31 @@ class Figures {
   void put(const TimingSample& one) { add(one.original_first, one.original_ms, one.candidate_ms); }
   void put(const Interval& one) { add(one.low, one.high); }
   void put(const TimingRound& one) { add(one.samples, one.speedup, one.speedup_interval); }
+  void put(const PhaseSide& one) {
+    add(one.median_ms, one.q1_ms, one.q3_ms, one.tokens_per_second);
+  }
+  void put(const PhaseTiming* one) {
+    add(one->tokens, one->round, one->earlier_rounds, one->candidate, one->original);
+  }
+  void put(const Divergence& one) { add(one.step, one.position, one.layer); }
+  void put(const SequenceRecord& one) {
+    add(one.steps, one.steps_checked, one.divergence, one.tokens, one.near_ties, one.prompt_sha256);
+  }
   void put(const Timing& one) {
     add(one.round, one.earlier_rounds, one.inner, one.alpha, one.max_slowdown, one.budget_needed_s,
-        one.discarded_samples, one.candidate, one.original);
+        one.discarded_samples, one.candidate, one.original, in_name_order(one.phases));
   }
 
   Sha256 digest_;
 };
-
-template <typename Named>
-std::vector<const Named*> in_name_order(const std::vector<Named>& items) {
-  std::vector<const Named*> sorted;
-  sorted.reserve(items.size());
-  for (const Named& item : items) sorted.push_back(&item);
-  std::ranges::sort(sorted, {}, &Named::name);
-  return sorted;
-}
 
 }  // namespace
 
 std::string figures_digest(const CaseResult& result) {
   Figures figures;
   figures.add(result.findings, in_name_order(result.outputs), result.neighbours_explored,
-              result.candidate, result.original, result.timing, result.wall_ms, result.kernel_ms);
+              result.candidate, result.original, result.sequence, result.timing, result.wall_ms,
+              result.kernel_ms);
   return figures.hex();
 }
 

@@ -247,6 +247,13 @@ CaseResult Runner::run(const Case& one) {
   return result;
 }
 
+bool Runner::lacks_saved_tensors(const CaseResult& result) const {
+  if (options_.save.empty() || (result.inputs.empty() && result.outputs.empty())) return false;
+  if (!result.saved) return true;
+  const Path file = saved_file_in(options_.save, *result.saved);
+  return !std::filesystem::is_regular_file(file) || sha256_of_file(file) != result.saved->sha256;
+}
+
 Report Runner::start_report(const std::string& command) {
   Report report{.created_at = utc_now(),
                 .command = command,
@@ -264,8 +271,8 @@ Report Runner::start_report(const std::string& command) {
   return report;
 }
 
-void finish_report(Report& report) {
-  std::vector<std::string>& reasons = report.incomplete_reasons;
+std::vector<std::string> why_incomplete(const Report& report) {
+  std::vector<std::string> reasons;
   const auto starved = std::ranges::count_if(
       report.cases, [](const CaseResult& one) { return one.timing && is_starved(*one.timing); });
   const auto is_unjudged = [&](const CaseResult& one) {
@@ -280,6 +287,11 @@ void finish_report(Report& report) {
   if (starved > 0)
     reasons.push_back(
         fmt::format("the time budget was too small for a verdict in {} of the cases", starved));
+  return reasons;
+}
+
+void finish_report(Report& report) {
+  std::ranges::move(why_incomplete(report), std::back_inserter(report.incomplete_reasons));
   for (CaseResult& result : report.cases) result.figures_sha256 = figures_digest(result);
   conclude(report);
 }

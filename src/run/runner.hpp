@@ -19,6 +19,8 @@ class Runner {
   // What a result says before the case has run: its id, definition, digest and repro line.
   CaseResult describe(const Case& one);
   CaseResult run(const Case& one);
+  // Whether this run keeps tensors, and those of an earlier result are not in its folder.
+  bool lacks_saved_tensors(const CaseResult& result) const;
 
   // Every kernel that a case uses, by its key in the report; none when its device is absent.
   std::map<std::string, KernelRecord> kernels_of(const Case& one);
@@ -41,7 +43,9 @@ class Runner {
   std::map<Path, std::string> file_digests_;
 };
 
-// Says why the report's cases fall short of a full verdict, and sets its status and manifest.
+// Why the report's cases fall short of a full verdict.
+std::vector<std::string> why_incomplete(const Report& report);
+// Adds those reasons, and sets its status and digests.
 void finish_report(Report& report);
 
 }  // namespace kg

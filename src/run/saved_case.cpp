@@ -74,6 +74,10 @@ SavedRecord save_case(const Path& folder, const std::string& id, const SavedCase
   return {folder.string(), name, sha256_of_file(folder / name)};
 }
 
+Path saved_file_in(const Path& folder, const SavedRecord& record) {
+  return folder / Path(record.file).filename();
+}
+
 SavedCase load_saved_case(const Path& file) {
   auto [tensors, metadata] = load_safetensors(file);
   if (metadata["format"] != saved_format) {

@@ -22,6 +22,9 @@ void create_save_folder(const Path& folder);
 
 SavedRecord save_case(const Path& folder, const std::string& id, const SavedCase& saved);
 
+// Never outside that folder, whatever the report says.
+Path saved_file_in(const Path& folder, const SavedRecord& record);
+
 // Throws Error when the file is damaged. Broadcast axes of inputs come with length 1.
 SavedCase load_saved_case(const Path& file);
 

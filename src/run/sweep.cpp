@@ -69,6 +69,7 @@ std::string Sweep::why_outdated(const CaseResult& result, const Report& earlier,
   if (result.case_sha256 != now.case_sha256) return "the case has changed";
   if (result.device != now.device) return "the device has changed";
   if (!result.skip_reason.empty()) return "they were not judged";
+  if (runner_.lacks_saved_tensors(result)) return "their tensors are not in the --save folder";
   for (const auto& [key, kernel] : runner_.kernels_of(one)) {
     const auto then = earlier.kernels.find(key);
     if (then == earlier.kernels.end() || then->second.sha256 != kernel.sha256)

@@ -54,18 +54,6 @@ bool may_be_slower(const CaseResult& result) {
                            result.timing->verdict == TimingVerdict::slower);
 }
 
-// Why this result rules its setting out; empty when it does not. A known failure is still wrong.
-std::string objection(const Case& one, const CaseResult& result) {
-  if (is_unsupported(result)) return "unsupported";
-  for (const Finding& finding : result.findings) {
-    if (finding.kind == FindingKind::slower || finding.kind == FindingKind::inconclusive) continue;
-    const bool known = one.known_failure && one.known_failure->kind == finding.kind &&
-                       finding.kernel == "candidate";
-    if (known || finding.severity == Severity::failure) return std::string(name_of(finding.kind));
-  }
-  return result.skip_reason.empty() ? "" : "not judged";
-}
-
 // To be slow, or unsupported, is how a setting loses, and no fault of the kernel.
 void excuse(CaseResult& result) {
   const bool unsupported = is_unsupported(result);
@@ -165,8 +153,7 @@ class Tuner {
       const CaseResult& result =
           report.cases.emplace_back(run_case(runner, with_setting(*one, tuning.choice.value())));
       tuning.held_out.push_back(result.id);
-      tuning.confirmed &= result.status == CaseStatus::passed && objection(*one, result).empty() &&
-                          !may_be_slower(result);
+      tuning.confirmed &= confirms(*one, result);
     }
   }
 
@@ -181,6 +168,22 @@ class Tuner {
 };
 
 }  // namespace
+
+std::string objection(const Case& one, const CaseResult& result) {
+  if (is_unsupported(result)) return "unsupported";
+  for (const Finding& finding : result.findings) {
+    if (finding.kind == FindingKind::slower || finding.kind == FindingKind::inconclusive) continue;
+    const bool known = one.known_failure && one.known_failure->kind == finding.kind &&
+                       finding.kernel == "candidate";
+    if (known || finding.severity == Severity::failure) return std::string(name_of(finding.kind));
+  }
+  return result.skip_reason.empty() ? "" : "not judged";
+}
+
+bool confirms(const Case& one, const CaseResult& result) {
+  return result.status == CaseStatus::passed && objection(one, result).empty() &&
+         !may_be_slower(result);
+}
 
 Report tune(const RunOptions& options, std::span<const Case> cases, const std::string& criterion,
             const OnProgress& on_progress) {

@@ -10,4 +10,9 @@ namespace kg {
 Report tune(const RunOptions& options, std::span<const Case> cases, const std::string& criterion,
             const OnProgress& on_progress);
 
+// Why this result rules its setting out; empty when it does not. A known failure is still wrong.
+std::string objection(const Case& one, const CaseResult& result);
+// Whether a held-out case bears the choice out.
+bool confirms(const Case& one, const CaseResult& result);
+
 }  // namespace kg

@@ -16,7 +16,7 @@ def test_only_gating_runs_a_case_files_code(kg):
     kernel = {"kernel": "zero.c:zero", "build": f"touch '{marks}/built'"}
     output = {"shape": [], "dtype": "i32", "role": "output"}
     case = {"op": "custom", "candidate": kernel, "original": kernel, "tensors": {"y": output}}
-    gated = kg.gate(case)
+    gated = kg.gate(case, "--save", "kept")
     assert gated.code == 0, gated
     for name in ("loaded", "built"):
         (marks / name).unlink()
@@ -28,6 +28,7 @@ def test_only_gating_runs_a_case_files_code(kg):
         "show report.json",
         "diff report.json report.json",
         "merge report.json",
+        "verify report.json",
         "history runs",
     ):
         done = kg.run(*command.split())

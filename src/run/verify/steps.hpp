@@ -22,6 +22,10 @@ void recompute_verdict(const Case& one, const Report& report,
                        const std::optional<std::vector<Finding>>& judged, CaseResult& result,
                        Disagreements& found);
 
+// Sets each setting's score and rejection, and the choice. `cases` are by id.
+void recompute_tuning(const std::map<std::string, Case>& cases, Report& report,
+                      Disagreements& found);
+
 // `written` is from the file, `understood` what this release reads of that, and `recomputed` what
 // it should be. The member `skipped` is left out.
 void compare_fields(const codec::Node& written, const codec::Node& understood,

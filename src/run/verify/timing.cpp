@@ -17,7 +17,12 @@ bool is_sound(const TimingRound& round, bool paired) {
   return !round.samples.empty() && std::ranges::all_of(round.samples, fits);
 }
 
-void forget_speedup(TimingRound& round) { round = {std::move(round.samples)}; }
+// Of a case or a phase. A candidate that is timed alone has none of these.
+void forget_figures(auto& timed) {
+  timed.verdict.reset();
+  timed.round = {std::move(timed.round.samples)};
+  for (TimingRound& round : timed.earlier_rounds) round = {std::move(round.samples)};
+}
 
 }  // namespace
 
@@ -25,7 +30,10 @@ void recompute_timing(const Case& one, Timing& timing, Disagreements& found) {
   const auto sound = [&](const TimingRound& round) {
     return is_sound(round, timing.original.has_value());
   };
-  if (!sound(timing.round) || !std::ranges::all_of(timing.earlier_rounds, sound)) {
+  const auto all_sound = [&](const auto& timed) {
+    return sound(timed.round) && std::ranges::all_of(timed.earlier_rounds, sound);
+  };
+  if (!all_sound(timing) || !std::ranges::all_of(timing.phases, all_sound)) {
     found.push_back(
         {"timing.samples", "expected at least one, each with a time above 0 for every timed side"});
     return;
@@ -34,13 +42,10 @@ void recompute_timing(const Case& one, Timing& timing, Disagreements& found) {
     found.push_back({"timing.alpha", "expected a chance between 0 and 1"});
     return;
   }
-  timing.verdict.reset();
-  forget_speedup(timing.round);
+  forget_figures(timing);
+  for (PhaseTiming& phase : timing.phases) forget_figures(phase);
   compute_figures(timing, one.problem);
-  for (TimingRound& round : timing.earlier_rounds) {
-    forget_speedup(round);
-    compute_speedup(round, timing.alpha);
-  }
+  for (TimingRound& round : timing.earlier_rounds) compute_speedup(round, timing.alpha);
 }
 
 }  // namespace kg

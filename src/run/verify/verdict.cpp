@@ -39,6 +39,14 @@ std::string describe(const Finding& finding) {
       name_of(finding.kind), finding.kernel, finding.output.empty() ? "" : " in " + finding.output);
 }
 
+// To be slow is how a setting loses. Only the cases that answer for the choice fail by it.
+bool may_be_slow(const Tuning& tuning, const std::string& id) {
+  return tuning.choice && std::ranges::any_of(tuning.settings, [&](const TunedSetting& setting) {
+           return std::ranges::count(setting.cases, id) > 0 &&
+                  (!tuning.held_out.empty() || setting.params != *tuning.choice);
+         });
+}
+
 class FindingCheck {
  public:
   FindingCheck(const Case& one, const Report& report, CaseResult& result, Disagreements& found)
@@ -104,7 +112,10 @@ void recompute_verdict(const Case& one, const Report& report,
                        Disagreements& found) {
   FindingCheck check(one, report, result, found);
   if (judged) check.check_values(*judged);
-  if (result.timing) check.check_slowdown(result.timing->verdict == TimingVerdict::slower, false);
+  if (result.timing) {
+    check.check_slowdown(result.timing->verdict == TimingVerdict::slower,
+                         report.tuning && may_be_slow(*report.tuning, result.id));
+  }
   CaseResult settled{.skip_reason = result.skip_reason, .findings = check.corrected()};
   settle_status(settled, {});
   result.status = settled.status;

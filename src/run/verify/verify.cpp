@@ -5,6 +5,7 @@
 #include "report/figures_digest.hpp"
 #include "report/json.hpp"
 #include "run/runner.hpp"
+#include "run/saved_case.hpp"
 #include "run/verify/steps.hpp"
 #include "suite/suite.hpp"
 
@@ -23,7 +24,7 @@ std::optional<Path> find_folder(const SavedRecord& saved, const Path& report_fil
   std::optional<Path> first;
   for (const Path& folder : {here / named.filename(), here / named, named, here / "."}) {
     std::error_code unreadable;
-    if (std::filesystem::exists(folder / saved.file, unreadable)) return folder;
+    if (std::filesystem::exists(saved_file_in(folder, saved), unreadable)) return folder;
     if (!first && folder.filename() != "." && is_folder(folder)) first = folder;
   }
   return first;
@@ -54,6 +55,7 @@ class Verifier {
   Verification run() {
     Verification verification{report_file_.string(), reported_.status};
     for (CaseResult& result : recomputed_.cases) verification.cases.push_back(recompute(result));
+    if (recomputed_.tuning) recompute_tuning(tuned_, recomputed_, verification.disagreements);
     recompute_totals();
     compare(verification);
     verification.manifest_sha256 = recomputed_.manifest_sha256;
@@ -69,13 +71,13 @@ class Verifier {
       return std::nullopt;
     }
     const std::optional<Path> folder = saved_ ? saved_ : find_folder(*result.saved, report_file_);
-    if (folder) return *folder / Path(result.saved->file).filename();
+    if (folder) return saved_file_in(*folder, *result.saved);
     verified.unchecked =
         fmt::format("the folder {} is not here; name it with --saved", result.saved->folder);
     return std::nullopt;
   }
 
-  VerifiedCase recompute(CaseResult& result) const {
+  VerifiedCase recompute(CaseResult& result) {
     VerifiedCase verified{result.id};
     Disagreements& found = verified.disagreements;
     Case one;
@@ -92,14 +94,14 @@ class Verifier {
     verified.timing = result.timing.has_value();
     if (result.timing) recompute_timing(one, *result.timing, found);
     recompute_verdict(one, reported_, judged, result, found);
+    if (reported_.tuning) tuned_[result.id] = std::move(one);
     return verified;
   }
 
   // Reasons that the cases do not give, such as a missing shard, are taken on trust.
   void recompute_totals() {
-    if (recomputed_.incomplete_reasons.empty()) finish_report(recomputed_);
-    for (size_t i = 0; i < reported_.cases.size(); ++i)
-      recomputed_.cases[i].figures_sha256 = reported_.cases[i].figures_sha256;
+    if (recomputed_.incomplete_reasons.empty())
+      recomputed_.incomplete_reasons = why_incomplete(recomputed_);
     conclude(recomputed_);
   }
 
@@ -130,6 +132,7 @@ class Verifier {
   codec::JsonTree written_;
   Report reported_;
   Report recomputed_;
+  std::map<std::string, Case> tuned_;
 };
 
 }  // namespace

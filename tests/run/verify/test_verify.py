@@ -11,6 +11,8 @@ import doubling
 import pytest
 from safetensors.numpy import load_file
 
+from run import knobs
+
 MATMUL = {
     "name": "product",
     "op": "matmul",
@@ -229,3 +231,36 @@ def test_bad_arguments_exit_2(kg):
     outcome = kg.gate(MATMUL, "--save", kg.write("file", "") / "below")
     assert outcome.code == 2 and "--save" in outcome.stderr
     assert "not a kernelgate report" in verify(kg, MATMUL).stderr
+
+
+def test_gradients(kg):
+    gated = kg.gate({**MATMUL, "mode": "forward_backward"}, "--save", "kept")
+    assert set(gated.case["outputs"]) == {"out", "grad_a", "grad_b"}, gated
+    check_agrees(kg, gated)
+
+
+def test_a_tuning_is_chosen_again(kg):
+    costs = {"spin_us": 1500, "spin_us_at_2": 100, "wrong_at_3": 1}
+    common = {"candidate": costs, "original": {"spin_us": 500}, "tune": {"tile": [1, 2, 3]}}
+    cases = [knobs.case("tuning", 64, **common), knobs.case("later", 65, held_out=True, **common)]
+    gated = kg.gate(cases, "--time-budget", "60", "--save", "kept", command="tune", timing=True)
+    assert gated.report["tuning"]["choice"] == {"tile": 2}, gated
+    check_agrees(kg, gated)
+    for path, value in {
+        ("tuning", "choice", "tile"): 1,
+        ("tuning", "confirmed"): False,
+        ("tuning", "settings", 0, "score"): 1e-3,
+        ("tuning", "settings", 2, "rejected"): "",
+    }.items():
+        assert named(verify(kg, edited(gated.report, path, value))) == {".".join(map(str, path))}
+
+
+def test_shards_share_a_folder_and_a_resumed_sweep_fills_it(kg):
+    kg.write("cases.json", {**MATMUL, "params": {"m": 3, "n": 5}, "matrix": {"k": [1, 2, 4, 8]}})
+    for shard in 1, 2:
+        sweep = ["sweep", "cases.json", "--no-timing", "--shard", f"{shard}/2", "-o", shard]
+        assert kg.run(*sweep).code == 0
+        assert kg.run(*sweep, "--resume", "--save", "kept").code == 0
+    merged = kg.run("merge", 1, 2, "-o", "report.json")
+    merged.report = json.loads((kg.folder / "report.json").read_text())
+    check_agrees(kg, merged)
