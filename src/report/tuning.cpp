@@ -28,15 +28,20 @@ std::string Criterion::rule() const {
 }
 
 double Criterion::figure(const CaseResult& result) const {
-  const Timing& timing = result.timing.value();
-  if (!phase_.empty()) {
-    throw Error("the criterion {} is neither time, speedup nor a phase of case {}", phase_,
+  const auto of = [&](const auto& timed) {
+    if (!speedup_) return timed.candidate.median_ms;
+    if (timed.round.speedup) return *timed.round.speedup;
+    throw Error("the criterion {} needs an original that runs, and case {} has none", name(),
                 result.id);
+  };
+  const Timing& timing = result.timing.value();
+  if (phase_.empty()) return of(timing);
+  std::string known = "time, speedup";
+  for (const PhaseTiming& phase : timing.phases) {
+    if (phase.name == phase_) return of(phase);
+    known += ", " + phase.name;
   }
-  if (!speedup_) return timing.candidate.median_ms;
-  if (timing.round.speedup) return *timing.round.speedup;
-  throw Error("the criterion {} needs an original that runs, and case {} has none", name(),
-              result.id);
+  throw Error(R"(unknown criterion "{}"; case {} has {})", phase_, result.id, known);
 }
 
 std::optional<double> Criterion::score(std::span<const CaseResult> results) const {

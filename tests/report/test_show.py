@@ -9,7 +9,6 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
-
 from report.made_up import HOSTILE, case, edited, failed_case, report, sized_case
 
 MIXED = report(
@@ -46,6 +45,16 @@ def test_text_has_an_aligned_table_then_findings_then_totals(kg):
         "  repro: kernelgate gate suite.json --only wrong --seed 0",
     ]
     assert lines[-1] == "FAILED  3 cases: 1 passed, 1 failed, 1 skipped; 1 faster"
+
+
+@pytest.mark.parametrize("kind", ["text", "markdown"])
+def test_a_repeated_warning_is_said_once_but_each_failure_has_its_repro(kg, kind):
+    same = {"kind": "same_kernel", "severity": "warning", "message": "the same code"}
+    warned = [case(name, findings=[same]) for name in "abc"]
+    text = show(kg, report(*warned, failed_case("d"), failed_case("e")), "--format", kind)
+    assert (text.count("the same code"), text.count(" and 2 more\n")) == (1, 1)
+    assert text.count("same_kernel") == 4  # the table marks each case
+    assert "--only d" in text and "--only e" in text
 
 
 @pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])

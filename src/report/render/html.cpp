@@ -7,6 +7,7 @@
 #include "report/embedded.hpp"
 #include "report/render/formats.hpp"
 #include "report/safe_text.hpp"
+#include "report/view/units.hpp"
 
 // The tables are plain HTML. The script adds sorting and filters, and draws each chart and map
 // from the JSON in a data attribute when its row is opened.
@@ -73,9 +74,10 @@ std::string note_of(const Note& note) {
     text += fmt::format("<pre>smallest case that fails: {}</pre>", markup_text(note.case_file));
   }
   if (note.map) {
-    text += fmt::format(R"(<figure data-map="{}"><figcaption>Where it is wrong: {} rows down, )"
-                        "{} columns across. Hatched parts were not checked.</figcaption></figure>",
-                        data_of(note.map->cells), note.map->rows, note.map->columns);
+    text += fmt::format(R"(<figure data-map="{}"><figcaption>Where it is wrong: {} down, )"
+                        "{} across. Hatched parts were not checked.</figcaption></figure>",
+                        data_of(note.map->cells), count_of(note.map->rows, "row"),
+                        count_of(note.map->columns, "column"));
   }
   return text + "</div>";
 }

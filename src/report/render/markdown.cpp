@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "report/render/formats.hpp"
 #include "report/safe_text.hpp"
 
@@ -102,12 +104,15 @@ std::string table_of(const Section& section, size_t bytes) {
 
 std::string notes_of(const Section& section) {
   Allowance notes(notes_bytes);
-  for (const Entry* entry : worst_first(section)) {
-    if (entry->notes.empty()) continue;
+  std::vector<Notice> notices = notices_of(section);
+  std::ranges::stable_partition(
+      notices, [](const Notice& notice) { return notice.entry->status == CaseStatus::failed; });
+  for (const Notice& notice : notices) {
+    const Entry* entry = notice.entry;
     const std::string account =
         shortened(printable_lines(account_of(*entry, section)), longest_account);
-    notes.add(fmt::format("{0}\n\n{1}text\n{2}\n{1}\n\n", code(entry->id), fence_for(account, 3),
-                          account));
+    notes.add(fmt::format("{0}{1}\n\n{2}text\n{3}\n{2}\n\n", code(entry->id), notice.others_text(),
+                          fence_for(account, 3), account));
   }
   return notes.text();
 }

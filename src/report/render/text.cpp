@@ -65,9 +65,9 @@ std::string table_of(const Section& section, const Style& style) {
   return text + "\n";
 }
 
-std::string notes_of(const Entry& entry, const Style& style) {
-  if (entry.notes.empty()) return "";
-  std::string text = printable(entry.id) + "\n";
+std::string notes_of(const Notice& notice, const Style& style) {
+  const Entry& entry = *notice.entry;
+  std::string text = printable(entry.id) + notice.others_text() + "\n";
   for (const Note& note : entry.notes) {
     const std::string heading = (note.tone == Tone::warning ? "warning: " : "") + heading_of(note);
     text += "  " + paint(printable(heading), note.tone, style) + "\n";
@@ -89,9 +89,10 @@ std::string render_text(const Document& document, const Style& style) {
     const std::string table = table_of(section, style);
     if (!table.empty()) text += section.title + "\n" + table;
   }
+  const std::vector<Notice> notices = notices_of(document.main);
   for (const bool failed : {false, true}) {
-    for (const Entry& entry : document.main.entries) {
-      if ((entry.status == CaseStatus::failed) == failed) text += notes_of(entry, style);
+    for (const Notice& notice : notices) {
+      if ((notice.entry->status == CaseStatus::failed) == failed) text += notes_of(notice, style);
     }
   }
   for (const std::string& remark : document.remarks) text += indented(remark, 0);

@@ -69,14 +69,19 @@ Entry entry_of(const CaseDiff& diff) {
   return entry;
 }
 
+Cell fact_cell(const std::optional<Value>& value) {
+  if (!value) return {"absent", Tone::muted};
+  const std::string text = to_string(*value);
+  const bool is_digest =
+      text.size() >= 40 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+  return {is_digest ? text.substr(0, 12) : shortened(text, longest_value)};
+}
+
 Section environment_section(const Diff& diff) {
-  const auto cell = [](const std::optional<Value>& value) {
-    return value ? Cell{shortened(to_string(*value), longest_value)} : Cell{"absent", Tone::muted};
-  };
   Section section{"Differences of environment", "name", {{"old", "old"}, {"new", "new"}}};
   for (const EnvironmentChange& change : diff.environment) {
     section.entries.push_back(
-        {.id = change.name, .lines = {{cell(change.before), cell(change.after)}}});
+        {.id = change.name, .lines = {{fact_cell(change.before), fact_cell(change.after)}}});
   }
   return section;
 }

@@ -87,6 +87,29 @@ Tone tone_of(const Entry& entry) {
   return entry.status == CaseStatus::passed && warns ? Tone::warning : tone_of(entry.status);
 }
 
+std::string Notice::others_text() const {
+  return others == 0 ? "" : fmt::format(" and {} more", others);
+}
+
+std::vector<Notice> notices_of(const Section& section) {
+  std::vector<Notice> notices;
+  std::map<std::string, size_t> places;
+  for (const Entry& entry : section.entries) {
+    if (entry.notes.empty()) continue;
+    std::string words;
+    for (const Note& note : entry.notes) words += heading_of(note) + note.text + note.case_file;
+    const size_t place = entry.status == CaseStatus::failed
+                             ? notices.size()
+                             : places.try_emplace(words, notices.size()).first->second;
+    if (place == notices.size()) {
+      notices.push_back({&entry});
+    } else {
+      ++notices[place].others;
+    }
+  }
+  return notices;
+}
+
 std::string account_of(const Entry& entry, const Section& section) {
   std::vector<std::string> lines;
   for (const Note& note : entry.notes) {

@@ -114,6 +114,17 @@ Tone tone_of(const Entry& entry);
 Tone tone_of(CaseStatus status);
 Tone tone_of(std::optional<RunStatus> status);
 
+// An entry with notes, which stands for all those with the very same ones. Each failure stands
+// alone.
+struct Notice {
+  const Entry* entry = nullptr;
+  size_t others = 0;
+
+  std::string others_text() const;  // " and 3 more", or nothing
+};
+
+std::vector<Notice> notices_of(const Section& section);
+
 // Its notes and repro line as plain text, or its lines of the table when it has no notes.
 std::string account_of(const Entry& entry, const Section& section);
 

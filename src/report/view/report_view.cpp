@@ -54,18 +54,18 @@ Cell speedup_cell(const Timing& timing) {
 
 Cell interval_cell(const std::optional<Interval>& interval) {
   if (!interval) return {};
-  const int decimals = interval->low < 10 ? 2 : 1;
+  const int decimals = 1 + (interval->low < 10) + (interval->high < 0.5);
   return {fmt::format("[{:.{}f}, {:.{}f}]", interval->low, decimals, interval->high, decimals),
           Tone::muted};
 }
 
-std::string kinds_found(const CaseResult& result) {
+Cell findings_cell(const CaseResult& result) {
   std::vector<std::string> kinds;
   for (const Finding& finding : result.findings) {
     const std::string kind(name_of(finding.kind));
     if (std::ranges::find(kinds, kind) == kinds.end()) kinds.push_back(kind);
   }
-  return join(kinds, " ");
+  return {join(kinds, " "), result.status == CaseStatus::failed ? Tone::bad : Tone::warning};
 }
 
 struct CaseColumn {
@@ -84,7 +84,6 @@ const std::vector<CaseColumn> case_columns{
        return Cell{name_of(c.status), view::tone_of(c.status)};
      }},
     {{"op"}, [](const CaseResult& c) { return Cell{c.op}; }},
-    {{"findings"}, [](const CaseResult& c) { return Cell{kinds_found(c)}; }},
     {{"relative_l2_vs_fp64", "vs fp64", true},
      [](const CaseResult& c) { return error_cell(c, &OutputMetrics::candidate_vs_fp64_sample); }},
     {{"original_relative_l2_vs_fp64"},
@@ -97,10 +96,6 @@ const std::vector<CaseColumn> case_columns{
        return cell;
      }},
     {{"budget_score", "budget", true}, budget_cell},
-    {{"original_peak_bytes"},
-     [](const CaseResult& c) { return number_cell(original_peak_bytes(c), format_bytes); }},
-    {{"candidate_peak_bytes"},
-     [](const CaseResult& c) { return number_cell(candidate_peak_bytes(c), format_bytes); }},
 };
 
 const std::vector<TimingColumn> timing_columns{
@@ -119,6 +114,18 @@ const std::vector<TimingColumn> timing_columns{
      }},
 };
 
+// Only a sweep is about memory; elsewhere CSV alone has it.
+std::vector<Column> last_columns(bool is_sweep) {
+  return {{"original_peak_bytes", is_sweep ? "original peak" : "", true},
+          {"candidate_peak_bytes", is_sweep ? "candidate peak" : "", true},
+          {"findings", "findings"}};
+}
+
+Line last_cells(const CaseResult& result) {
+  return {number_cell(original_peak_bytes(result), format_bytes),
+          number_cell(candidate_peak_bytes(result), format_bytes), findings_cell(result)};
+}
+
 Line line_of(const CaseResult& result) {
   Line line;
   line.reserve(case_columns.size() + timing_columns.size());
@@ -126,6 +133,7 @@ Line line_of(const CaseResult& result) {
   for (const TimingColumn& column : timing_columns) {
     line.push_back(result.timing ? column.cell(*result.timing) : Cell{});
   }
+  std::ranges::move(last_cells(result), std::back_inserter(line));
   return line;
 }
 
@@ -184,6 +192,7 @@ std::string timing_totals(const Report& report) {
   std::vector<double> speedups;
   for (const CaseResult& result : report.cases) {
     if (!result.timing || !result.timing->verdict) continue;
+    if (report.tuning && std::ranges::count(report.tuning->held_out, result.id) == 0) continue;
     ++verdicts[*result.timing->verdict];
     if (const auto speedup = result.timing->round.speedup) speedups.push_back(*speedup);
   }
@@ -222,6 +231,8 @@ Document view_of(const Report& report) {
   document.main.title = "Cases";
   for (const CaseColumn& column : case_columns) document.main.columns.push_back(column.column);
   for (const TimingColumn& column : timing_columns) document.main.columns.push_back(column.column);
+  std::ranges::move(last_columns(report.command == "sweep"),
+                    std::back_inserter(document.main.columns));
   for (const CaseResult& result : report.cases) document.main.entries.push_back(entry_of(result));
   document.totals = status_totals(document.main) + timing_totals(report);
   if (report.command == "sweep") document.further.push_back(scaling_section(find_scaling(report)));

@@ -44,11 +44,23 @@ std::string confirmation(const Tuning& tuning) {
                      count_of(tuning.held_out.size(), "held-out case"));
 }
 
+// That a setting lost is plain from the tables.
+void drop_notes_on_losing(Entry& entry) {
+  if (entry.status != CaseStatus::passed) return;
+  std::erase_if(entry.notes, [](const Note& note) {
+    return note.kind == name_of(FindingKind::slower) ||
+           note.kind == name_of(FindingKind::inconclusive);
+  });
+}
+
 }  // namespace
 
 void add_tuning(Document& document, const Tuning& tuning) {
   document.further.push_back(settings_section(tuning));
   if (!tuning.choice) return;
+  for (Entry& entry : document.main.entries) {
+    if (std::ranges::count(tuning.held_out, entry.id) == 0) drop_notes_on_losing(entry);
+  }
   document.remarks.push_back(fmt::format("{} is chosen for {}. {}", to_string(*tuning.choice),
                                          tuning.rule, confirmation(tuning)));
 }
