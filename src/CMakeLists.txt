@@ -70,7 +70,7 @@ foreach(template IN LISTS templates)
 endforeach()
 
 # Their plain loops are written for the compiler to turn into vector code.
-set_source_files_properties(tensor/convert.cpp tensor/fill.cpp
+set_source_files_properties(tensor/convert.cpp tensor/fill.cpp ops/transport/loops.cpp
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math" SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(run/arena.cpp run/doctor/peaks.cpp PROPERTIES COMPILE_OPTIONS -O2)
 add_subdirectory(kernels)

@@ -15,6 +15,8 @@ namespace kg {
   OP(layernorm)            \
   OP(rope)                 \
   OP(swiglu)               \
+  OP(pairwise_lse)         \
+  OP(sinkhorn)             \
   OP(custom)
 
 #define KERNELGATE_DECLARE_OP(name) const Op& name##_op();

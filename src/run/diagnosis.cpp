@@ -45,6 +45,26 @@ bool changes_later(const Trial& trial, Side& candidate, const CallResult& call) 
   }
 }
 
+// Whether the sampled rows are outside the tight budget, yet inside the one for tf32 products.
+bool errs_like_tf32(const Trial& trial, const Tensors& outputs) {
+  Problem problem = trial.problem();
+  if (is_custom(*problem.op) || problem.accumulate != Accumulate::f32 ||
+      problem.dtype() != DType::f32) {
+    return false;
+  }
+  const auto is_within = [&](Accumulate accumulate) {
+    problem.accumulate = accumulate;
+    Judge judge(problem, op_reference(problem, trial.inputs()), 0);
+    // As their own original, the outputs draw no rows beyond the sample.
+    return std::ranges::all_of(
+        judge.judge(outputs, &outputs, Effort::quick).metrics, [](const auto& entry) {
+          const std::optional<Comparison>& truth = entry.second.candidate_vs_fp64_sample;
+          return truth && truth->tight_score.value_or(2) <= 1;
+        });
+  };
+  return is_within(Accumulate::tf32) && !is_within(Accumulate::f32);
+}
+
 void name_cause(std::vector<Finding>& findings, FindingKind kind, const std::string& cause) {
   for (Finding& finding : findings) {
     if (finding.severity != Severity::failure) continue;
@@ -141,6 +161,11 @@ void diagnose(Trial& trial, Side& candidate, const CallResult& call, const Tenso
   } else if (is_cured_by({.dirt = 0})) {
     name_cause(findings, findings.front().kind,
                "it is right only when its workspace starts as zeros");
+  } else if (errs_like_tf32(trial, first)) {
+    for (Finding& finding : findings) {
+      finding.message +=
+          "\ntf32 products would err this much; \"accumulate\": \"tf32\" allows them";
+    }
   }
 }
 

@@ -1,7 +1,7 @@
 #include "kernels/fast/simd.hpp"
 
-// Each further instruction set would cost compile time and gain little.
-#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+#include "kernels/fast/targets.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/fast/simd.cpp"
 #include <hwy/foreach_target.h>

@@ -33,6 +33,7 @@ class Call {
     return call_->text(call_, name, fallback);
   }
   int threads() const { return call_->threads; }
+  void note(const char* key, const char* json) const { call_->note(call_, key, json); }
 
  private:
   const kg_call* call_;

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -105,3 +107,25 @@ def rope(x: Tensor, rotary_dim: int, theta: float, position: int, interleaved: b
     a, b = (turned[..., 0::2], turned[..., 1::2]) if interleaved else turned.chunk(2, -1)
     halves = torch.stack((a * cos - b * sin, a * sin + b * cos), -1 if interleaved else -2)
     return torch.cat((halves.flatten(-2), rest), -1)
+
+
+def _squared_distances(x: Tensor, y: Tensor) -> Tensor:
+    return x.square().sum(1)[:, None] + y.square().sum(1) - 2 * x @ y.T
+
+
+def pairwise_lse(x: Tensor, y: Tensor, log_weights: Tensor, epsilon: float) -> Tensor:
+    """The usual dense form."""
+    return torch.logsumexp(log_weights - _squared_distances(x, y) / epsilon, 1)
+
+
+def sinkhorn(x: Tensor, y: Tensor, epsilon: float, iterations: int) -> tuple[Tensor, ...]:
+    """Only the last update is recorded, which gives the gradient at fixed potentials."""
+    costs = _squared_distances(x, y)
+    log_a, log_b = (-math.log(max(len(points), 1)) for points in (x, y))
+    f = x.new_zeros(len(x))
+    for left in reversed(range(iterations)):
+        g = -epsilon * torch.logsumexp(log_a + (f[:, None] - costs.detach()) / epsilon, 0)
+        f = -epsilon * torch.logsumexp(
+            log_b + (g - (costs.detach() if left else costs)) / epsilon, 1
+        )
+    return f, g, (f / len(x)).sum() + (g / len(y)).sum()
