@@ -53,7 +53,7 @@ std::string_view advice_on(std::string_view rest) {
       {"True", "; write true"},
       {"False", "; write false"},
       {"None", "; write null"},
-      {"#", "; a comment starts with //"},
+      {"# ", "; a comment starts with //"},
       {"```", "; remove the Markdown fence"},
   }};
   for (const auto& [start, advice] : known) {
@@ -214,6 +214,7 @@ JsonText::JsonText(std::string bytes, std::string label) : label_(std::move(labe
 }
 
 JsonText JsonText::read(const Path& path, size_t max_bytes) {
+  if (path == "-") return {read_file("/dev/stdin", max_bytes), "stdin"};
   return {read_file(path, max_bytes), path.string()};
 }
 

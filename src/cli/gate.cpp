@@ -34,6 +34,7 @@ Action declare_gate(Arguments& arguments) {
   options->flags.declare(arguments);
   options->outputs.declare(arguments);
   return [options] {
+    options->outputs.check(options->flags.files);
     const Report report = with_progress(
         [&](const OnProgress& on_progress) { return run_gate(options->flags, on_progress); });
     options->outputs.publish(view::view_of(report));

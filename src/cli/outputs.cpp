@@ -15,6 +15,8 @@
 namespace kg {
 namespace {
 
+namespace fs = std::filesystem;
+
 std::string environment_variable(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
@@ -49,6 +51,17 @@ void append_step_summary(const view::Document& document) {
   }
 }
 
+// A file is replaced by renaming, and missing folders are made, so the nearest folder decides.
+void check_writable(const std::string& path) {
+  std::error_code absent;
+  if (fs::is_directory(path, absent)) throw Error("{}: is a folder", path);
+  if (fs::is_other(path, absent) || fs::is_symlink(path, absent) || path.starts_with("/dev/"))
+    return;
+  Path folder = fs::absolute(path).parent_path();
+  while (!fs::exists(folder, absent) && folder.has_relative_path()) folder = folder.parent_path();
+  if (::access((folder / ".").c_str(), W_OK) != 0) throw system_error(path);
+}
+
 }  // namespace
 
 void Outputs::declare(Arguments& arguments) {
@@ -77,6 +90,18 @@ std::vector<Outputs::Destination> Outputs::destinations() const {
   all.insert(all.end(), further_.begin(), further_.end());
   if (format_ != nullptr && (output_.empty() || output_is_json)) all.push_back({format_, "-"});
   return all;
+}
+
+void Outputs::check(std::span<const Path> inputs) const {
+  std::error_code absent;
+  for (const auto& [format, path] : destinations()) {
+    if (path == "-") continue;
+    for (const Path& input : inputs) {
+      if (fs::equivalent(input, path, absent))
+        throw Error("{}: the results would overwrite this input; name another file", path);
+    }
+    check_writable(path);
+  }
 }
 
 void Outputs::write(const view::Document& document) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/files.hpp"
 #include "cli/command.hpp"
 #include "report/render/formats.hpp"
 
@@ -15,6 +16,9 @@ class Outputs {
 
   // What -o said: empty when it was not given, "-" for stdout.
   const std::string& output() const { return output_; }
+
+  // Before a long run: throws Error if a file is one of these, or plainly cannot be written.
+  void check(std::span<const Path> inputs) const;
 
   // A file that cannot be written throws Error, once everything else has been written.
   void write(const view::Document& document) const;

@@ -40,7 +40,6 @@ Shard parse_shard(const std::string& text) {
 Path file_named_by(const std::string& output) {
   namespace fs = std::filesystem;
   std::error_code absent;
-  if (fs::is_directory(output, absent)) throw Error("{}: is a folder", output);
   const bool is_stream = output == "-" || output.starts_with("/dev/fd/") ||
                          output == "/dev/stdout" || fs::is_other(output, absent);
   return is_stream ? Path() : Path(output);
@@ -61,6 +60,7 @@ void explain_when_stopped() {
 }
 
 int run_sweep(Options& options) {
+  options.outputs.check(options.flags.files);
   const Path& file = options.sweep.report_file = file_named_by(options.outputs.output());
   if (options.sweep.resume && file.empty()) throw Error("--resume needs -o FILE to go on from");
   const std::vector<Case> cases = options.flags.load();

@@ -22,6 +22,7 @@ Action declare_tune(Arguments& arguments) {
                    "What to choose by: time (the default), speedup, PHASE or PHASE.speedup");
   options->outputs.declare(arguments);
   return [options] {
+    options->outputs.check(options->flags.files);
     const std::vector<Case> cases = options->flags.load();
     const Report report = with_progress([&](const OnProgress& on_progress) {
       return tune(options->flags.run, cases, options->criterion, on_progress);

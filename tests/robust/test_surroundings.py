@@ -1,10 +1,12 @@
 """A whole run, in a user's own folder names and locale."""
 
+import json
 import shutil
 import subprocess
 
 import pytest
 
+SMALL = {"op": "matmul", "params": {"m": 2, "n": 2, "k": 2}, "candidate": "builtin:matmul_simple"}
 # A library that a kernel uses may do this, and the worker shares its process.
 SETS_THE_LOCALE = """
 #include <locale.h>
@@ -53,3 +55,29 @@ def test_a_decimal_comma_and_an_awkward_folder_change_nothing(kg, german):
     refused = kg.run("gate", cases, "--max-slowdown", "2,5", env=german)
     assert refused.code == 2
     assert "2,5" in refused.stderr
+
+
+@pytest.mark.parametrize("command", ["gate", "sweep", "tune"])
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [("./cases.json", "overwrite"), (".", "folder"), ("cases.json/a/b.json", "Not a directory")],
+)
+def test_a_bad_place_for_the_results_stops_the_run_before_it_starts(kg, command, path, cause):
+    cases = kg.write("cases.json", SMALL)
+    refused = kg.run(command, cases, "-o", path)
+    assert (refused.code, refused.stdout) == (2, "")
+    assert cause in refused.stderr
+    assert json.loads(cases.read_text()) == SMALL
+
+
+def test_a_dash_is_standard_input(kg):
+    piped = subprocess.run(
+        ["bash", "-o", "pipefail", "-c", '"$0" gate - --no-timing -o - | "$0" show -', kg.binary],
+        input=json.dumps(SMALL),
+        cwd=kg.folder,
+        env=kg.env,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "1 passed" in piped.stdout
