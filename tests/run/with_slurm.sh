@@ -9,6 +9,11 @@ read -r controller_port node_port < <(python3 -c '
 import socket
 print(*[s.getsockname()[1] for s in [socket.create_server(("127.0.0.1", 0)) for _ in range(2)]])')
 
+# munged wants its socket where every user can reach it, and a test's folder is private.
+sockets=$(mktemp -d /tmp/kernelgate-munge.XXXXXX)
+trap 'rm -r -- "$sockets"' EXIT
+chmod 755 "$sockets"
+
 mkdir -p "$folder/state" "$folder/spool"
 (umask 077 && head -c 1024 /dev/urandom >"$folder/munge.key")
 export SLURM_CONF=$folder/slurm.conf
@@ -19,13 +24,14 @@ SlurmctldPort=$controller_port
 SlurmdPort=$node_port
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 SlurmUser=root
-AuthInfo=socket=$folder/munge.socket,cred_expire=5
+AuthInfo=socket=$sockets/munge,cred_expire=5
 StateSaveLocation=$folder/state
 SlurmdSpoolDir=$folder/spool
 SlurmctldPidFile=$folder/slurmctld.pid
 SlurmdPidFile=$folder/slurmd.pid
 ProctrackType=proctrack/pgid
 TaskPlugin=task/none
+JobAcctGatherType=jobacct_gather/none
 MpiDefault=none
 MailProg=/bin/true
 SelectType=select/cons_tres
@@ -38,14 +44,6 @@ NodeName=node NodeHostname=$host NodeAddr=127.0.0.1 CPUs=2
 PartitionName=all Nodes=node Default=YES State=UP
 CONF
 
-daemons=()
-stop() {
-  timeout 10 scancel --partition=all || true
-  kill "${daemons[@]}" || true
-  wait
-}
-trap stop EXIT
-
 wait_until() {
   for _ in $(seq 100); do
     if "$@"; then return; fi
@@ -54,16 +52,27 @@ wait_until() {
   return 1
 }
 node_is_idle() { [[ $(timeout 2 sinfo --noheader --format=%t) == idle ]]; }
+queue_is_empty() { [[ -z $(timeout 2 squeue --noheader) ]]; }
 
-# --force lets the socket live in a private temporary folder.
-munged --foreground --force --socket="$folder/munge.socket" --key-file="$folder/munge.key" \
-  --pid-file="$folder/munge.pid" --seed-file="$folder/munge.seed" >&2 &
-daemons+=($!)
-wait_until test -S "$folder/munge.socket"
-slurmctld -D -i >&2 &
-daemons+=($!)
-slurmd -D -N node >&2 &
-daemons+=($!)
+daemons=() # the last started comes first
+stop() {
+  if timeout 10 scancel --partition=all; then wait_until queue_is_empty || true; fi
+  for daemon in "${daemons[@]}"; do
+    if kill "$daemon"; then wait "$daemon" || true; fi
+  done
+  rm -r -- "$sockets"
+}
+trap stop EXIT
+
+start() {
+  "$@" >&2 &
+  daemons=($! "${daemons[@]}")
+}
+start munged --foreground --socket="$sockets/munge" --key-file="$folder/munge.key" \
+  --pid-file="$folder/munge.pid" --seed-file="$folder/munge.seed"
+wait_until test -S "$sockets/munge"
+start slurmctld -D
+start slurmd -D -N node
 wait_until node_is_idle
 
 echo ready
