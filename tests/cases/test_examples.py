@@ -7,6 +7,7 @@ import pytest
 
 CASES = Path(__file__).parents[2] / "cases"
 EXAMPLES = sorted(folder.name for folder in (CASES / "examples").iterdir() if folder.is_dir())
+EXAMPLES.remove("flow_matching")  # it trains for minutes; tests/transport runs it short
 FAULTS = {
     "add_rmsnorm": ("fused.c", "(double)cols", "(double)(cols - 1)"),
     "cblas_sgemm": ("adapter.c", "1.0f", "1.001f"),
