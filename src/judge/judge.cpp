@@ -73,6 +73,25 @@ std::string decided_by(const Standard& standard, bool has_reference) {
   return standard.tolerance()->exact ? "exact" : "tolerance";
 }
 
+// A custom op's error scale comes from the values that are computed together. Rows picked for their
+// errors are no fair guide to that, so they get at least the least that the fair sample got.
+Reference with_floor_from(const Truth& sample, const Reference& reference) {
+  double careful = INFINITY;
+  double staged = INFINITY;
+  for (const Expected& element : sample.elements) {
+    careful = std::min(careful, element.careful.noise);
+    staged = std::min(staged, element.staged.noise);
+  }
+  return [=, &reference](const RowsByOutput& rows) {
+    ExpectedByOutput result = reference(rows);
+    for (Expected& element : result.at(rows.begin()->first)) {
+      element.careful.noise = std::max(element.careful.noise, careful);
+      element.staged.noise = std::max(element.staged.noise, staged);
+    }
+    return result;
+  };
+}
+
 // Spends the reference on rows beyond the sample, for both sides at once.
 class FurtherRows {
  public:
@@ -197,7 +216,9 @@ void Judge::judge_output(Output& output, const Tensor& candidate, const Tensor* 
       original != nullptr && between.total.max_abs == 0 && same_bits(candidate, *original);
 
   if (!output.is_whole()) {
-    FurtherRows further(spec.name, output.view, output.sample, reference, ours,
+    const Reference floored =
+        is_custom(*problem_.op) ? with_floor_from(output.sample, reference) : nullptr;
+    FurtherRows further(spec.name, output.view, output.sample, floored ? floored : reference, ours,
                         theirs ? &*theirs : nullptr);
     further.check_positions(between.suspects);
     // The original vouches for the other rows if it is right and no doubtful element is left.

@@ -150,6 +150,10 @@ class Attention final : public Op {
                               lengths(5, 131),
                               lengths(37, 5),
                               lengths(1, g.kv_len).with({{"batch", int64_t{3}}})};
+    if (g.q_len == g.kv_len && g.q_len > 0) {
+      found.push_back(lengths(g.q_len - 1, g.q_len - 1));
+      found.push_back(lengths(g.q_len + 1, g.q_len + 1));
+    }
     constexpr std::array<std::array<int64_t, 2>, 6> groupings{
         {{1, 1}, {3, 3}, {4, 1}, {6, 2}, {6, 3}, {32, 8}}};
     for (const auto& [heads, kv_heads] : groupings) {
@@ -158,6 +162,7 @@ class Attention final : public Op {
     }
     if (g.window > 0) {
       found.push_back(lengths(g.window + 3, g.window + 3));
+      found.push_back(lengths(2, g.window + 3));
       for (const int64_t window : {int64_t{1}, g.kv_len / 2 + 1, g.window + 1})
         found.push_back({{"window", window}});
     }

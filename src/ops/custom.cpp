@@ -16,15 +16,28 @@ double mean_square(std::span<const double> values) {
   return count > 0 ? total / count : 0;
 }
 
+// n normal terms whose sizes add up to s have squares that add up to about 2.5 s^2 / n.
+constexpr double squares_per_scale = 2.5;
+// An axis that the output keeps is most often not summed at all. If it is, as in a scan or a
+// softmax, the allowance for this many terms has margin enough for a million.
+constexpr int64_t longest_kept_axis = 1 << 17;
+
 // What the inputs suggest about sums that we cannot see.
 struct HiddenSums {
   HiddenSums(const Problem& problem, const TensorSpec& output) : storage(output.layout.dtype) {
     for (const TensorSpec& spec : problem.tensors) {
       if (!spec.is_read()) continue;
       const Layout& layout = spec.layout;
-      for (const int64_t size : layout.shape) length = std::max<double>(length, size);
-      length =
-          std::max<double>(length, layout.count() / std::max<int64_t>(output.layout.count(), 1));
+      for (const int64_t size : layout.shape) {
+        const bool kept =
+            std::ranges::count(layout.shape, size) <= std::ranges::count(output.layout.shape, size);
+        length = std::max<double>(length, kept ? std::min(size, longest_kept_axis) : size);
+      }
+      fan_in = std::max(fan_in, layout.count() / std::max<int64_t>(output.layout.count(), 1));
+      length = std::max<double>(length, fan_in);
+      // Narrow floats, and the bytes that quantised ones come in, may be summed on tensor cores.
+      may_truncate = may_truncate || (size_of(layout.dtype) < 4 && layout.dtype != DType::boolean &&
+                                      layout.rank() > 1);
       // Only the case's own dtype counts as storage: a narrow scale tensor excuses nothing.
       if (layout.dtype == problem.dtype() && roundoff(layout.dtype) > roundoff(storage))
         storage = layout.dtype;
@@ -35,8 +48,21 @@ struct HiddenSums {
 
   DType storage;
   double length = 1;
+  int64_t fan_in = 1;  // input elements for each one of the output
   bool repeating = false;
+  bool may_truncate = false;
 };
+
+// Random terms added one after another with rounding to nearest, which needs a third of this. The
+// 256 is for formulas of several steps, each of which may magnify the error of the last.
+Slack plain_sum(const Precision& precision, const Terms& terms, double scale) {
+  const double noise = square(precision.arithmetic) * (terms.count / 8 + 256) *
+                       (terms.squares + square(terms.total));
+  // The smallest terms of a long same-sign sum no longer move it.
+  const double absorbed = std::min(1.0, square(terms.count * precision.accumulator) / 4);
+  const double size = std::abs(terms.total);
+  return {noise, 0, absorbed * size * (scale > 8 * size ? 8 * size / scale : 1)};
+}
 
 class Custom final : public Op {
  public:
@@ -92,12 +118,25 @@ bool has_sample_axes(const Problem& problem) {
   });
 }
 
+bool is_a_few_sums(const Problem& problem, const TensorSpec& output) {
+  const int64_t count = output.layout.count();
+  return count > 0 && count < 32 && HiddenSums(problem, output).fan_in >= 8;
+}
+
+double scale_from_squares(const Problem& problem, const TensorSpec& output,
+                          std::span<const double> values, double squares) {
+  const double length = HiddenSums(problem, output).length;
+  return std::sqrt(std::max(squares * length / squares_per_scale, mean_square(values)));
+}
+
 std::vector<Expected> custom_expectations(const Problem& problem, const TensorSpec& output,
                                           std::span<const double> values,
                                           std::span<const double> scales) {
   const HiddenSums sums(problem, output);
   const Precision precision(problem, sums.storage);
   const double u2 = square(precision.storage);
+  const bool narrowed = precision.operand > 0;
+  const bool may_have_cancelled = is_a_few_sums(problem, output);
   const double overall = mean_square(values);
   const size_t width =
       std::max<int64_t>(output.layout.rank() > 1 ? output.layout.shape.back() : values.size(), 1);
@@ -110,15 +149,18 @@ std::vector<Expected> custom_expectations(const Problem& problem, const TensorSp
           std::max(overall, mean_square(values.subspan(i, std::min(width, values.size() - i))));
     const double value = values[i];
     const bool scaled = !scales.empty() && !std::isnan(scales[i]);
-    // n normal terms whose sizes add up to s have squares that add up to about 2.5 s^2 / n.
-    const double squares = scaled ? 2.5 * square(scales[i]) / sums.length : typical;
+    const double squares = scaled ? squares_per_scale * square(scales[i]) / sums.length : typical;
     const double operands =
         scaled ? std::clamp(typical, std::min(squares, square(scales[i])), square(scales[i]))
                : typical;
     const Terms terms{sums.length, value, std::max(squares, square(value) / sums.length), 0,
                       sums.repeating ? 1.0 : 0.0};
     const Slack rounded{u2 * operands, u2 * square(value) / 2};
-    expected[i] = {value, precision.dot(terms) + rounded, rounded * 2};
+    Slack summed = narrowed ? Slack{} : plain_sum(precision, terms, scaled ? scales[i] : 0);
+    // With no better guide, allow for terms that are far larger than what is left of them.
+    if (may_have_cancelled && !scaled) summed.noise *= square(32);
+    if (narrowed || sums.repeating || sums.may_truncate) summed = summed + precision.dot(terms);
+    expected[i] = {value, summed + rounded, rounded * 2};
   }
   return expected;
 }

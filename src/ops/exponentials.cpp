@@ -31,6 +31,11 @@ std::vector<Probe> logit_probes(const Problem& problem) {
   };
   return {
       {"logits shifted far up", {{"x", normal_rule(overflowing, 2)}}},
+      {"rows shifted far apart",
+       {{"x",
+         [overflowing](double draw, const Shape& index) {
+           return draw + (index[0] % 2 == 0 ? -overflowing : overflowing / 4);
+         }}}},
       {"logits shifted far down", {{"x", normal_rule(far_below, 2)}}},
       {"widely spread logits", {{"x", normal_rule(0, 24)}}},
       {"constant rows",

@@ -35,6 +35,8 @@ class Layernorm final : public Norm {
 
   std::vector<Probe> probes(const Problem& problem, const Tensors& declared) const override {
     std::vector<Probe> probes = Norm::probes(problem, declared);
+    // The rounding of a sum with the bias would hide errors in the rest.
+    for (Probe& probe : probes) probe.edits.push_back({"bias", normal_rule(0, 0)});
     if (has_narrow_range(problem)) return probes;
     // The spread is as small as storage can hold and a plain running sum can still see. There,
     // E[x^2] - E[x]^2 loses all of its digits.

@@ -140,8 +140,8 @@ class Matmul final : public Op {
         {"tiny values", {{"a", normal_rule(0, tiny_scale(problem))}, {"b", normal}}},
     };
     if (tiny_scale(problem) < 1e-6) {  // every type here has the range
-      probes.push_back({"one operand huge and the other tiny",
-                        {{"a", normal_rule(0, 0x1p30)}, {"b", normal_rule(0, 0x1p-30)}}});
+      probes.push_back({"one operand tiny, and the other and the result huge",
+                        {{"a", normal_rule(0, 0x1p-30)}, {"b", normal_rule(0, 0x1p50)}}});
     }
     return probes;
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "run/conditioning.hpp"
 #include "run/inputs.hpp"
 
 namespace kg {
@@ -65,7 +66,15 @@ class ReferenceKernel {
       }
     }
     specs.insert(specs.end(), scales.begin(), scales.end());
-    return call_once(kernels_, kernel_, std::move(specs), params_, inputs);
+    Tensors results = call_once(kernels_, kernel_, specs, params_, inputs);
+    estimate_missing_scales(problem_, inputs, results, [&](const Tensors& jittered) {
+      try {
+        return call_once(kernels_, kernel_, specs, params_, jittered);
+      } catch (const AssistantFailed&) {  // it checks some property of its inputs exactly
+        return Tensors();
+      }
+    });
+    return results;
   }
 
  private:

@@ -263,7 +263,12 @@ class Validator {
     for (const auto& [key, value] : scalars) name += fmt::format(" {}={}", key, to_string(value));
     previous_ = declared.candidate;
     Trial trial(context_, std::move(problem), declared.inputs());
-    check_probe(name, trial, true);
+    if (check_probe(name, trial, true) || result_.findings.empty()) return;
+    if (Finding& last = result_.findings.back(); last.kind == FindingKind::stale_result) {
+      last.message +=
+          "\nit must read these params anew, in prepare or on each call; if it is built "
+          R"(for fixed values, set "probes": false)";
+    }
   }
 
   // Whether the candidate got it right.

@@ -30,6 +30,17 @@ int64_t extent_in_bytes(const kg_tensor& tensor) {
   return (last + 1) * (tensor.dtype.bits / 8);
 }
 
+Values read_with_wrapped_offsets(const kg_tensor& tensor) {
+  Values values;
+  for (int64_t i = 0; i < tensor.shape[0]; ++i) {
+    kg_tensor part = tensor;
+    part.data = bytes_of(tensor) +
+                int64_t{static_cast<uint32_t>(i * tensor.strides[0])} * (tensor.dtype.bits / 8);
+    std::ranges::copy(View(part)[0].values<double>(), std::back_inserter(values));
+  }
+  return values;
+}
+
 // Each of these changes the right values on their way out.
 void spoil_values(Values& values, Traits& traits, const kg_call* call, const Memory& memory) {
   const View out(*call->tensor(call, "out"));
@@ -148,10 +159,10 @@ Values Inputs::read(const char* name) const {
   int64_t dense = 1;
   for (int axis = seen.ndim - 1; axis >= 0; dense *= seen.shape[axis--]) {
     if (strides_ignored_ || (zero_stride_ignored_ && strides[axis] == 0)) strides[axis] = dense;
-    if (offsets_in_32_bits_) strides[axis] = static_cast<int32_t>(strides[axis]);
   }
   if (alignment_assumed_) seen.data = bytes_of(seen) - reinterpret_cast<uintptr_t>(seen.data) % 16;
-  Values values = View(seen).values<double>();
+  Values values =
+      offsets_in_32_bits_ ? read_with_wrapped_offsets(seen) : View(seen).values<double>();
   if (reads_past_end_ && !values.empty()) {
     // A tile's tail is loaded unmasked, and then multiplied by zero.
     seen.data = bytes_of(seen) + extent_in_bytes(seen);

@@ -95,19 +95,21 @@ Values softmax(const Inputs& in, const Numerics& r, Traits& traits) {
   });
 }
 
+// As a GPU reduces: a few terms one after another, and then a tree.
+double merge_logarithms(std::span<const double> row, const Numerics& r) {
+  if (row.size() <= 1) return row.empty() ? -HUGE_VAL : row[0];
+  const size_t split = row.size() <= 32 ? row.size() - 1 : row.size() / 2;
+  const auto [low, high] =
+      std::minmax({merge_logarithms(row.first(split), r), merge_logarithms(row.subspan(split), r)});
+  return low == -HUGE_VAL ? high : r(high + r(std::log1p(r.exp(r(low - high)))));
+}
+
 Values logsumexp(const Inputs& in, const Numerics& r, Traits& traits) {
   ExpSum sum{r, traits};
   const bool by_pairs = traits.claim("by_pairs");
   const double floor = traits.claim("total_clamped") ? 1e-30 : 0;
   return map_rows(in, [&](const Values& row) -> Values {
-    if (by_pairs) {
-      double result = -HUGE_VAL;
-      for (const double x : row) {
-        const auto [low, high] = std::minmax({result, x});
-        result = low == -HUGE_VAL ? high : r(high + r(std::log1p(r.exp(r(low - high)))));
-      }
-      return {result};
-    }
+    if (by_pairs) return {merge_logarithms(row, r)};
     sum.add_up(row);
     const double shift = floor > 0 && std::isinf(sum.shift) ? 0 : sum.shift;
     return {r(shift + r.staged(std::log(std::max(sum.total, floor))))};

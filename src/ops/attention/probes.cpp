@@ -3,20 +3,42 @@
 namespace kg {
 namespace {
 
-// Gives every score the same offset through column 0 of q and k. Powers of two keep it exact.
-std::vector<ProbeEdit> offset_scores(const Problem& problem, double offset, double other_columns) {
+// A value that moves a score by `offset` when both q and k hold it. A power of two keeps that
+// exact.
+double operand_for(const Problem& problem, double offset) {
   const double scale = problem.params.number("scale");
   // Where dot products are stored narrowly, they must fit before they are scaled.
   const double largest = info(problem.dtype()).largest;
   const double most = has_narrow_range(problem) ? std::sqrt(std::min(largest, 65504.0) / 2)
                                                 : std::min(largest, 1e4);
-  const double size = std::exp2(
+  return std::exp2(
       std::min(std::ceil(std::log2(std::abs(offset / scale)) / 2), std::floor(std::log2(most))));
+}
+
+// Gives every score the same offset through column 0 of q and k.
+std::vector<ProbeEdit> offset_scores(const Problem& problem, double offset, double other_columns) {
+  const double size = operand_for(problem, offset);
   const auto column_0 = [](double value, double others) -> ProbeRule {
     return [=](double draw, const Shape& index) { return index[3] == 0 ? value : others * draw; };
   };
   return {{"q", column_0(size, other_columns)},
-          {"k", column_0(std::copysign(size, offset * scale), 1)}};
+          {"k", column_0(std::copysign(size, offset * problem.params.number("scale")), 1)}};
+}
+
+// Rows take turns to favour the last key, the first and neither. A maximum that misses a key,
+// counts a hidden one or comes from another row then overflows or leaves nothing.
+std::vector<ProbeEdit> towering_key(const Problem& problem, const std::vector<int64_t>& lengths,
+                                    double height) {
+  const double size = operand_for(problem, height);
+  const ProbeRule queries = [size](double draw, const Shape& index) {
+    const std::array turns{size, -size, 0.0};
+    return index[3] == 0 ? turns[(index[1] + index[2]) % turns.size()] : draw;
+  };
+  const ProbeRule keys = [size, lengths](double draw, const Shape& index) {
+    if (index[3] != 0) return draw;
+    return index[2] == lengths[index[0]] - 1 ? size : index[2] == 0 ? -size : 0;
+  };
+  return {{"q", queries}, {"k", keys}};
 }
 
 void add_mask_probes(const TensorSpec& mask, std::vector<Probe>& probes) {
@@ -50,6 +72,7 @@ std::vector<Probe> attention_probes(const Problem& problem, const Tensors& decla
   const AttentionGeometry geometry(problem.params);
   const std::vector<int64_t> lengths = geometry.key_lengths(declared);
   const int64_t width = std::max<int64_t>(geometry.head_dim, 1);
+  const double overflowing = problem.dtype() == DType::f64 ? 1024 : 128;  // where exp overflows
   const ProbeRule zero = normal_rule(0, 0);
 
   const ProbeRule ends_dominant = [lengths](double draw, const Shape& index) {
@@ -68,14 +91,13 @@ std::vector<Probe> attention_probes(const Problem& problem, const Tensors& decla
       {"the first and last keys' values dominant", {{"q", zero}, {"v", ends_dominant}}},
       {"each key marked in one column", {{"q", zero}, {"v", marked}}},
       {"every score far below zero", far_below},
-      {"every score far above zero",
-       offset_scores(problem, problem.dtype() == DType::f64 ? 1024 : 128, 1)},
+      {"every score far above zero", offset_scores(problem, overflowing, 1)},
+      {"one key's score far above the rest", towering_key(problem, lengths, overflowing)},
       {"widely spread scores", {{"q", normal_rule(0, 8)}, {"k", normal_rule(0, 1)}}},
       // Their plain sum overflows f16 from a few hundred keys on.
       {"large same-sign values",
        {{"q", normal_rule(0, 0.25)},
         {"v", same_sign_rule(has_narrow_range(problem) ? 0.25 : 128)}}},
-      {"tiny values", {{"v", normal_rule(0, tiny_scale(problem))}}},
   };
   if (const TensorSpec* mask = problem.find("mask")) add_mask_probes(*mask, probes);
   if (problem.find("kv_lens") != nullptr) {
@@ -89,6 +111,8 @@ std::vector<Probe> attention_probes(const Problem& problem, const Tensors& decla
     };
     probes.push_back({"NaN in the unused slots of k and v", {unused_nan("k"), unused_nan("v")}});
   }
+  if (probes.size() < max_op_probes)
+    probes.push_back({"tiny values", {{"v", normal_rule(0, tiny_scale(problem))}}});
   return probes;
 }
 

@@ -200,7 +200,8 @@ Params affordable_sizes(const Case& one) {
 
 std::vector<Neighbour> neighbours_of(const Case& one, bool on_cpu) {
   const Params sizes = affordable_sizes(one);
-  const Params params = with_params(one, sizes).value_or(one).problem.params;
+  const Problem base = with_params(one, sizes).value_or(one).problem;
+  const Params& params = base.params;
   const std::vector<std::string> names = size_params(one);
   Random random(derive_seed(one.seed, "neighbours"));
   std::vector<Neighbour> found;
@@ -224,6 +225,12 @@ std::vector<Neighbour> neighbours_of(const Case& one, bool on_cpu) {
     }
     found.push_back({mixed});
   }
+  // Several sizes that grow at once, or a wide window, can make a neighbour far too slow.
+  const double most = 4 * std::max(affordable_cost, cost_of(base));
+  std::erase_if(found, [&](const Neighbour& neighbour) {
+    const std::optional<Case> built = neighbour.build(one);
+    return !built || cost_of(built->problem) > most;
+  });
   add_storages(one, at_least_two, on_cpu, found);
   return found;
 }

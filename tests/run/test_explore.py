@@ -1,0 +1,101 @@
+"""--explore: what it reaches, what it forgives, and the small case that it hands back."""
+
+import json
+
+import pytest
+from zoo import catalog
+
+KERNELS = """
+import numpy as np
+
+def doubled(x):
+    return 2 * x
+
+def whole_vectors(x, refuses=False):
+    if refuses and x.shape[1] % 8:
+        raise NotImplementedError
+    out = 2 * x
+    out[:, x.shape[1] // 8 * 8 :] = 0
+    return out
+"""
+CUSTOM = {
+    "op": "custom",
+    "params": {"rows": 4, "cols": 64},
+    "tensors": {
+        "x": {"shape": ["rows", "cols"]},
+        "out": {"shape": ["rows", "cols"], "role": "output"},
+    },
+    "reference": "kernels.py:doubled",
+    "candidate": "kernels.py:whole_vectors",
+}
+
+
+def zoo_case(op, traits, **params):
+    return {
+        "op": op,
+        "params": catalog.USUAL_PARAMS[op] | params,
+        "original": f"builtin:{op}_simple",
+        "candidate": catalog.kernel(op, traits),
+    }
+
+
+def shrunk(outcome):
+    assert outcome.code == 1, outcome
+    return json.loads(outcome.case["findings"][0]["case_file"])
+
+
+def test_a_failure_is_shrunk_to_a_case_file_that_fails_by_itself(kg):
+    case = zoo_case("attention", "drops_tail", kv_len=256, q_len=64)
+    assert kg.gate(case).code == 0
+    outcome = kg.gate(case, "--explore")
+    small = shrunk(outcome)
+    assert '"kv_len"' in outcome.stdout
+    assert small["params"]["q_len"] == 1 and 128 < small["params"]["kv_len"] < 140
+    assert kg.gate(small).kinds() == {"mismatch"}
+
+
+def test_a_declared_failure_is_shrunk_too(kg):
+    small = shrunk(kg.gate(zoo_case("matmul", "drops_last_term"), "--explore"))
+    assert [small["params"][size] for size in "mnk"] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("traits", "params"),
+    [
+        ("other_corner", {"causal": "bottom_right", "q_len": 32, "kv_len": 32}),
+        ("mask_batch_as_head", {"mask": "bool", "heads": 1}),
+        ("window_too_wide", {"causal": "bottom_right", "window": 4096}),
+        ("empty_row_nan", {"causal": "bottom_right"}),
+    ],
+)
+def test_masks_near_the_declared_one_are_tried(kg, traits, params):
+    case = zoo_case("attention", traits, **params)
+    assert kg.gate(case).code == 0
+    assert kg.gate(case, "--explore").code == 1
+
+
+def test_features_that_the_case_leaves_off_stay_off(kg):
+    case = zoo_case("attention", "alibi_flipped mask_scaled window_too_wide sees_next_key")
+    outcome = kg.gate(case, "--explore")
+    assert outcome.code == 0 and outcome.case["neighbours_explored"] > 100, outcome
+
+
+def test_a_custom_ops_sizes_are_explored(kg):
+    kg.write("kernels.py", KERNELS)
+    assert kg.gate(CUSTOM).code == 0
+    assert shrunk(kg.gate(CUSTOM, "--explore"))["params"]["cols"] < 8
+
+
+def test_unsupported_on_a_neighbour_is_no_failure(kg):
+    kg.write("kernels.py", KERNELS)
+    candidate = {"kernel": CUSTOM["candidate"], "params": {"refuses": True}}
+    outcome = kg.gate(CUSTOM | {"candidate": candidate}, "--explore")
+    assert outcome.code == 0 and not outcome.case["findings"], outcome
+
+
+def test_a_fault_that_the_original_shares_only_warns(kg):
+    case = zoo_case("matmul", "drops_tail", k=64)
+    outcome = kg.gate(
+        case | {"original": catalog.kernel("matmul", "drops_tail lanes")}, "--explore"
+    )
+    assert outcome.code == 0 and outcome.kinds("warning") == {"mismatch"}, outcome

@@ -1,0 +1,38 @@
+"""Every faulty kernel of the zoo fails for the right reason, and no right one fails."""
+
+import pytest
+
+from zoo import catalog
+
+
+def groups(specimens):
+    return list(dict.fromkeys(specimen.group for specimen in specimens))
+
+
+def assert_all_pass(results):
+    alarms = [catalog.explain(result) for result in results if result["status"] != "passed"]
+    assert results and not alarms, "\n".join(alarms)
+
+
+@pytest.mark.parametrize("group", groups(catalog.FAULTY))
+def test_faulty_kernels_are_caught(kg, group):
+    specimens = [specimen for specimen in catalog.FAULTY if specimen.group == group]
+    runs = list(catalog.gate_faulty(kg, specimens, seeds=[0, 1]))
+    missed = [catalog.explain(result) for own, result in runs if not catalog.is_caught(own, result)]
+    assert runs and not missed, "\n".join(missed)
+
+
+@pytest.mark.parametrize("group", groups(catalog.RIGHT))
+def test_right_kernels_pass(kg, group):
+    specimens = [specimen for specimen in catalog.RIGHT if specimen.group == group]
+    cases = [specimen.case(dtype, 0) for specimen in specimens for dtype in specimen.dtypes]
+    assert_all_pass(catalog.gate(kg, cases))
+
+
+def test_right_kernels_pass_on_random_cases(kg):
+    assert_all_pass(catalog.gate(kg, [catalog.random_case(seed) for seed in range(600)]))
+
+
+def test_right_kernels_pass_when_explored(kg):
+    cases = [catalog.random_case(seed) for seed in range(600, 640)]
+    assert_all_pass(catalog.gate(kg, cases, "--explore"))
