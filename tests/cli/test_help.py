@@ -31,6 +31,13 @@ def test_every_command_has_an_example_that_uses_its_real_options(kg):
         assert set(re.findall(r"--[\w-]+", example)) <= set(options(kg, command))
 
 
+def test_the_manual_names_every_command_and_option(kg):
+    manual = (kg.root / "docs/cli.md").read_text()
+    for command in commands(kg):
+        assert f"`kernelgate {command}" in manual
+        assert set(options(kg, command)) - {"--help"} <= set(re.findall(r"--[\w-]+", manual))
+
+
 def test_help_is_a_command_too(kg):
     assert kg.run("help").stdout == kg.run("--help").stdout
     assert kg.run("help", "gate").stdout == kg.run("gate", "--help").stdout
