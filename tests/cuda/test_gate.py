@@ -122,6 +122,22 @@ def test_a_simulated_report_says_so_and_holds_no_times(kg, norm_case, form):
     assert "simulated" in kg.run("show", "report.json", "--format", form).stdout.lower()
 
 
+def test_a_simulated_sweep_can_be_saved_and_verified(kg, norm_case):
+    flags = (*BRIEFLY, "--save", "saved")
+    outcome = kg.gate(norm_case("uses_the_pool"), *flags, timing=True, command="sweep")
+    assert outcome.code == 0, outcome
+    assert "timing" not in outcome.case
+    verified = kg.run("verify", "report.json")
+    assert verified.code == 0, verified
+
+
+def test_tune_chooses_nothing_by_simulated_times(kg, norm_case):
+    case = norm_case("runs_twice", probes=False, tune={"tile": [1, 2]})
+    outcome = kg.gate(case, *BRIEFLY, timing=True, command="tune")
+    assert outcome.code == 3, outcome
+    assert not outcome.report["tuning"].get("choice")
+
+
 JAX_ON_THE_HOST = """
 import jax
 

@@ -24,17 +24,27 @@ def mask_of(case):
     return case["id"].rpartition("variant=")[2].rstrip("]")
 
 
-def test_the_planner_gives_the_samples_plans(kg, sample):
+def plans_for(kg, sizes):
     # The plan is noted before the call is refused for want of tensors, so sizes may be negative.
     cases = [
-        {"name": str(i), "params": {"q_len": p["rows"], "heads": p["heads"], "kv_heads": p["kv"]}}
-        for i, p in enumerate(sample["plans"])
+        {"name": str(i), "params": {"q_len": rows, "heads": heads, "kv_heads": kv_heads}}
+        for i, (rows, heads, kv_heads) in enumerate(sizes)
     ]
     tensors = {"result": {"shape": [1], "role": "output"}}
     defaults = {"op": "custom", "candidate": SPLIT, "tensors": tensors, "expect": "error"}
     outcome = kg.gate({"defaults": defaults, "cases": cases})
     assert outcome.code == 0, outcome
-    plans = [case["sides"]["candidate"]["notes"]["plan"] for case in outcome.report["cases"]]
+    return [case["sides"]["candidate"]["notes"]["plan"] for case in outcome.report["cases"]]
+
+
+def test_the_planner_at_its_limits(kg):
+    unplanned = [(0, 24, 2), (4, 24, 0), (16, 5, 2), (33, 24, 2), (4, 16, 2)]
+    planned = {(4, 18, 2): [8, 4], (32, 24, 2): [1, 24], (1, 33, 1): [32, 2]}
+    assert plans_for(kg, [*unplanned, *planned]) == [None] * len(unplanned) + [*planned.values()]
+
+
+def test_the_planner_gives_the_samples_plans(kg, sample):
+    plans = plans_for(kg, [(row["rows"], row["heads"], row["kv"]) for row in sample["plans"]])
     assert len(plans) == 520
     assert plans == [row["plan"] for row in sample["plans"]]
 

@@ -156,6 +156,7 @@ class Checks:
                 ("matmul", "cublas", matrices),
                 ("softmax", "tuned", rows),
                 ("rmsnorm", "tuned", rows),
+                ("pairwise_lse", "streaming", {"n": 8192, "m": 8192, "d": 8, "epsilon": 0.5}),
             ]
         ]
         for case in self.gate("tuned", cases):
