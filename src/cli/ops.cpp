@@ -6,6 +6,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "suite/keys.hpp"
 #include "suite/op_catalog.hpp"
 
 namespace kg {
@@ -20,7 +21,7 @@ std::string describe(const ParamSpec& param) {
 
 std::string describe(const PossibleTensor& tensor) {
   return fmt::format(
-      "  {:<7} {:<14} [{}]{}{}\n", tensor.role == Role::input ? "input" : "output", tensor.name,
+      "  {:<7} {:<14} [{}]{}{}\n", role_names[static_cast<size_t>(tensor.role)], tensor.name,
       join(tensor.shape, ", "), tensor.dtype ? fmt::format(" {}", name_of(*tensor.dtype)) : "",
       tensor.condition.empty() ? "" : ", if the param " + tensor.condition + " asks for it");
 }

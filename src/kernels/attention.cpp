@@ -20,6 +20,14 @@ Attention::Attention(const Call& call)
   if (call.has("alibi_slopes")) slopes_ = call.tensor("alibi_slopes", {q.size(1)}).values<double>();
 }
 
+Attention::Attention(const View& queries, const View& keys, const View& values, const View& results)
+    : q(queries),
+      k(keys),
+      v(values),
+      out(results),
+      scale(1 / std::sqrt(q.size(3))),
+      causal_(true) {}
+
 void Attention::read_causality(const Call& call) {
   const std::string_view causal = call.text("causal", "none");
   top_left_ = causal == "top_left";

@@ -27,6 +27,8 @@ struct KeyRange {
 class Attention {
  public:
   explicit Attention(const Call& call);
+  // Causal attention of the newest queries over a cache that ends with their own keys.
+  Attention(const View& queries, const View& keys, const View& values, const View& results);
 
   int64_t group() const { return q.size(1) / k.size(1); }  // query heads to a KV head
   int64_t kv_length(int64_t batch) const;                  // later slots may hold anything
@@ -63,5 +65,7 @@ class Attention {
 
 // One query at a time, with its whole row of scores.
 void attend_plainly(const Attention& attention, int threads);
+// By online softmax, in vector instructions.
+void attend_in_tiles(const Attention& attention, int offered_threads);
 
 }  // namespace kg::kernels

@@ -135,13 +135,16 @@ class BlockAttender {
   RightFactor values_;
 };
 
-void attention_flash(const Call& call) {
-  const Attention attention(call);
+void attention_flash(const Call& call) { attend_in_tiles(Attention(call), call.threads()); }
+
+}  // namespace
+
+void attend_in_tiles(const Attention& attention, int offered_threads) {
   if (attention.out.count() == 0) return;
   const int64_t rows = attention.group() * attention.q.size(2);
   // With few rows the time goes into reading k and v, at the price of about 16 rows' arithmetic.
   const double operations = 4.0 * attention.k.count() * std::max<int64_t>(rows, 16);
-  const int threads = threads_worth_using(call.threads(), operations);
+  const int threads = threads_worth_using(offered_threads, operations);
   if (!attention.fits_f32()) return attend_plainly(attention, threads);
 
   const int64_t kv_heads = attention.k.size(1);
@@ -160,7 +163,6 @@ void attention_flash(const Call& call) {
   });
 }
 
-}  // namespace
 }  // namespace kg::kernels
 
 KG_BUILTIN(attention_flash)

@@ -17,6 +17,7 @@ namespace kg {
   OP(swiglu)               \
   OP(pairwise_lse)         \
   OP(sinkhorn)             \
+  OP(decoder)              \
   OP(custom)
 
 #define KERNELGATE_DECLARE_OP(name) const Op& name##_op();

@@ -14,6 +14,7 @@ class Criterion {
 
   std::string name() const;
   std::string rule() const;  // in words
+  const std::string& phase() const { return phase_; }
   bool is_speedup() const { return speedup_; }
 
   // Of one setting's results; none when no case was timed. Throws Error when a timed case lacks

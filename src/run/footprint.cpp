@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/memory.hpp"
+#include "ops/decoder.hpp"
 #include "ops/probe.hpp"
 
 namespace kg {
@@ -37,7 +38,10 @@ double memory_needed(const Problem& problem) {
     const Layout stored = spec.layout.without_broadcast();
     const auto dense = static_cast<double>(stored.bytes());
     // Beside our own dense copy: each side's, and those for a probe or for timing.
-    const double copies = spec.is_written() ? 7 : is_rewritable(spec) ? 5 : 2;
+    double copies = spec.is_written() ? 7 : is_rewritable(spec) ? 5 : 2;
+    // A decoder's weights are shared by all, and its caches have two more copies in fp64.
+    if (is_decoder(*problem.op))
+      copies = spec.constant ? 0.5 : 4 + 16 / static_cast<double>(size_of(stored.dtype));
     bytes += dense + copies * std::max(dense, resident_bytes(stored));
   }
   return bytes;

@@ -9,6 +9,7 @@
 #include "base/memory.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "ops/decoder.hpp"
 #include "report/figures_digest.hpp"
 #include "report/summary.hpp"
 #include "run/assistants.hpp"
@@ -19,7 +20,9 @@
 #include "run/inputs.hpp"
 #include "run/records.hpp"
 #include "run/saved_case.hpp"
+#include "run/sequence/board.hpp"
 #include "run/timing/rounds.hpp"
+#include "suite/sequence.hpp"
 #include "suite/suite.hpp"
 
 namespace kg {
@@ -146,6 +149,9 @@ Tensors Runner::varying_inputs(const Case& one) {
   const std::string device = device_for(one);
   if (!obstacle(one, device).empty()) return {};
   Problem problem = one.problem;
+  // Whatever else differs, a decoder would be tuned and confirmed on the same work.
+  if (is_decoder(*problem.op) && one.unbuildable.empty())
+    return {{"prompt", prompt_of(problem, one.seed)}};
   if (!one.generate) std::erase_if(problem.tensors, std::mem_fn(&TensorSpec::constant));
   Tensors inputs = declared_inputs(problem, one.seed);
   try {
@@ -177,6 +183,9 @@ CaseResult Runner::describe(const Case& one) {
   for (const TensorSpec& spec : problem.tensors) {
     if (spec.file) digested += file_digest(spec.file->path);
   }
+  const std::vector<Path> files = decoder_files(problem);
+  for (const Path& file : files) digested += file_digest(file);
+  if (!files.empty()) result.params = parse_single_case(result.definition, {}).problem.params;
   result.case_sha256 = sha256(digested);
   result.repro = repro_line(one, options_);
   return result;
@@ -195,11 +204,24 @@ std::string Runner::obstacle(const Case& one, const std::string& device) {
 
 void Runner::judge_and_time(const CaseContext& context, CaseResult& result) {
   const Case& one = context.definition;
-  Validation validation = validate(context);
+  const bool timed = options_.timing && is_timed(one);
+  Validation validation =
+      is_sequence(one)
+          ? sequences_.run(context, timed ? std::optional(alpha_) : std::nullopt, result)
+          : validate(context);
+  if (result.sequence) {
+    for (const Path& file : checkpoint_files(one.problem))
+      result.sequence->checkpoint_sha256[file.filename()] = file_digest(file);
+  }
   std::vector<Finding>& findings = validation.findings;
   const bool judged = validation.skip_reason.empty() && !one.expect_error;
   if (judged && options_.explore) result.neighbours_explored = explore(context, findings);
-  if (judged && options_.timing && is_timed(one) && !any_failure(findings))
+  const auto fails_explored = [](const Finding& finding) {
+    return finding.stage == "explore" && finding.severity == Severity::failure;
+  };
+  // A sequence has been timed already, while its weights were loaded.
+  if (std::ranges::any_of(findings, fails_explored)) result.timing.reset();
+  if (judged && timed && !is_sequence(one) && !any_failure(findings))
     result.timing = time_case(context, validation, alpha_);
   if (runs_same_code(one, validation)) {
     findings.push_back({.kind = FindingKind::same_kernel,
@@ -248,7 +270,8 @@ CaseResult Runner::run(const Case& one) {
 }
 
 bool Runner::lacks_saved_tensors(const CaseResult& result) const {
-  if (options_.save.empty() || (result.inputs.empty() && result.outputs.empty())) return false;
+  if (options_.save.empty() || result.sequence || (result.inputs.empty() && result.outputs.empty()))
+    return false;
   if (!result.saved) return true;
   const Path file = saved_file_in(options_.save, *result.saved);
   return !std::filesystem::is_regular_file(file) || sha256_of_file(file) != result.saved->sha256;
@@ -267,6 +290,8 @@ Report Runner::start_report(const std::string& command) {
     for (const TensorSpec& spec : one.problem.tensors) {
       if (spec.file) report.tensor_files[spec.file->path.string()] = file_digest(spec.file->path);
     }
+    for (const Path& file : decoder_files(one.problem))
+      report.tensor_files[file.string()] = file_digest(file);
   }
   return report;
 }

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "run/sequence/sequence.hpp"
 #include "run/validation.hpp"
 
 namespace kg {
@@ -39,6 +40,7 @@ class Runner {
   RunOptions options_;
   std::span<const Case> cases_;
   Kernels kernels_;
+  Sequences sequences_;
   double alpha_;
   std::map<Path, std::string> file_digests_;
 };

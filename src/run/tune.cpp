@@ -4,11 +4,13 @@
 
 #include "base/error.hpp"
 #include "base/sha256.hpp"
+#include "base/text.hpp"
 #include "ops/op.hpp"
 #include "report/facts.hpp"
 #include "report/tuning.hpp"
 #include "run/findings.hpp"
 #include "suite/case_builder.hpp"
+#include "suite/sequence.hpp"
 #include "suite/tuning.hpp"
 
 namespace kg {
@@ -42,6 +44,19 @@ void refuse_repeated_inputs(Runner& runner, const TuningPlan& plan) {
         "{}: the held-out case {} has inputs identical to those of the tuning case {}, so it would "
         "confirm nothing; give it other sizes, other values or another seed",
         one->file.string(), one->id, twin->second->id);
+  }
+}
+
+// Before any setting is run, which may take minutes.
+void refuse_unknown_phase(const Criterion& criterion, const TuningPlan& plan) {
+  for (const Case* one : plan.tuning) {
+    if (criterion.phase().empty() || !is_sequence(*one) || one->expect_error) continue;
+    std::vector<std::string> phases;
+    for (const Stage& stage : stages_of(*one, one->candidate)) phases.push_back(stage.phase);
+    phases.emplace_back(total_phase);
+    if (std::ranges::count(phases, criterion.phase()) > 0) continue;
+    throw Error("{}: case {} has no phase {} to tune by; it has {}", one->file.string(), one->id,
+                criterion.phase(), join(phases, ", "));
   }
 }
 
@@ -84,6 +99,7 @@ class Tuner {
   }
 
   Report run() {
+    refuse_unknown_phase(criterion_, plan_);
     Runner runner(options_, all_);
     refuse_repeated_inputs(runner, plan_);
     Report report = runner.start_report("tune");

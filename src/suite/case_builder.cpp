@@ -1,6 +1,7 @@
 #include "suite/case_builder.hpp"
 
 #include "ops/op.hpp"
+#include "suite/op_catalog.hpp"
 #include "suite/tensor_builder.hpp"
 
 namespace kg {
@@ -34,6 +35,19 @@ Accumulate default_accumulate(const Problem& problem) {
   return writes_f64 && (reads_f64 || !reads_floats) ? Accumulate::f64 : Accumulate::f32;
 }
 
+// Makes them absolute. Where no file may be opened, it takes them out and returns them instead:
+// to_case_file has written down all that the files would say of the params.
+Params settle_paths(const CaseSource& source, Params& params) {
+  Params hidden;
+  for (auto& [name, value] : params) {
+    if (!catalog_of(*source.op).is_path(name)) continue;
+    if (!source.file->opens_tensor_files) hidden[name] = value;
+    value = resolve_path(source.file->folder, to_string(value)).string();
+  }
+  for (const auto& path : hidden) params.erase(path.first);
+  return hidden;
+}
+
 }  // namespace
 
 std::string case_id(const std::string& name, const Params& matrix_point) {
@@ -58,6 +72,7 @@ void build_problem(Case& one, TypedParams typed) {
              .params = std::move(typed.values),
              .storage_intermediates = source.storage_intermediates};
   one.unbuildable.clear();
+  Params hidden = settle_paths(source, problem.params);
   try {
     if (typed.invalid && !(one.expect_error && typed.buildable)) throw InvalidCase(*typed.invalid);
     with_place(source.place, [&] {
@@ -70,6 +85,7 @@ void build_problem(Case& one, TypedParams typed) {
   }
   problem.accumulate = source.accumulate.value_or(default_accumulate(problem));
   if (!one.expect_error) with_place(source.place, [&] { source.op->check(problem); });
+  problem.params.merge(hidden);
 }
 
 }  // namespace kg

@@ -124,6 +124,13 @@ bool is_word(Node value, std::string_view word) {
   return !value.is_null() && value.choice(std::array{word}) == 0;
 }
 
+// Params are scalars, so a listed prompt travels as text.
+Value token_ids(Node list) {
+  std::vector<std::string> ids;
+  for (const Node item : list.items()) ids.push_back(std::to_string(item.unsigned_integer()));
+  return join(ids, " ");
+}
+
 void read_elsewhere(CaseSource& /*source*/, Node /*value*/) {}
 
 // Read in this order, whatever the file's. A new key is one row here, one line in case_writer.cpp,
@@ -149,6 +156,7 @@ constexpr auto keys = std::to_array<Key<CaseSource>>({
        read_optional_kernel(s, &Case::canonicalize, "canonicalize", v);
      }},
     {"tensors", read_tensors},
+    {"sequence", [](CaseSource& s, Node v) { s.sequence = v.is_null() ? Node() : v; }},
     {"mode",
      [](CaseSource& s, Node v) {
        s.backward = v.choice(std::array{"forward"sv, "forward_backward"sv}) == 1;
@@ -187,7 +195,9 @@ void read_params(GivenParams& params, Node layer) {
   for (const auto& [name, value] : layer.members()) {
     check_label(name, value);
     params.erase(name);
-    if (!value.is_null()) params[name] = {value.scalar(), value};
+    if (value.is_null()) continue;
+    params[name] = {name == "prompt" && value.is_array() ? token_ids(value) : value.scalar(),
+                    value};
   }
 }
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "base/text.hpp"
@@ -96,6 +97,7 @@ class CaseWriter {
     for_each_kernel(
         case_, [&](const char* key, const KernelSpec& spec) { fields_.add(key, kernel(spec)); });
     add_tensors();
+    if (source_.sequence) fields_.add("sequence", as_written(source_.sequence));
     add_tolerance(fields_, source_.tolerance);
     add_settings();
     return fields_.on_lines("") + "\n";
@@ -113,9 +115,19 @@ class CaseWriter {
   void add_params() {
     const GivenParams point = given_point(case_);
     Params params = type_params(source_, point).values;
+    const auto is_path = [&](const auto& param) {
+      return catalog_of(*source_.op).is_path(param.first);
+    };
+    // What a file says of the params is written too, so that the case can be read without it.
+    const bool reads_files = std::ranges::any_of(params, is_path);
+    if (reads_files) params = case_.problem.params.with(params);
     std::erase_if(params, [&](const auto& param) {
-      return !source_.params.contains(param.first) || point.contains(param.first);
+      return (!reads_files && !source_.params.contains(param.first)) || point.contains(param.first);
     });
+    for (auto& param : params) {
+      if (is_path(param))
+        param.second = path_text(resolve_path(source_.file->folder, to_string(param.second)));
+    }
     fields_.add_if(!params.empty(), "params", object_of(params));
 
     Fields matrix;  // of one point, which keeps the id

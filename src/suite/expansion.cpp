@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "suite/case_builder.hpp"
 #include "suite/op_catalog.hpp"
+#include "suite/sequence.hpp"
 
 namespace kg {
 namespace {
@@ -84,6 +85,7 @@ Case build_case(const std::shared_ptr<const CaseSource>& source, const std::stri
     for_each_kernel(one, [&](const char* key, KernelSpec& kernel) {
       kernel.params = kernel_params(*source->op, source->params_of_kernel(key), one.problem.params);
     });
+    check_sequence(one);
   } catch (const CaseError& error) {
     throw CaseError(error.place(), fmt::format("{} (in case {})", error.what(), id));
   }

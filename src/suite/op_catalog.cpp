@@ -79,6 +79,11 @@ const Named* find_named(const std::vector<Named>& all, std::string_view name) {
 
 const ParamSpec* OpCatalog::param(std::string_view name) const { return find_named(params, name); }
 
+bool OpCatalog::is_path(std::string_view param_name) const {
+  const ParamSpec* spec = param(param_name);
+  return spec != nullptr && spec->kind == Kind::path;
+}
+
 const PossibleTensor* OpCatalog::tensor(std::string_view name) const {
   return find_named(tensors, name);
 }

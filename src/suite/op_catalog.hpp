@@ -22,6 +22,7 @@ struct OpCatalog {
   std::vector<PossibleTensor> tensors;
 
   const ParamSpec* param(std::string_view name) const;  // null when unknown
+  bool is_path(std::string_view param_name) const;
   const PossibleTensor* tensor(std::string_view name) const;
 };
 

@@ -107,7 +107,10 @@ void replace_kernels(CaseSource& source, const SuiteOptions& options) {
 
 }  // namespace
 
-bool override_param(CaseSource& source, const std::string& name, const Value& value) {
+bool override_param(CaseSource& source, const std::string& name, const Value& given) {
+  const Value value = catalog_of(*source.op).is_path(name)
+                          ? resolve_path(fs::current_path(), to_string(given)).string()
+                          : given;
   bool kernel_has_it = false;
   for (auto& kernel : source.kernel_params) {
     const auto own = kernel.second.find(name);

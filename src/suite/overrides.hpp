@@ -6,7 +6,7 @@ namespace kg {
 
 // Gives the param that value in the case and in each kernel that has its own; false if none takes
 // it.
-bool override_param(CaseSource& source, const std::string& name, const Value& value);
+bool override_param(CaseSource& source, const std::string& name, const Value& given);
 
 // Applies every option but `only`. Throws Error on a --set that none of the sources takes.
 void apply_options(const Sources& sources, const SuiteOptions& options);

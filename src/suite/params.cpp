@@ -79,6 +79,7 @@ std::optional<Value> chosen(const ParamSpec& spec, const Value& value) {
 std::optional<Value> typed(const ParamSpec& spec, const Value& value) {
   if (spec.kind == Kind::choice) return chosen(spec, value);
   if (spec.kind == Kind::flag) return as_flag(value);
+  if (spec.kind == Kind::path || spec.kind == Kind::text) return to_string(value);
   if (std::holds_alternative<bool>(value)) return std::nullopt;
   if (spec.kind == Kind::number) {
     return std::isfinite(as_real(value)) ? std::optional<Value>(as_real(value)) : std::nullopt;
@@ -146,8 +147,8 @@ class Resolver {
     if (result_.values.contains(name)) return;
     const ParamSpec* spec = catalog_.param(name);
     if (spec != nullptr) kind = spec->kind == Kind::number ? Arithmetic::real : Arithmetic::whole;
-    const bool is_word =
-        spec != nullptr && (spec->kind == Kind::choice || spec->kind == Kind::flag);
+    const bool is_word = spec != nullptr && spec->kind != Kind::size &&
+                         spec->kind != Kind::integer && spec->kind != Kind::number;
     Value value = given.value;
     try {
       if (!is_word) value = calculate(param, kind);

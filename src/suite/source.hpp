@@ -31,7 +31,7 @@ struct TensorSource {
   bool from_defaults = false;  // and from nowhere else
 
   Node role, dtype, shape, strides, order, offset, fill, file, alias, sample_axis;
-  Node constant, clobbered, differentiable;
+  Node constant, clobbered, differentiable, axes;
   ToleranceSource tolerance;
 
   // Both are set by vary().
@@ -58,6 +58,7 @@ struct CaseSource {
   GivenParams params;
   std::map<std::string, std::vector<Given>, std::less<>> matrix;
   Node exclude;
+  Node sequence;
   std::optional<std::string> variant;
   std::shared_ptr<const std::vector<std::string>> variant_labels;  // of all its siblings
 

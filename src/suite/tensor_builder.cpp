@@ -166,6 +166,14 @@ class TensorBuilder {
     if (entry.differentiable) spec.differentiable = entry.differentiable.flag();
     if (spec.constant && spec.clobbered) entry.place.fail("a constant tensor cannot be clobbered");
     if (entry.sample_axis) spec.sample_axis = read_axis(entry.sample_axis, spec.layout.rank());
+    if (entry.axes) spec.axes = read_axis_names(entry.axes, spec.layout.rank());
+  }
+
+  static std::vector<std::string> read_axis_names(Node list, size_t rank) {
+    std::vector<std::string> names;
+    for (const Node item : list.items()) check_label(names.emplace_back(item.text()), item);
+    if (names.size() != rank) list.fail(fmt::format("expected one name for each of {} axes", rank));
+    return names;
   }
 
   static void check_keys_suit_role(const TensorSpec& spec, const TensorSource& entry) {

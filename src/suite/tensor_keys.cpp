@@ -18,6 +18,7 @@ constexpr auto keys = std::to_array<KeptKey<TensorSource>>({
     {"file", &TensorSource::file},
     {"alias", &TensorSource::alias},
     {"sample_axis", &TensorSource::sample_axis},
+    {"axes", &TensorSource::axes},
     {"constant", &TensorSource::constant},
     {"clobbered", &TensorSource::clobbered},
     {"differentiable", &TensorSource::differentiable},

@@ -11,6 +11,7 @@ EXAMPLES.remove("flow_matching")  # it trains for minutes; tests/transport runs 
 FAULTS = {
     "add_rmsnorm": ("fused.c", "(double)cols", "(double)(cols - 1)"),
     "cblas_sgemm": ("adapter.c", "1.0f", "1.001f"),
+    "kv_cache": ("online.c", "total * shrink", "total"),
     "paged_attention": ("paged.py", "total * shrink", "total"),
     "quantised_dot": ("q4.c", "part[i + HALF]", "part[i]"),
     "top_k": ("top_k.py", "[:, -k:]", "[:, -k - 1 : -1]"),

@@ -147,6 +147,21 @@ class RowBuilder {
     }
     add_time("candidate time", timing.candidate, false);
     if (timing.original) add_time("original time", *timing.original, true);
+    for (const PhaseTiming& phase : timing.phases) {
+      if (phase.name != "total") add_phase(phase);
+    }
+  }
+
+  void add_phase(const PhaseTiming& phase) {
+    if (phase.round.speedup) {
+      Measure& speedup =
+          add(phase.name + " speed-up", {.kind = MeasureKind::speedup, .better = Better::higher},
+              *phase.round.speedup);
+      speedup.spread = phase.round.speedup_interval;
+      speedup.basis = original_revision();
+    }
+    const PhaseSide& side = phase.candidate;
+    add_time(phase.name + " candidate time", {side.median_ms, side.q1_ms, side.q3_ms}, false);
   }
 
   const CaseResult& result_;

@@ -40,12 +40,6 @@ Cell budget_cell(const CaseResult& result) {
           *score <= 1 ? Tone::plain : outside, score};
 }
 
-Tone tone_of(std::optional<TimingVerdict> verdict) {
-  if (verdict == TimingVerdict::faster) return Tone::good;
-  if (verdict == TimingVerdict::slower) return Tone::bad;
-  return verdict == TimingVerdict::inconclusive ? Tone::warning : Tone::plain;
-}
-
 Cell speedup_cell(const Timing& timing) {
   Cell cell = number_cell(timing.round.speedup, format_speedup, tone_of(timing.verdict));
   cell.interval = timing.round.speedup_interval;
@@ -220,6 +214,12 @@ Params kernel_facts(const Report& report) {
 
 }  // namespace
 
+Tone tone_of(std::optional<TimingVerdict> verdict) {
+  if (verdict == TimingVerdict::faster) return Tone::good;
+  if (verdict == TimingVerdict::slower) return Tone::bad;
+  return verdict == TimingVerdict::inconclusive ? Tone::warning : Tone::plain;
+}
+
 Document view_of(const Report& report) {
   Document document;
   document.title = "kernelgate " + (report.command.empty() ? "report" : report.command);
@@ -235,6 +235,7 @@ Document view_of(const Report& report) {
                     std::back_inserter(document.main.columns));
   for (const CaseResult& result : report.cases) document.main.entries.push_back(entry_of(result));
   document.totals = status_totals(document.main) + timing_totals(report);
+  document.further.push_back(phases_section(report));
   if (report.command == "sweep") document.further.push_back(scaling_section(find_scaling(report)));
   document.further.push_back(metrics_section(group_by_seed(report)));
   if (report.tuning) add_tuning(document, *report.tuning);

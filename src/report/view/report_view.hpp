@@ -9,6 +9,9 @@ namespace kg::view {
 // The report must outlive the document.
 Document view_of(const Report& report);
 
+Tone tone_of(std::optional<TimingVerdict> verdict);
+
+Section phases_section(const Report& report);
 Section scaling_section(const std::vector<Scaling>& series);
 Section metrics_section(const std::vector<SeedGroup>& groups);
 // The table of settings, and a remark on the choice.

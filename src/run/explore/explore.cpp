@@ -4,8 +4,10 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "ops/decoder.hpp"
 #include "run/explore/neighbours.hpp"
-#include "run/validation.hpp"
+#include "run/sequence/sequence.hpp"
+#include "suite/sequence.hpp"
 
 namespace kg {
 namespace {
@@ -35,7 +37,9 @@ class Explorer {
     quick.probes = quick.probes && with_probes_;
     const CaseContext context{context_.kernels, quick, context_.device};
     try {
-      const Validation validation = validate(context);
+      CaseResult unused;
+      const Validation validation =
+          is_sequence(quick) ? Sequences().run(context, std::nullopt, unused) : validate(context);
       ++tried_;
       const auto found =
           std::ranges::find(validation.findings, Severity::failure, &Finding::severity);
@@ -111,6 +115,8 @@ void shrink_declared(const CaseContext& context, std::vector<Finding>& findings)
 }  // namespace
 
 int64_t explore(const CaseContext& context, std::vector<Finding>& findings) {
+  // A trained model cannot be made small enough to run hundreds of times.
+  if (!checkpoint_files(context.definition.problem).empty()) return 0;
   if (any_failure(findings)) {
     shrink_declared(context, findings);
     return 0;

@@ -26,6 +26,37 @@ void compute_side(SideTiming& side, const std::vector<double>& times_ms, const P
   side.gbytes_per_second = bytes_moved(problem) / side.median_ms / 1e6;
 }
 
+PhaseSide phase_side(const std::vector<double>& times_ms, int64_t tokens) {
+  const double middle = median(times_ms);
+  return {middle, quantile(times_ms, 0.25), quantile(times_ms, 0.75),
+          1e3 * static_cast<double>(tokens) / middle};
+}
+
+// The candidate's, and the original's.
+std::pair<std::vector<double>, std::vector<double>> times_of(const TimingRound& round) {
+  std::pair<std::vector<double>, std::vector<double>> times;
+  for (const TimingSample& sample : round.samples) {
+    times.first.push_back(sample.candidate_ms);
+    if (sample.original_ms) times.second.push_back(*sample.original_ms);
+  }
+  return times;
+}
+
+TimingVerdict verdict_of(const TimingRound& round, double max_slowdown) {
+  return round.speedup_interval ? timing_verdict(*round.speedup_interval, max_slowdown)
+                                : TimingVerdict::inconclusive;
+}
+
+void compute_phase(PhaseTiming& phase, const Timing& timing) {
+  const auto [candidate_ms, original_ms] = times_of(phase.round);
+  phase.candidate = phase_side(candidate_ms, phase.tokens);
+  if (!timing.original) return;
+  phase.original = phase_side(original_ms, phase.tokens);
+  compute_speedup(phase.round, timing.alpha);
+  for (TimingRound& earlier : phase.earlier_rounds) compute_speedup(earlier, timing.alpha);
+  phase.verdict = verdict_of(phase.round, timing.max_slowdown);
+}
+
 }  // namespace
 
 std::vector<double> speedups(const std::vector<TimingSample>& samples) {
@@ -44,19 +75,17 @@ void compute_speedup(TimingRound& round, double alpha) {
 }
 
 void compute_figures(Timing& timing, const Problem& problem) {
-  std::vector<double> candidate_ms;
-  std::vector<double> original_ms;
-  for (const TimingSample& sample : timing.round.samples) {
-    candidate_ms.push_back(sample.candidate_ms);
-    if (sample.original_ms) original_ms.push_back(*sample.original_ms);
-  }
+  for (PhaseTiming& phase : timing.phases) compute_phase(phase, timing);
+  const auto [candidate_ms, original_ms] = times_of(timing.round);
   compute_side(timing.candidate, candidate_ms, problem);
   if (!timing.original) return;
   compute_side(*timing.original, original_ms, problem);
   compute_speedup(timing.round, timing.alpha);
-  const std::optional<Interval>& interval = timing.round.speedup_interval;
-  timing.verdict =
-      interval ? timing_verdict(*interval, timing.max_slowdown) : TimingVerdict::inconclusive;
+  timing.verdict = verdict_of(timing.round, timing.max_slowdown);
+  // A gain in one phase does not excuse a loss in another.
+  for (const PhaseTiming& phase : timing.phases) {
+    if (phase.verdict == TimingVerdict::slower) timing.verdict = TimingVerdict::slower;
+  }
 }
 
 }  // namespace kg

@@ -126,57 +126,11 @@ class Round {
   double seconds_a_pair_ = 0;
 };
 
-void explain_inconclusive(Timing& timing, double seconds_a_pair) {
-  const std::vector<double> ratios = speedups(timing.round.samples);
-  const int64_t needed = pairs_to_settle(ratios, timing.alpha, timing.max_slowdown);
-  if (is_starved(timing)) {
-    timing.reason = fmt::format("the budget allowed {} pairs, and a verdict needs {}",
-                                ratios.size(), minimum_pairs(timing.alpha));
-  } else {
-    const Interval& interval = timing.round.speedup_interval.value();
-    timing.reason = fmt::format(
-        "after {} pairs the speed-up lies between {:.3f} and {:.3f}, which includes a slowdown of "
-        "{:g}%",
-        ratios.size(), interval.low, interval.high, timing.max_slowdown);
-  }
-  if (timing.discarded_samples > 0)
-    timing.reason += fmt::format("; {} more were taken while the device was throttled",
-                                 timing.discarded_samples);
-  if (needed == 0 || needed > most_pairs) {
-    timing.reason += "; it is too near that limit for any budget to settle";
-    return;
-  }
-  // Twice the estimate, which is itself only an even chance.
-  timing.budget_needed_s =
-      2 * seconds_a_pair * static_cast<double>(std::max<int64_t>(needed, std::ssize(ratios)));
-  timing.reason += fmt::format("; --time-budget {:g} should settle it",
-                               std::ceil(*timing.budget_needed_s * 10) / 10);
-}
-
 SideTiming untimed_figures(const SideRecord& record) {
   return {.peak_bytes = record.peak_bytes.value_or(0),
           .compile_ms = record.compile_ms,
           .prepare_ms = record.prepare_ms,
           .first_call_ms = record.first_call_ms};
-}
-
-Timing blank_timing(const CaseContext& context, const Validation& validation, double alpha,
-                    bool paired) {
-  constexpr std::array clock_names{"wall", "device", "graph"};
-  const TimingSpec& spec = context.definition.timing;
-  const bool on_cpu = context.device == "cpu";
-  Timing timing{.alpha = alpha};
-  timing.max_slowdown = context.kernels.options().max_slowdown.value_or(
-      spec.max_slowdown.value_or(default_max_slowdown));
-  timing.clock = clock_names[static_cast<size_t>(on_cpu ? ClockKind::wall
-                                                        : spec.clock.value_or(ClockKind::device))];
-  timing.cache =
-      spec.cache.value_or(on_cpu ? CacheState::warm : CacheState::cold) == CacheState::cold
-          ? "cold"
-          : "warm";
-  timing.candidate = untimed_figures(validation.candidate.record);
-  if (paired) timing.original = untimed_figures(validation.original.value().record);
-  return timing;
 }
 
 // Each process has a speed of its own, worth a percent or two and rarely more, so a slowdown counts
@@ -224,6 +178,54 @@ std::optional<Timing> run_rounds(const CaseContext& context, Validation& validat
   }
 }
 
+}  // namespace
+
+void explain_inconclusive(Timing& timing, double seconds_a_pair) {
+  const std::vector<double> ratios = speedups(timing.round.samples);
+  const int64_t needed = pairs_to_settle(ratios, timing.alpha, timing.max_slowdown);
+  if (is_starved(timing)) {
+    timing.reason = fmt::format("the budget allowed {} pairs, and a verdict needs {}",
+                                ratios.size(), minimum_pairs(timing.alpha));
+  } else {
+    const Interval& interval = timing.round.speedup_interval.value();
+    timing.reason = fmt::format(
+        "after {} pairs the speed-up lies between {:.3f} and {:.3f}, which includes a slowdown of "
+        "{:g}%",
+        ratios.size(), interval.low, interval.high, timing.max_slowdown);
+  }
+  if (timing.discarded_samples > 0)
+    timing.reason += fmt::format("; {} more were taken while the device was throttled",
+                                 timing.discarded_samples);
+  if (needed == 0 || needed > most_pairs) {
+    timing.reason += "; it is too near that limit for any budget to settle";
+    return;
+  }
+  // Twice the estimate, which is itself only an even chance.
+  timing.budget_needed_s =
+      2 * seconds_a_pair * static_cast<double>(std::max<int64_t>(needed, std::ssize(ratios)));
+  timing.reason += fmt::format("; --time-budget {:g} should settle it",
+                               std::ceil(*timing.budget_needed_s * 10) / 10);
+}
+
+Timing blank_timing(const CaseContext& context, const Validation& validation, double alpha,
+                    bool paired) {
+  constexpr std::array clock_names{"wall", "device", "graph"};
+  const TimingSpec& spec = context.definition.timing;
+  const bool on_cpu = context.device == "cpu";
+  Timing timing{.alpha = alpha};
+  timing.max_slowdown = context.kernels.options().max_slowdown.value_or(
+      spec.max_slowdown.value_or(default_max_slowdown));
+  timing.clock = clock_names[static_cast<size_t>(on_cpu ? ClockKind::wall
+                                                        : spec.clock.value_or(ClockKind::device))];
+  timing.cache =
+      spec.cache.value_or(on_cpu ? CacheState::warm : CacheState::cold) == CacheState::cold
+          ? "cold"
+          : "warm";
+  timing.candidate = untimed_figures(validation.candidate.record);
+  if (paired) timing.original = untimed_figures(validation.original.value().record);
+  return timing;
+}
+
 Finding slowdown(const Timing& timing) {
   const auto percent = [](double speedup) { return 100 * (1 / speedup - 1); };
   const Interval& interval = timing.round.speedup_interval.value();
@@ -236,8 +238,6 @@ Finding slowdown(const Timing& timing) {
               timing.earlier_rounds.size() + 1),
           .stage = "timing"};
 }
-
-}  // namespace
 
 bool is_starved(const Timing& timing) {
   return timing.original && std::ssize(timing.round.samples) < minimum_pairs(timing.alpha);

@@ -67,7 +67,8 @@ class Verifier {
   std::optional<Path> saved_file(const CaseResult& result, VerifiedCase& verified) const {
     if (!result.saved) {
       if (saved_ && !(result.inputs.empty() && result.outputs.empty()))
-        verified.unchecked = "the run was made without --save";
+        verified.unchecked = result.sequence ? "--save keeps no tensors of a sequence"
+                                             : "the run was made without --save";
       return std::nullopt;
     }
     const std::optional<Path> folder = saved_ ? saved_ : find_folder(*result.saved, report_file_);

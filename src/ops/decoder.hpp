@@ -1,0 +1,31 @@
+#pragma once
+
+#include "ops/op.hpp"
+
+namespace kg {
+
+inline bool is_decoder(const Op& op) { return op.name() == "decoder"; }
+
+// The sizes of a `decoder` case, from its completed params.
+struct DecoderShape {
+  explicit DecoderShape(const Params& params);
+
+  // The last token that is generated is never fed back.
+  int64_t positions() const { return prompt_len + new_tokens - 1; }
+
+  int64_t layers, hidden, heads, kv_heads, head_dim, intermediate, vocab;
+  int64_t prompt_len, new_tokens, capacity;
+  double eps;
+  bool qk_norm;
+  bool untied;
+};
+
+// The ids in the param "prompt" or "prompt_file"; none when the prompt is seeded. Throws Error.
+std::vector<int64_t> given_prompt(const Params& params);
+
+// Both are empty for another op.
+std::vector<Path> checkpoint_files(const Problem& problem);
+// Those, and the prompt's.
+std::vector<Path> decoder_files(const Problem& problem);
+
+}  // namespace kg

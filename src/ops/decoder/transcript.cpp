@@ -1,0 +1,79 @@
+#include "ops/decoder/transcript.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace kg {
+namespace {
+
+// The rounded pass is one draw of the errors, and a kernel's are another. Where a model amplifies
+// one direction the two can differ severalfold; docs/decoder.md has the measured scores.
+constexpr double margin = 8;
+
+double largest_gap(std::span<const double> a, std::span<const double> b) {
+  double gap = 0;
+  for (size_t i = 0; i < a.size(); ++i) gap = std::max(gap, std::abs(a[i] - b[i]));
+  return gap;
+}
+
+}  // namespace
+
+Transcript::Transcript(const Problem& problem)
+    : prompt_len_(problem.params.integer("prompt_len")),
+      exact_(DecoderShape(problem.params), Rounding()),
+      rounded_(DecoderShape(problem.params), Rounding(problem)),
+      errors_(std::ssize(exact_.tracks()), exact_.tracks().front().rows()),
+      squares_(errors_) {}
+
+void Transcript::follow(const Tensors& weights, std::span<const int64_t> tokens) {
+  const int64_t known = std::ranges::mismatch(tokens, tokens_).in1 - tokens.begin();
+  if (known == std::ssize(tokens)) return;
+  tokens_.resize(known);
+  exact_.run(weights, known, tokens.subspan(known));
+  rounded_.run(weights, known, tokens.subspan(known));
+  tokens_.assign(tokens.begin(), tokens.end());
+  for (int64_t track = 0; track < errors_.rows(); ++track) {
+    for (int64_t at = known; at < std::ssize(tokens); ++at) {
+      const double error =
+          largest_gap(exact_.tracks()[track].row(at), rounded_.tracks()[track].row(at));
+      errors_(track, at) = error;
+      squares_(track, at) = error * error + (at > 0 ? squares_(track, at - 1) : 0);
+    }
+  }
+}
+
+// Over the prompt and whatever else precedes the position. It stands in for a lucky draw.
+double Transcript::typical_error(size_t track, int64_t position) const {
+  const int64_t last = std::max(position, prompt_len_ - 1);
+  return std::sqrt(squares_(static_cast<int64_t>(track), last) / static_cast<double>(last + 1));
+}
+
+TrueVector Transcript::slot(Cache cache, int64_t layer, int64_t head, int64_t position) const {
+  const size_t track = exact_.track_of(cache, layer, head);
+  const std::span<const double> values = exact_.tracks()[track].row(position);
+  const double own = errors_(static_cast<int64_t>(track), position);
+  return {{values.begin(), values.end()}, margin * std::max(own, typical_error(track, position))};
+}
+
+std::vector<TrueVector> Transcript::logits(const Tensors& weights, int64_t first,
+                                           int64_t count) const {
+  const Matrix exact = exact_.logits(weights, first, count);
+  const Matrix rounded = rounded_.logits(weights, first, count);
+  const int64_t hidden = errors_.rows() - 1;
+  std::vector<TrueVector> rows;
+  for (int64_t i = 0; i < count; ++i) {
+    const double own = errors_(hidden, first + i);
+    const double luck = own > 0 ? std::max(1.0, typical_error(hidden, first + i) / own) : 1;
+    rows.push_back({{exact.row(i).begin(), exact.row(i).end()},
+                    margin * luck * largest_gap(exact.row(i), rounded.row(i))});
+  }
+  return rows;
+}
+
+int64_t Transcript::bytes() const {
+  size_t values = 0;
+  for (const Matrix& track : exact_.tracks()) values += track.values().size();
+  return static_cast<int64_t>(2 * values * sizeof(double));
+}
+
+}  // namespace kg
