@@ -25,6 +25,12 @@ SIZES = {"heads": 3, "q_len": 5, "kv_len": 7, "head_dim": 8}
 EVERY_OUTCOME = [
     {**ATTENTION, "name": "alone", "params": SIZES | {"dtype": "bf16", "mask": "bool"}},
     {**ATTENTION, "name": "invalid", "params": SIZES | {"kv_heads": 2}, "expect": "error"},
+    {
+        "op": "matmul",
+        "params": {"m": 2, "n": 3, "k": 4},
+        "candidate": "builtin:matmul_simple",
+        "mode": "forward_backward",
+    },
     over_sizes("faster", (4, 64), candidate=QUICK, original=SLOW),
     case("slower", candidate=SLOW, original=QUICK),
     case("wrong", candidate={"wrong": 1}),
@@ -54,7 +60,7 @@ def check(kg, path):
     ("command", "cases", "flags"),
     [
         ("sweep", EVERY_OUTCOME, ("--shard", "1/1", "--memory-limit", "1G")),
-        ("gate", EVERY_OUTCOME[:1], ("--explore", "--no-timing")),
+        ("gate", EVERY_OUTCOME[:1], ("--explore", "--no-timing", "--save", "saved")),
         ("tune", TUNED, ()),
     ],
 )

@@ -66,7 +66,8 @@ def test_an_array_with_a_requeued_task_merges_into_the_whole(kg, slurm):
     slurm("scontrol", "requeue", task)  # which kills it
     wait_until(lambda: slurm("squeue", "-h", "-o%T", "-j", task).strip() == "PENDING")
     hold.unlink()
-    slurm("scontrol", "update", f"JobId={task}", "StartTime=now")
+    # A node refuses a job that starts within the second in which it was killed.
+    slurm("scontrol", "update", f"JobId={task}", "StartTime=now+3")
     wait_until(lambda: slurm("squeue", "-h") == "")
 
     assert verdicts(json.loads((kg.folder / "night.json").read_text())) == verdicts(whole)
