@@ -3,7 +3,6 @@
 from xml.etree import ElementTree
 
 import pytest
-
 from report.made_up import HOSTILE, case, diff, digest, edited, failed_case, report, side, timing
 
 OLD = report(case("a"), case("b"))

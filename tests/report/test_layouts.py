@@ -3,7 +3,6 @@
 import json
 
 import pytest
-
 from report.made_up import diff, edited
 
 REPLAY = "attention_replay.json"
@@ -68,7 +67,14 @@ def test_a_sample_equals_itself(kg, samples, name, rows):
 @pytest.mark.parametrize(
     ("name", "path", "change", "row", "kind", "code"),
     [
-        (REPLAY, "rows.7.metrics.candidate_vs_original.passed", False, "index=7]", "verdict_failed", 1),
+        (
+            REPLAY,
+            "rows.7.metrics.candidate_vs_original.passed",
+            False,
+            "index=7]",
+            "verdict_failed",
+            1,
+        ),
         (REPLAY, "rows.7.sha256", "0" * 64, "index=7]", "digest_changed", 0),
         (SPLIT, "cases.0.sha256", "0" * 64, FIRST_SPLIT, "digest_changed", 0),
         (SPLIT, "cases.0.error", "refused", FIRST_SPLIT, "newly_failing", 1),
@@ -78,13 +84,27 @@ def test_a_sample_equals_itself(kg, samples, name, rows):
         (SINKHORN, "results.0.lse_max_abs_err", 1.15, "accuracy[impl=dense,", "error_grew", 1),
         (SINKHORN, "results.7.median_ms", doubled, "lse[impl=pallas,", "time_worse", 1),
         (SINKHORN, "results.7.xla_temp_mb", doubled, "lse[impl=pallas,", "memory_grew", 1),
-        (PREFILL, "held_out.0.correctness.checks.9.cache.passed", False, "held_out", "verdict_failed", 1),
+        (
+            PREFILL,
+            "held_out.0.correctness.checks.9.cache.passed",
+            False,
+            "held_out",
+            "verdict_failed",
+            1,
+        ),
         (PREFILL, "tuning.1.medians.chunked.total_wall_seconds", doubled, "=256]", "time_worse", 1),
         (PREFILL, "tuning.1.correctness.generated_token_ids.5", 1, "=256]", "digest_changed", 0),
         (GOOGLE, "benchmarks.0.real_time", doubled, "double-conversion/d1", "time_worse", 1),
-        (NVBENCH, "benchmarks.0.states.0.summaries.3.data.0.value", doubled, "simple/", "time_worse", 1),
+        (
+            NVBENCH,
+            "benchmarks.0.states.0.summaries.3.data.0.value",
+            doubled,
+            "simple/",
+            "time_worse",
+            1,
+        ),
     ],
-)  # fmt: skip
+)
 def test_one_edit_to_a_sample_names_its_row(kg, samples, name, path, change, row, kind, code):
     old = json.loads((samples / name).read_text())
     outcome, changes = diff(kg, old, edited(old, path, change), "--unpaired-timing")

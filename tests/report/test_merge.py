@@ -3,7 +3,6 @@
 import json
 
 import pytest
-
 from report.made_up import case, edited, failed_case, report
 
 

@@ -8,7 +8,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 from report.made_up import HOSTILE, case, failed_case, report, sized_case, write_nights
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="run scripts/setup tools")
