@@ -138,6 +138,22 @@ def test_tune_chooses_nothing_by_simulated_times(kg, norm_case):
     assert not outcome.report["tuning"].get("choice")
 
 
+@pytest.mark.parametrize(
+    "symbol", ["forks_and_joins", "never_joins", "modifies_input", "illegal_address"]
+)
+def test_a_sequence_runs_on_the_device(kg, norm_case, symbol):
+    tensors = {
+        "x": {"shape": ["rows", "cols"]},
+        "weight": {"shape": ["cols"]},
+        "out": {"shape": ["rows", "cols"], "role": "output"},
+    }
+    case = norm_case(symbol, op="custom", tensors=tensors, sequence={"steps": 3, "fresh": ["x"]})
+    outcome = kg.gate(case, *CUDA, timing=True)
+    assert outcome.code == bool(EXPECTED[symbol]), outcome
+    assert outcome.kinds() <= set(EXPECTED[symbol]), outcome
+    assert "timing" not in outcome.case
+
+
 JAX_ON_THE_HOST = """
 import jax
 
