@@ -43,6 +43,7 @@ struct Potential {
 struct PotentialError {
   Deviation fresh;    // made by the last update
   Deviation carried;  // handed on by all the others
+  Deviation uneven;   // what one of them hands on, less what it adds to every value alike
 };
 
 // An update never magnifies an error, but one that moves f up and g down is never undone either.
@@ -104,9 +105,10 @@ class Solution {
   // With g fixed, the cost is the mean of -epsilon times the last log-sums of x.
   ExpectedByOutput expected_gradients(double upstream, const RowsByOutput& rows) const {
     WeightedCloud of_y{g.cloud, g.bias(), {}, std::vector<double>(g.cloud.count(), 1)};
+    // A shift of all of g leaves the plan as it is, and each update undoes much of the rest.
     for (const LogSum& sum : g.sums) {
       const PotentialError error = error_of(sum);
-      of_y.bias_error.push_back(error.fresh + error.carried);
+      of_y.bias_error.push_back(error.fresh * 0.5 + error.uneven * std::sqrt(iterations_));
     }
     const double factor = -scoring.epsilon * upstream / std::max<double>(f.cloud.count(), 1);
     const WeightedCloud of_x =
@@ -128,9 +130,9 @@ class Solution {
     const double size = sum.size + sum.log_total + 1;
     // Most of a distance's error is the same in both updates, where it acts as another cost and
     // does not pile up. What does is averaged over the points that share the mass.
-    const Deviation each_time = (rounding() * size + summing * 0.25) * sum.concentration + common_;
+    const Deviation uneven = (rounding() * size + summing * 0.25) * sum.concentration;
     return {scoring.unit * size + summing + Deviation{sum.sum_error.drift, 0},
-            each_time * static_cast<double>(iterations_)};
+            (uneven + common_) * static_cast<double>(iterations_), uneven};
   }
 
   Expected scaled(double value, const Deviation& deviation) const {

@@ -65,6 +65,18 @@ def test_pytorch_and_its_autograd_agree_with_the_reference(kg):
                 assert output["candidate_vs_fp64_sample"]["relative_l2"] < 1e-12
 
 
+def test_eager_half_precision_passes_where_the_case_allows_it(kg):
+    defaults = {"mode": "forward_backward", "intermediates": "storage"}
+    defaults["matrix"] = {"dtype": ["f16", "bf16"]}
+    cases = [
+        case_of(op, f"{op} {epsilon}", epsilon=epsilon)
+        | {"candidate": f"kernelgate.torch_kernels:{op}"}
+        for op in OPS
+        for epsilon in (0.05, 1000)
+    ]
+    assert_clean(kg.gate({"defaults": defaults, "cases": cases}), ["insensitive_case"])
+
+
 FAULTS = {
     "pairwise_lse": "tf32 drops_last no_shift finite_floor nan_when_empty epsilon_off no_weights",
     "pairwise_lse_backward": "tf32 drops_last ignores_upstream percent_high sign",

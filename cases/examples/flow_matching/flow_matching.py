@@ -90,7 +90,9 @@ def integrate(model: nn.Module, points: Tensor, steps: int) -> tuple[Tensor, Ten
     return points, torch.stack(velocities)
 
 
-def evaluate(model: nn.Module, noise: Tensor, data: Tensor) -> dict[str, float]:
+def evaluate(model: nn.Module, noise: Tensor) -> dict[str, float]:
+    # Equal modes, or chance imbalance among them would be most of every divergence.
+    data = CENTRES[torch.arange(len(noise)) % MODES] + SPREAD * torch.randn(len(noise), 2)
     epsilon = RELATIVE_EPSILON * 2 * (RADIUS**2 + 2 * SPREAD**2)  # between two draws of data
     _, within_data = sinkhorn(data, data, epsilon)
 
@@ -129,7 +131,7 @@ def sample_prepare(
     note("train_s", seconds)
     note("ms_per_step", 1e3 * seconds / steps)
     torch.manual_seed(2**32)  # every run is measured against the same data
-    for name, value in {"loss": loss, **evaluate(model, noise, draw_data(len(noise)))}.items():
+    for name, value in {"loss": loss, **evaluate(model, noise)}.items():
         note(name, {"value": value, "better": "lower"})
     return model
 

@@ -8,6 +8,13 @@
 #include "ops/transport/loops.hpp"
 
 namespace kg {
+namespace {
+
+bool is_narrow(const Problem& problem) {
+  return has_narrow_range(problem) || info(problem.dtype()).largest < 1e5;
+}
+
+}  // namespace
 
 double repetition_among(std::span<const double> terms) {
   std::array<double, 64> sample;
@@ -119,15 +126,17 @@ std::vector<TensorSpec> PairwiseOp::clouds(const Params& params) {
 }
 
 double PairwiseOp::reach(const Problem& problem) {
-  return std::sqrt(problem.params.number("epsilon") / std::max(problem.params.number("d"), 1.0));
+  // The probes' costs are up to some thousand times this.
+  const double largest_norm = is_narrow(problem) ? 8 : INFINITY;
+  const double norm = std::min(problem.params.number("epsilon"), largest_norm);
+  return std::sqrt(norm / std::max(problem.params.number("d"), 1.0));
 }
 
 std::vector<Probe> PairwiseOp::cloud_probes(const Problem& problem) {
   const double unit = reach(problem);
   const ProbeRule near = normal_rule(0, unit);
   // Scores go below the finite numbers that stand for minus infinity, where the dtype reaches.
-  const bool narrow = has_narrow_range(problem) || info(problem.dtype()).largest < 1e5;
-  const ProbeRule far = normal_rule((narrow ? 12 : 384) * unit, unit);
+  const ProbeRule far = normal_rule((is_narrow(problem) ? 12 : 384) * unit, unit);
   // The cross term is then 128 times epsilon, and a narrow product's error shows.
   const ProbeRule off_centre = normal_rule(8 * unit, unit);
   const ProbeRule by_index = [unit](double, const Shape& index) {

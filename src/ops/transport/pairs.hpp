@@ -95,7 +95,7 @@ class PairwiseOp : public Op {
   static std::vector<TensorSpec> clouds(const Params& params);
   // The arithmetic of one score and its exponential.
   static double pair_cost(const Problem& problem) { return 3 * problem.params.number("d") + 4; }
-  // The deviation of coordinates at which |x|^2 is about epsilon.
+  // The deviation of coordinates at which |x|^2 is about epsilon, where the dtype has room.
   static double reach(const Problem& problem);
   // Probes that edit only the two clouds.
   static std::vector<Probe> cloud_probes(const Problem& problem);

@@ -73,8 +73,10 @@ class Row {
     const double log_p = scores_[j] + own_.bias[point_];
     const double factor = own_.factor[point_] * other_.factor[j];
     const double size = std::abs(p * factor);
-    const Deviation relative = share_of_error(own_, point_) + share_of_error(other_, j) +
-                               Deviation{precision.arithmetic, 2 * precision.storage};
+    // The two shares are bounds for whole scores. A weight's error is a difference between scores
+    // and their log-sum, in which much of that cancels.
+    const Deviation relative = (share_of_error(own_, point_) + share_of_error(other_, j)) * 0.4 +
+                               Deviation{precision.arithmetic, precision.storage};
     // As the operand of a product, p may be rounded to storage. Fast exponentials give up early.
     const double least = std::max(precision.underflow, precision.accumulator * 0x1p-76);
     const Deviation coarse{std::abs(factor) * std::min(p, least),
