@@ -78,11 +78,13 @@ void Buffers::download(std::span<const int32_t> buffers) const {
   }
 }
 
-std::optional<std::string> Buffers::changed_read_only() const {
+std::optional<std::string> Buffers::changed_read_only(
+    const std::function<bool(int32_t)>& among) const {
   constexpr int64_t piece = 4 << 20;
   std::vector<std::byte> seen;
-  for (const Buffer& one : buffers_) {
-    if (!one.ref.read_only || one.device.get() == one.host) continue;
+  for (int32_t index = 0; index < std::ssize(buffers_); ++index) {
+    const Buffer& one = buffers_[index];
+    if (!one.ref.read_only || one.device.get() == one.host || !among(index)) continue;
     for (const Extent& extent : one.ref.extents) {
       for (int64_t at = extent.begin; at < extent.end; at += piece) {
         seen.resize(std::min(piece, extent.end - at));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "base/files.hpp"
 #include "worker/faults.hpp"
 #include "worker/messages.hpp"
@@ -20,7 +22,7 @@ class Buffers {
   void upload(std::span<const int32_t> buffers) const;
   void download(std::span<const int32_t> buffers) const;
   // The name of a read-only buffer whose copy on the device has changed, if one has.
-  std::optional<std::string> changed_read_only() const;
+  std::optional<std::string> changed_read_only(const std::function<bool(int32_t)>& among) const;
   void fill(int32_t buffer, uint8_t value) const;
   void copy(const BufferCopy& copy) const;
   uint64_t fingerprint(std::span<const int32_t> buffers) const;

@@ -170,9 +170,14 @@ Reply Session::step(StepRequest& request) {
   Reply reply =
       call_once(request.frame, {.clock = timed ? request.clock : "wall", .cold = request.cold},
                 [&] { buffers_.download(request.downloads); });
-  if (!request.audit || !reply.ok()) return reply;
-  reply.peak_bytes = device_.peak_memory();
-  if (const auto name = buffers_.changed_read_only())
+  if (timed || !reply.ok()) return reply;
+  if (request.audit) reply.peak_bytes = device_.peak_memory();
+  // The next step's upload would hide a write to these; weights are too large to read back each
+  // time.
+  const auto is_due = [&](int32_t buffer) {
+    return request.audit || std::ranges::count(request.uploads, buffer) > 0;
+  };
+  if (const auto name = buffers_.changed_read_only(is_due))
     fail(reply, FindingKind::input_modified,
          "this step or an earlier one wrote to the input " + *name);
   return reply;
