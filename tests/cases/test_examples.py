@@ -44,4 +44,4 @@ def test_pytorch_passes_every_op(kg):
         for result in outcome.report["cases"]
         if result["status"] == "passed"
     }
-    assert len(passed) == 8 * 3
+    assert len(passed) == 10 * 3
