@@ -69,16 +69,11 @@ void forget_kernel_times(CaseResult& result) {
 
 SavedCase to_save(const CaseResult& result, const Validation& validation) {
   const Trial& declared = validation.trials.front();
-  SavedCase saved{.definition = result.definition,
-                  .case_sha256 = result.case_sha256,
-                  .inputs = declared.inputs(),
-                  .candidate = declared.candidate,
-                  .original = declared.original,
-                  .judged = !validation.metrics.empty(),
-                  .reference_calls = declared.reference_calls()};
-  for (const TensorSpec& spec : declared.problem().tensors) {
-    if (spec.generated) saved.generated.push_back(spec.name);
-  }
+  SavedCase saved = start_saved_case(result, declared.problem(), declared.inputs());
+  saved.candidate = declared.candidate;
+  saved.original = declared.original;
+  saved.judged = !validation.metrics.empty();
+  saved.reference_calls = declared.reference_calls();
   return saved;
 }
 

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "run/tape.hpp"
 
 namespace kg {
 namespace {
@@ -27,16 +28,19 @@ std::string file_name_for(const std::string& id) {
 std::string reference_group(size_t call) { return fmt::format("reference_{}", call); }
 std::string indices_key(size_t call) { return reference_group(call) + "_indices"; }
 
+// The report has none for these. It only tells which tensor of a damaged file has changed.
+bool needs_own_digest(const std::string& key) {
+  return key.starts_with("reference_") || key.starts_with("step.");
+}
+std::string short_digest(const Tensor& tensor) { return sha256(tensor).substr(0, 8); }
+
 void put(Tensors& file, std::string_view group, const Tensors& tensors) {
   for (const auto& [name, tensor] : tensors)
     file[saved_key(group, name)] = tensor.viewed_as(tensor.layout.without_broadcast());
 }
 
 std::optional<Tensors> take(const Tensors& file, std::string_view group) {
-  const std::string prefix = saved_key(group, "");
-  Tensors tensors;
-  for (auto at = file.lower_bound(prefix); at != file.end() && at->first.starts_with(prefix); ++at)
-    tensors[at->first.substr(prefix.size())] = at->second;
+  Tensors tensors = tensors_under(file, group);
   return tensors.empty() ? std::nullopt : std::optional(std::move(tensors));
 }
 
@@ -44,6 +48,14 @@ std::optional<Tensors> take(const Tensors& file, std::string_view group) {
 
 std::string saved_key(std::string_view group, std::string_view name) {
   return fmt::format("{}.{}", group, name);
+}
+
+SavedCase start_saved_case(const CaseResult& result, const Problem& problem, Tensors inputs) {
+  SavedCase saved{result.definition, result.case_sha256, std::move(inputs)};
+  for (const TensorSpec& spec : problem.tensors) {
+    if (spec.generated) saved.generated.push_back(spec.name);
+  }
+  return saved;
 }
 
 void create_save_folder(const Path& folder) {
@@ -69,6 +81,10 @@ SavedRecord save_case(const Path& folder, const std::string& id, const SavedCase
     content.tensors[indices_key(i)] = Tensor::from_values(
         DType::i64, {std::ssize(*cut)}, std::vector<double>(cut->begin(), cut->end()));
   }
+  put(content.tensors, "step", saved.steps);
+  for (const auto& [key, tensor] : content.tensors) {
+    if (needs_own_digest(key)) content.metadata["sha256." + key] = short_digest(tensor);
+  }
   const std::string name = file_name_for(id);
   save_safetensors(folder / name, content);
   return {folder.string(), name, sha256_of_file(folder / name)};
@@ -84,13 +100,18 @@ SavedCase load_saved_case(const Path& file) {
     throw Error(R"({}: expected the format "{}" but got "{}")", file.string(), saved_format,
                 metadata["format"]);
   }
+  for (const auto& [key, tensor] : tensors) {
+    if (needs_own_digest(key) && metadata["sha256." + key] != short_digest(tensor))
+      throw Error("{}: the tensor {} has changed", file.string(), key);
+  }
   SavedCase saved{.definition = metadata["definition"],
                   .case_sha256 = metadata["case_sha256"],
                   .inputs = take(tensors, "input").value_or(Tensors()),
                   .generated = split(metadata["generated"], '\n'),
                   .candidate = take(tensors, "candidate"),
                   .original = take(tensors, "original"),
-                  .judged = metadata["judged"] == "true"};
+                  .judged = metadata["judged"] == "true",
+                  .steps = tensors_under(tensors, "step")};
   for (size_t i = 0; auto results = take(tensors, reference_group(i)); ++i) {
     ReferenceCall& call = saved.reference_calls.emplace_back(ReferenceCall{{}, *results});
     if (const auto indices = tensors.find(indices_key(i)); indices != tensors.end()) {

@@ -15,7 +15,11 @@ struct SavedCase {
   std::optional<Tensors> original;
   bool judged = false;
   std::vector<ReferenceCall> reference_calls;  // of a `custom` case, whose kernel may be gone
+  Tensors steps;                               // of a sequence: its Tape
 };
+
+// With the definition and the inputs set.
+SavedCase start_saved_case(const CaseResult& result, const Problem& problem, Tensors inputs);
 
 // Throws Error unless files can be written there.
 void create_save_folder(const Path& folder);

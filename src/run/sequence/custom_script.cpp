@@ -45,15 +45,15 @@ void keep_worse(OutputMetrics& kept, const OutputMetrics& next) {
 
 class CustomExaminer final : public Examiner {
  public:
-  CustomExaminer(const CaseContext& context, const Problem& problem, Tensors start, uint64_t seed,
-                 Player* witness)
-      : context_(context),
+  CustomExaminer(const Case& one, const Problem& problem, Tensors start, uint64_t seed,
+                 StepSources sources)
+      : declared_(one.problem),
         problem_(problem),
         seed_(seed),
-        witness_(witness),
+        sources_(std::move(sources)),
         inputs_(std::move(start)),
         state_(inputs_) {
-    for (const std::string& name : fresh_inputs(context.definition))
+    for (const std::string& name : fresh_inputs(one))
       fresh_.tensors.push_back(problem.tensor(name));
   }
 
@@ -66,7 +66,7 @@ class CustomExaminer final : public Examiner {
   void examine(const Step& step, const Tensors& outputs) override {
     const Tensors got = defined(step, outputs);
     for (const TensorSpec& spec : fresh_.tensors) state_[spec.name] = inputs_.at(spec.name);
-    if (context_.definition.reference || witness_ != nullptr) judge(step, got);
+    if (sources_.reference || sources_.witness) judge(step, got);
     for (const TensorSpec& spec : problem_.tensors) {
       if (spec.role == Role::inout) state_[spec.name] = got.at(spec.name);
     }
@@ -117,31 +117,14 @@ class CustomExaminer final : public Examiner {
     kept_[step.index] = std::move(got);
   }
 
-  // The original, from the same state, in chunks no longer than its own.
-  Tensors testimony(const Step& step) const {
-    const int64_t chunk =
-        std::ranges::find(witness_->steps(), step.stage_index, &Step::stage_index)->count;
-    try {
-      witness_->rewind(state_);
-      for (Step part = step; part.position < step.end(); part.position += chunk) {
-        part.count = std::min(chunk, step.end() - part.position);
-        witness_->play(part, state_, {.keeps_outputs = part.position > step.position});
-      }
-    } catch (const Diverged& diverged) {
-      throw AssistantFailed(witness_->kernel(), {.faults = {diverged.finding}});
-    }
-    return defined(step, witness_->outputs());
-  }
-
   void judge(const Step& step, const Tensors& got) {
-    Case one = context_.definition;
-    one.problem.params = one.problem.params.with(step.params());
     Reference reference;
-    if (one.reference)
-      reference = reference_from(one.problem,
-                                 reference_kernel(context_.kernels, one, context_.device, state_));
-    const std::optional<Tensors> theirs =
-        witness_ != nullptr ? std::optional(testimony(step)) : std::nullopt;
+    if (sources_.reference) {
+      reference = reference_from(
+          declared_, [&](const Cut& cut) { return sources_.reference(step, state_, cut); });
+    }
+    std::optional<Tensors> theirs;
+    if (sources_.witness) theirs = defined(step, sources_.witness(step, state_));
     Judge judge(problem_, reference, seed_ + step.index);
     const Judgement judgement = judge.judge(got, theirs ? &*theirs : nullptr, Effort::thorough);
     for (const auto& [name, metrics] : judgement.metrics) keep_worse(metrics_[name], metrics);
@@ -198,10 +181,10 @@ class CustomExaminer final : public Examiner {
     return {step, finding, position, layer};
   }
 
-  const CaseContext& context_;
+  const Problem& declared_;  // before `generate` has run
   const Problem& problem_;
   uint64_t seed_;
-  Player* witness_;
+  StepSources sources_;
   Problem fresh_;
   Tensors inputs_;
   Tensors state_;  // the inputs of the next step to be judged
@@ -210,16 +193,54 @@ class CustomExaminer final : public Examiner {
   int64_t kept_bytes_ = 0;
 };
 
+// The original, from the same state, in chunks no longer than its own.
+Tensors testimony(Player& witness, const Step& step, const Tensors& state) {
+  const int64_t chunk =
+      std::ranges::find(witness.steps(), step.stage_index, &Step::stage_index)->count;
+  try {
+    witness.rewind(state);
+    for (Step part = step; part.position < step.end(); part.position += chunk) {
+      part.count = std::min(chunk, step.end() - part.position);
+      witness.play(part, state, {.keeps_outputs = part.position > step.position});
+    }
+  } catch (const Diverged& diverged) {
+    throw AssistantFailed(witness.kernel(), {.faults = {diverged.finding}});
+  }
+  return witness.outputs();
+}
+
+StepSources live_sources(const CaseContext& context, Player* witness, Tape* tape) {
+  const auto taped = [tape](const std::string& track, Tensors frame) {
+    if (tape != nullptr) tape->record(track, frame);
+    return frame;
+  };
+  StepSources sources;
+  if (context.definition.reference) {
+    sources.reference = [&context, taped](const Step& step, const Tensors& state, const Cut& cut) {
+      Case one = context.definition;
+      one.problem.params = one.problem.params.with(step.params());
+      return taped("reference", reference_kernel(context.kernels, one, context.device, state)(cut));
+    };
+  }
+  if (witness != nullptr) {
+    sources.witness = [witness, taped](const Step& step, const Tensors& state) {
+      return taped("witness", testimony(*witness, step, state));
+    };
+  }
+  return sources;
+}
+
 class CustomScript final : public Script {
  public:
-  CustomScript(const CaseContext& context, const Problem& problem, Tensors inputs)
-      : context_(context), problem_(problem), inputs_(std::move(inputs)) {}
+  CustomScript(const CaseContext& context, const Problem& problem, Tensors inputs, Tape* tape)
+      : context_(context), problem_(problem), inputs_(std::move(inputs)), tape_(tape) {}
 
   std::unique_ptr<Examiner> examiner(uint64_t variation, Player* witness) override {
     const uint64_t seed = context_.definition.seed + mix(variation);
     Tensors start =
         variation == 0 ? inputs_ : redrawn_inputs(problem_, inputs_, seed).value_or(inputs_);
-    return std::make_unique<CustomExaminer>(context_, problem_, std::move(start), seed, witness);
+    return custom_examiner(context_.definition, problem_, std::move(start), seed,
+                           live_sources(context_, witness, variation == 0 ? tape_ : nullptr));
   }
 
   bool has_variations() const override {
@@ -234,13 +255,19 @@ class CustomScript final : public Script {
   const CaseContext& context_;
   const Problem& problem_;
   Tensors inputs_;
+  Tape* tape_;
 };
 
 }  // namespace
 
 std::unique_ptr<Script> custom_script(const CaseContext& context, const Problem& problem,
-                                      Tensors inputs) {
-  return std::make_unique<CustomScript>(context, problem, std::move(inputs));
+                                      Tensors inputs, Tape* tape) {
+  return std::make_unique<CustomScript>(context, problem, std::move(inputs), tape);
+}
+
+std::unique_ptr<Examiner> custom_examiner(const Case& one, const Problem& problem, Tensors start,
+                                          uint64_t seed, StepSources sources) {
+  return std::make_unique<CustomExaminer>(one, problem, std::move(start), seed, std::move(sources));
 }
 
 }  // namespace kg

@@ -18,7 +18,7 @@ Replay replay(Player& player, Examiner& examiner, const StepSetting& setting, bo
 }  // namespace
 
 void examine_run(Player& player, Examiner& examiner,
-                 const std::function<void(const Step&)>& after) {
+                 const std::function<void(const Step&)>& on_outputs) {
   player.rewind(examiner.inputs_for(player.steps().front()));
   for (const Step& step : player.steps()) {
     try {
@@ -27,8 +27,8 @@ void examine_run(Player& player, Examiner& examiner,
       examiner.settle();  // an earlier step may have gone wrong first
       throw;
     }
+    on_outputs(step);
     examiner.examine(step, player.outputs());
-    after(step);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "run/sequence/player.hpp"
+#include "run/tape.hpp"
 
 namespace kg {
 
@@ -46,9 +47,19 @@ class Script {
   virtual bool has_reference() const = 0;
 };
 
-// The inputs are the declared ones. The context and the problem must outlive the script.
+// The inputs are the declared ones. The context and the problem must outlive the script. `tape`, if
+// not null, gets what the reference and the witness give on those inputs.
 std::unique_ptr<Script> custom_script(const CaseContext& context, const Problem& problem,
-                                      Tensors inputs);
+                                      Tensors inputs, Tape* tape);
+
+// What a step gives from a state, according to others than the side. Either may be empty.
+struct StepSources {
+  std::function<Tensors(const Step&, const Tensors& state, const Cut&)> reference;
+  std::function<Tensors(const Step&, const Tensors& state)> witness;
+};
+
+std::unique_ptr<Examiner> custom_examiner(const Case& one, const Problem& problem, Tensors start,
+                                          uint64_t seed, StepSources sources);
 
 // The three kinds of run. Each starts from the examiner's state, and throws Diverged.
 struct Replay {
@@ -56,7 +67,8 @@ struct Replay {
   bool same = true;  // as the first run, bit for bit
   bool throttled = false;
 };
-void examine_run(Player& player, Examiner& examiner, const std::function<void(const Step&)>& after);
+void examine_run(Player& player, Examiner& examiner,
+                 const std::function<void(const Step&)>& on_outputs);
 Replay checked_run(Player& player, Examiner& examiner, const StepSetting& setting);
 Replay unchecked_run(Player& player, Examiner& examiner, const StepSetting& setting);
 

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 
-#include "judge/assessment.hpp"
+#include "ops/decoder.hpp"
 #include "run/assistants.hpp"
 #include "run/records.hpp"
+#include "run/saved_case.hpp"
 #include "run/sequence/decoder_script.hpp"
+#include "run/sequence/outcome.hpp"
 #include "run/sequence/phases.hpp"
 
 namespace kg {
@@ -40,7 +42,9 @@ class SequenceRun {
         problem_(case_.problem),
         validation_(validation),
         result_(result),
-        board_(problem_, context.device) {}
+        board_(problem_, context.device) {
+    if (!context.kernels.options().save.empty()) tape_.emplace();
+  }
 
   void run(TranscriptShelf& shelf, std::optional<double> alpha) {
     try {
@@ -75,7 +79,7 @@ class SequenceRun {
     if (!case_.expect_error) problem_.op->check_values(problem_, inputs_);
     record_tensors(result_, problem_, inputs_, nullptr, nullptr, {});
     if (!is_decoder(*problem_.op)) {
-      script_ = custom_script(context_, problem_, inputs_);
+      script_ = custom_script(context_, problem_, inputs_, tape_ ? &*tape_ : nullptr);
       return;
     }
     std::string key;
@@ -125,6 +129,7 @@ class SequenceRun {
     side.examiner = script_->examiner(0, witness());
     Player& player = side.player.value();
     examine_run(player, *side.examiner, [&](const Step& step) {
+      if (tape_) tape_->record(player.kernel().role, player.outputs());
       if (!case_.bitwise || step.needs_logits == false) return;
       for (const auto& [name, output] : player.outputs()) {
         if (!problem_.tensor(name).is_read())
@@ -261,42 +266,14 @@ class SequenceRun {
     if (original_.player) validation_.original = summary_of(*original_.player);
   }
 
-  // The two sides may take different steps, so they are compared where both end.
-  void compare_sides(const std::string& name, OutputMetrics& metrics) const {
-    const Tensor& ours = candidate_.result()->at(name);
-    const Tensor& theirs = original_.result()->at(name);
-    const Closeness closeness = Standard(problem_, problem_.tensor(name)).closeness();
-    metrics.bitwise_equal = same_bits(ours, theirs);
-    metrics.candidate_vs_original =
-        to_comparison(compare(ours, theirs, closeness, 0).total, closeness);
-    metrics.candidate_vs_original->passed = true;  // both have matched the reference at every step
-  }
-
-  void record_outputs() {
-    if (!candidate_.examiner) return;
-    validation_.metrics = candidate_.examiner->metrics();
-    const SequenceRecord& ours = candidate_.examiner->record();
-    record_.steps_checked = ours.steps_checked;
-    record_.tokens = ours.tokens;
-    record_.near_ties = ours.near_ties;
-    const bool comparable = candidate_.result() != nullptr && original_.result() != nullptr &&
-                            ours.tokens == original_.examiner->record().tokens;
-    for (const TensorSpec& spec : problem_.tensors) {
-      if (!spec.is_written()) continue;
-      OutputRecord output{.name = spec.name, .layout = spec.layout};
-      output.metrics = validation_.metrics[spec.name];
-      if (original_.examiner && original_.examiner->metrics().contains(spec.name)) {
-        output.metrics.original_vs_fp64_sample =
-            original_.examiner->metrics().at(spec.name).candidate_vs_fp64_sample;
-      }
-      if (comparable && !output.metrics.candidate_vs_original)
-        compare_sides(spec.name, output.metrics);
-      if (const Tensors* last = candidate_.result())
-        output.candidate_sha256 = sha256(last->at(spec.name));
-      if (const Tensors* last = original_.result())
-        output.original_sha256 = sha256(last->at(spec.name));
-      result_.outputs.push_back(std::move(output));
-    }
+  void save(const Tape& tape) {
+    SavedCase saved = start_saved_case(result_, problem_, inputs_);
+    if (const Tensors* last = candidate_.result()) saved.candidate = *last;
+    if (const Tensors* last = original_.result(); last != nullptr && candidate_.examiner)
+      saved.original = *last;
+    saved.judged = candidate_.examiner && validation_.skip_reason.empty();
+    saved.steps = tape.stored();
+    result_.saved = save_case(context_.kernels.options().save, case_.id, saved);
   }
 
   void finish() {
@@ -307,8 +284,11 @@ class SequenceRun {
     if (auto fault = original_.player ? original_.player->release() : std::nullopt)
       warn_of_original(std::move(*fault));
     summarize();
-    record_outputs();
+    if (candidate_.examiner)
+      result_.outputs =
+          record_outcome(problem_, *candidate_.examiner, original_.examiner.get(), record_);
     result_.sequence = std::move(record_);
+    if (tape_ && script_) save(*tape_);
   }
 
   const CaseContext& context_;
@@ -318,6 +298,7 @@ class SequenceRun {
   CaseResult& result_;
   Board board_;
   Tensors inputs_;
+  std::optional<Tape> tape_;  // under --save
   std::unique_ptr<Script> script_;
   Participant original_;
   Participant candidate_;

@@ -2,6 +2,7 @@
 
 #include "report/codec/node.hpp"
 #include "report/verification.hpp"
+#include "run/saved_case.hpp"
 #include "suite/case.hpp"
 
 // Each step overwrites what it can recompute in a copy of the report, which is then compared with
@@ -14,6 +15,14 @@ using Disagreements = std::vector<Disagreement>;
 // when they could not be judged.
 std::optional<std::vector<Finding>> rejudge(const Case& one, const Path& file, CaseResult& result,
                                             Disagreements& found);
+
+// The same for a sequence, step by step. It sets the result's `sequence`.
+Judgement replay_sequence(const Case& one, const Problem& problem, const SavedCase& saved,
+                          CaseResult& result);
+
+// The tensors that `wanted` picks, in their logical shapes. Throws Error when one does not fit.
+Tensors fitted(const Problem& problem, bool (TensorSpec::*wanted)() const, std::string_view group,
+               const Tensors& saved);
 
 void recompute_timing(const Case& one, Timing& timing, Disagreements& found);
 

@@ -6,27 +6,10 @@
 #include "run/records.hpp"
 #include "run/saved_case.hpp"
 #include "run/verify/steps.hpp"
+#include "suite/sequence.hpp"
 
 namespace kg {
 namespace {
-
-// The tensors that `wanted` picks, in their logical shapes.
-Tensors fitted(const Problem& problem, bool (TensorSpec::*wanted)() const, std::string_view group,
-               const Tensors& saved) {
-  Tensors tensors;
-  for (const TensorSpec& spec : problem.tensors) {
-    if (!(spec.*wanted)()) continue;
-    const auto found = saved.find(spec.name);
-    if (found == saved.end() || found->second.dtype() != spec.layout.dtype ||
-        !broadcasts_to(found->second.shape(), spec.layout.shape)) {
-      throw Error("it has no tensor {} of type {} {}", saved_key(group, spec.name),
-                  name_of(spec.layout.dtype), to_string(spec.layout.shape));
-    }
-    tensors[spec.name] =
-        found->second.viewed_as(found->second.layout.broadcast_to(spec.layout.shape));
-  }
-  return tensors;
-}
 
 void fit(const Problem& problem, SavedCase& saved) {
   saved.inputs = fitted(problem, &TensorSpec::is_read, "input", saved.inputs);
@@ -69,14 +52,16 @@ Reference reference_for(const Problem& problem, const SavedCase& saved) {
   return nullptr;
 }
 
-Judgement judge_saved(const Case& one, const SavedCase& saved) {
+Judgement judge_saved(const Case& one, const SavedCase& saved, CaseResult& result) {
   // As in the run, a reference kernel's values are weighed by the problem as it was declared.
   Problem problem = one.problem;
   for (TensorSpec& spec : problem.tensors)
     spec.generated = std::ranges::count(saved.generated, spec.name) > 0;
   problem.op->check_values(problem, saved.inputs);
+  if (is_sequence(one)) return replay_sequence(one, problem, saved, result);
+  if (!saved.candidate) throw Error("it lacks the candidate's outputs");
   Judge judge(problem, reference_for(one.problem, saved), one.seed);
-  const Tensors& candidate = saved.candidate.value();
+  const Tensors& candidate = *saved.candidate;
   Judgement judgement = judge.judge(candidate, or_null(saved.original), Effort::thorough);
   std::ranges::move(judge.insensitivity(saved.original.has_value()),
                     std::back_inserter(judgement.findings));
@@ -108,6 +93,23 @@ void take_metrics(std::map<std::string, OutputMetrics> metrics, CaseResult& resu
 
 }  // namespace
 
+Tensors fitted(const Problem& problem, bool (TensorSpec::*wanted)() const, std::string_view group,
+               const Tensors& saved) {
+  Tensors tensors;
+  for (const TensorSpec& spec : problem.tensors) {
+    if (!(spec.*wanted)()) continue;
+    const auto found = saved.find(spec.name);
+    if (found == saved.end() || found->second.dtype() != spec.layout.dtype ||
+        !broadcasts_to(found->second.shape(), spec.layout.shape)) {
+      throw Error("it has no tensor {} of type {} {}", saved_key(group, spec.name),
+                  name_of(spec.layout.dtype), to_string(spec.layout.shape));
+    }
+    tensors[spec.name] =
+        found->second.viewed_as(found->second.layout.broadcast_to(spec.layout.shape));
+  }
+  return tensors;
+}
+
 std::optional<std::vector<Finding>> rejudge(const Case& one, const Path& file, CaseResult& result,
                                             Disagreements& found) {
   const size_t found_before = found.size();
@@ -127,7 +129,8 @@ std::optional<std::vector<Finding>> rejudge(const Case& one, const Path& file, C
     // Errors of other tensors would only bury the cause.
     if (found.size() > found_before) return std::nullopt;
     if (!intact) throw Error("its SHA-256 is {}\nthe report has {}", digest, result.saved->sha256);
-    Judgement judgement = saved.judged && saved.candidate ? judge_saved(one, saved) : Judgement();
+    if (!saved.judged && is_sequence(one)) return std::nullopt;  // it was cut short
+    Judgement judgement = saved.judged ? judge_saved(one, saved, result) : Judgement();
     take_metrics(std::move(judgement.metrics), result);
     return std::move(judgement.findings);
   } catch (const Error& error) {

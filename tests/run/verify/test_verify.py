@@ -1,14 +1,12 @@
 """--save keeps what verify needs to work a report out again, and any edit is named."""
 
-import copy
-import functools
 import hashlib
 import json
-import operator
 import shutil
 
 import doubling
 import pytest
+from run.verify.checks import check_agrees, edited, named, saved_file, verify
 from safetensors.numpy import load_file
 
 from run import knobs
@@ -29,32 +27,6 @@ ATTENTION = {
 TIMED = ("--max-slowdown", "1000", "--time-budget", "20")
 
 
-def verify(kg, report=None, *flags):
-    if report is not None:
-        kg.write("report.json", report)
-    outcome = kg.run("verify", "report.json", "-o", "verified.json", *flags, env={"PATH": "/"})
-    if outcome.code != 2:
-        outcome.report = json.loads((kg.folder / "verified.json").read_text())
-    return outcome
-
-
-def named(outcome):
-    places = [outcome.report, *outcome.report["cases"]]
-    return {one["field"] for place in places for one in place["disagreements"]}
-
-
-def check_agrees(kg, gated):
-    outcome = verify(kg)
-    assert outcome.code == 0, outcome
-    assert all(result["tensors_checked"] for result in outcome.report["cases"])
-    for key in "pass_counts", "manifest_sha256":
-        assert outcome.report[key] == gated.report[key]
-
-
-def saved_file(kg, result):
-    return kg.folder / "kept" / result["saved"]["file"]
-
-
 def leaves(value, path=()):
     if isinstance(value, (dict, list)):
         keys = value if isinstance(value, dict) else range(min(len(value), 2))
@@ -62,12 +34,6 @@ def leaves(value, path=()):
             yield from leaves(value[key], (*path, key))
     else:
         yield path, value
-
-
-def edited(report, path, value):
-    report = copy.deepcopy(report)
-    functools.reduce(operator.getitem, path[:-1], report)[path[-1]] = value
-    return report
 
 
 def test_the_ops_agree_in_every_form(kg):
