@@ -157,9 +157,7 @@ bool would_pass(const Standard& standard, Level level, const Truth& truth, int64
 }  // namespace
 
 Reference op_reference(const Problem& problem, Tensors inputs) {
-  return [&problem, inputs = std::move(inputs)](const RowsByOutput& rows) {
-    return reference_of(problem, inputs, rows);
-  };
+  return reference_of(problem, std::move(inputs));
 }
 
 Judge::Judge(const Problem& problem, Reference reference, uint64_t seed)

@@ -6,7 +6,7 @@ target_include_directories(builtins_support PUBLIC ${PROJECT_SOURCE_DIR}/src
 target_link_libraries(builtins_support PUBLIC Threads::Threads)
 
 # The shipped CPU kernels: an ordinary plug-in, in which `builtin:NAME` is the symbol NAME.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp backward/*.cpp fast/*.cpp transport/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp fast/*.cpp transport/*.cpp)
 add_library(builtins MODULE ${sources})
 target_link_libraries(builtins PRIVATE builtins_support hwy::hwy)
 set_target_properties(builtins PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${KERNELGATE_RESOURCES})

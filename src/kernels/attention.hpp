@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/support/call.hpp"
+#include "kernels/support/backward.hpp"
 
 namespace kg::kernels {
 
@@ -67,5 +67,9 @@ class Attention {
 void attend_plainly(const Attention& attention, int threads);
 // By online softmax, in vector instructions.
 void attend_in_tiles(const Attention& attention, int offered_threads);
+
+// The backward pass in the same way: on one thread, or with a KV head to each.
+void attention_backward(Backward& pass);
+void attention_threaded_backward(Backward& pass);
 
 }  // namespace kg::kernels

@@ -165,4 +165,4 @@ void attend_in_tiles(const Attention& attention, int offered_threads) {
 
 }  // namespace kg::kernels
 
-KG_BUILTIN(attention_flash)
+KG_BUILTIN_WITH_BACKWARD(attention_flash, attention_threaded_backward)

@@ -52,4 +52,4 @@ void attend_plainly(const Attention& attention, int threads) {
 
 }  // namespace kg::kernels
 
-KG_BUILTIN(attention_simple)
+KG_BUILTIN_WITH_BACKWARD(attention_simple, attention_backward)

@@ -1,6 +1,5 @@
-#include "kernels/backward/passes.hpp"
 #include "kernels/fast/gemm.hpp"
-#include "kernels/support/call.hpp"
+#include "kernels/support/backward.hpp"
 #include "kernels/support/math.hpp"
 #include "kernels/support/threads.hpp"
 
@@ -55,6 +54,41 @@ void matmul_tiled(const Call& call) {
     multiply_plainly(matmul, threads_worth_using(call.threads(), 2.0 * a.count() * b.size(1)));
   }
 }
+
+template <class T>
+std::vector<T> plain_product(const View& left, const View& right) {
+  const int64_t depth = left.size(1);
+  const int64_t width = right.size(1);
+  const std::vector<T> rows = right.values<T>();
+  std::vector<T> product(left.size(0) * width);
+  std::vector<T> weights(depth);
+  for (int64_t i = 0; i < left.size(0); ++i) {
+    left[i].load(weights.data());
+    combine_rows(weights.data(), depth, rows.data(), width, product.data() + i * width, width);
+  }
+  return product;
+}
+
+void differentiate(Backward& pass, bool tiled) {
+  const auto [a, b, out] = Matmul(pass.call);
+  const View upstream = pass.upstream(out.shape());
+  const auto multiply = [&](const char* input, const View& left, const View& right) {
+    if (!pass.wants(input)) return;
+    if (!tiled || !left.fits_f32() || !right.fits_f32()) {
+      return with_compute_type([&]<class T>(T) { pass.keep(input, plain_product<T>(left, right)); },
+                               left, right);
+    }
+    std::vector<float> product(left.size(0) * right.size(1));
+    gemm(left, right, View(product.data(), left.size(0), right.size(1), right.size(1)),
+         pass.call.threads());
+    pass.keep(input, std::move(product));
+  };
+  multiply("a", upstream, b.transposed());
+  multiply("b", a.transposed(), upstream);
+}
+
+void matmul_backward(Backward& pass) { differentiate(pass, false); }
+void matmul_tiled_backward(Backward& pass) { differentiate(pass, true); }
 
 }  // namespace
 }  // namespace kg::kernels

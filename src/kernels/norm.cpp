@@ -1,4 +1,4 @@
-#include "kernels/support/call.hpp"
+#include "kernels/support/backward.hpp"
 #include "kernels/support/math.hpp"
 
 namespace kg::kernels {
@@ -67,8 +67,50 @@ void layernorm_simple(const Call& call) {
                     norm.weight, bias, norm.out);
 }
 
+template <class T>
+void norm_gradients(Backward& pass, const Norm& norm, const View& upstream, bool centred) {
+  const std::vector<T> weight = norm.weight.values<T>();
+  const int64_t cols = std::ssize(weight);
+  std::vector<T> of_x = upstream.values<T>();
+  // These are sums over every row, taken in order.
+  std::vector<double> of_weight(cols);
+  std::vector<double> of_bias(cols);
+  std::vector<T> row(cols);
+  const auto mean_of = [&](auto term) { return sum_of(0, cols, term) / static_cast<T>(cols); };
+  for (int64_t i = 0; i < norm.x.size(0); ++i) {
+    norm.x[i].load(row.data());
+    for (int round = 0; centred && round < 2; ++round) subtract_mean(row);
+    const T rms =
+        std::sqrt(mean_of([&](int64_t j) { return row[j] * row[j]; }) + static_cast<T>(norm.eps));
+    T* gradient = of_x.data() + i * cols;
+    for (int64_t j = 0; j < cols; ++j) {
+      row[j] /= rms;
+      of_weight[j] += gradient[j] * row[j];
+      of_bias[j] += gradient[j];
+      gradient[j] *= weight[j];
+    }
+    const T level = centred ? mean_of([&](int64_t j) { return gradient[j]; }) : 0;
+    const T slope = mean_of([&](int64_t j) { return gradient[j] * row[j]; });
+    for (int64_t j = 0; j < cols; ++j) gradient[j] = (gradient[j] - level - row[j] * slope) / rms;
+  }
+  pass.keep("x", std::move(of_x));
+  pass.keep("weight", std::move(of_weight));
+  pass.keep("bias", std::move(of_bias));
+}
+
+void differentiate(Backward& pass, bool centred) {
+  const Norm norm(pass.call);
+  if (pass.wants("bias")) pass.call.tensor("bias", norm.weight.shape());
+  const View upstream = pass.upstream(norm.x.shape());
+  with_compute_type([&]<class T>(T) { norm_gradients<T>(pass, norm, upstream, centred); }, norm.x,
+                    norm.weight, upstream);
+}
+
+void rmsnorm_backward(Backward& pass) { differentiate(pass, false); }
+void layernorm_backward(Backward& pass) { differentiate(pass, true); }
+
 }  // namespace
 }  // namespace kg::kernels
 
-KG_BUILTIN(rmsnorm_simple)
-KG_BUILTIN(layernorm_simple)
+KG_BUILTIN_WITH_BACKWARD(rmsnorm_simple, rmsnorm_backward)
+KG_BUILTIN_WITH_BACKWARD(layernorm_simple, layernorm_backward)

@@ -1,6 +1,7 @@
+#include <algorithm>
 #include <cmath>
 
-#include "kernels/support/call.hpp"
+#include "kernels/support/backward.hpp"
 
 namespace kg::kernels {
 namespace {
@@ -41,8 +42,9 @@ class Rotation {
   std::vector<T> sin_;
 };
 
-template <class T>
-void rope_rows(const Call& call, const View& x, const View& out) {
+// Calls keep(batch, head, row, turned values). A `direction` of -1 turns back.
+template <class T, class Keep>
+void rope_rows(const Call& call, const View& x, double direction, Keep keep) {
   const int64_t rotary_dim = call.integer("rotary_dim", x.size(3));
   require(rotary_dim >= 0 && rotary_dim <= x.size(3), "rotary_dim must lie in 0..head_dim");
   require(rotary_dim % 2 == 0, "rotary_dim must be even");
@@ -53,12 +55,12 @@ void rope_rows(const Call& call, const View& x, const View& out) {
   Rotation<T> rotation(rotary_dim, theta, call.flag("interleaved"));
   std::vector<T> head(x.size(3));
   for (int64_t s = 0; s < x.size(2); ++s) {
-    rotation.move_to(position + s);
+    rotation.move_to(direction * (position + s));
     for (int64_t b = 0; b < x.size(0); ++b) {
       for (int64_t h = 0; h < x.size(1); ++h) {
         x[b][h][s].load(head.data());
         rotation.apply(head.data());
-        out[b][h][s].store(head.data());
+        keep(b, h, s, head);
       }
     }
   }
@@ -67,10 +69,26 @@ void rope_rows(const Call& call, const View& x, const View& out) {
 void rope_simple(const Call& call) {
   const View x = call.tensor_sized_by("x", {"batch", "heads", "seq_len", "head_dim"});
   const View out = call.tensor("out", x.shape());
-  with_compute_type([&]<class T>(T) { rope_rows<T>(call, x, out); }, x, out);
+  const auto store = [&](int64_t b, int64_t h, int64_t s, const auto& head) {
+    out[b][h][s].store(head.data());
+  };
+  with_compute_type([&]<class T>(T) { rope_rows<T>(call, x, 1, store); }, x, out);
+}
+
+void rope_backward(Backward& pass) {
+  const View x = pass.call.tensor_sized_by("x", {"batch", "heads", "seq_len", "head_dim"});
+  const View upstream = pass.upstream(x.shape());
+  const auto differentiate = [&]<class T>(T) {
+    std::vector<T> gradient(x.count());
+    rope_rows<T>(pass.call, upstream, -1, [&](int64_t b, int64_t h, int64_t s, const auto& head) {
+      std::ranges::copy(head, gradient.begin() + ((b * x.size(1) + h) * x.size(2) + s) * x.size(3));
+    });
+    pass.keep("x", std::move(gradient));
+  };
+  with_compute_type(differentiate, x, upstream);
 }
 
 }  // namespace
 }  // namespace kg::kernels
 
-KG_BUILTIN(rope_simple)
+KG_BUILTIN_WITH_BACKWARD(rope_simple, rope_backward)

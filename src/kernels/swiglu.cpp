@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "kernels/support/call.hpp"
+#include "kernels/support/backward.hpp"
 
 namespace kg::kernels {
 namespace {
@@ -31,7 +31,33 @@ void swiglu_simple(const Call& call) {
   with_compute_type([&]<class T>(T) { swiglu_rows<T>(gate, up, out); }, gate, up, out);
 }
 
+template <class T>
+void swiglu_gradients(Backward& pass, std::vector<T> gates, std::vector<T> ups,
+                      const std::vector<T>& upstream) {
+  for (size_t j = 0; j < gates.size(); ++j) {
+    const T gate = gates[j];
+    const T decay = std::exp(-std::abs(gate));
+    const T sigmoid = (gate < 0 ? decay : 1) / (1 + decay);
+    const T rest = (gate < 0 ? 1 : decay) / (1 + decay);
+    gates[j] = upstream[j] * ups[j] * (sigmoid + gate * sigmoid * rest);
+    ups[j] = upstream[j] * silu(gate);
+  }
+  pass.keep("gate", std::move(gates));
+  pass.keep("up", std::move(ups));
+}
+
+void swiglu_backward(Backward& pass) {
+  const View gate = pass.call.tensor_sized_by("gate", {"rows", "cols"});
+  const View up = pass.call.tensor("up", gate.shape());
+  const View upstream = pass.upstream(gate.shape());
+  with_compute_type(
+      [&]<class T>(T) {
+        swiglu_gradients(pass, gate.values<T>(), up.values<T>(), upstream.values<T>());
+      },
+      gate, up, upstream);
+}
+
 }  // namespace
 }  // namespace kg::kernels
 
-KG_BUILTIN(swiglu_simple)
+KG_BUILTIN_WITH_BACKWARD(swiglu_simple, swiglu_backward)

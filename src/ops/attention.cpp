@@ -174,6 +174,8 @@ class Attention final : public Op {
     const double scale = problem.params.number("scale");
     return {{"scale", scale == 0 ? 0.125 : scale / 2}};
   }
+
+  const Gradients* gradients() const override { return &attention_gradients(); }
 };
 
 }  // namespace

@@ -71,16 +71,21 @@ std::vector<double> read_row(const Tensor& tensor, int64_t row) {
 ExpectedByOutput reference_by_rows(
     const RowsByOutput& rows, int64_t width,
     const std::function<void(int64_t, std::span<Expected>)>& compute) {
-  const std::vector<int64_t>& wanted = rows.at("out");
   ExpectedByOutput result;
-  std::vector<Expected>& out = result["out"];
-  out.resize(wanted.size() * width);
+  result["out"] = expect_rows(rows.at("out"), width, compute);
+  return result;
+}
+
+std::vector<Expected> expect_rows(
+    const std::vector<int64_t>& wanted, int64_t width,
+    const std::function<void(int64_t, std::span<Expected>)>& compute) {
+  std::vector<Expected> out(wanted.size() * width);
   const int64_t rows_a_task = 1 + 8192 / (width + 16);
   parallel_for(std::ssize(wanted), rows_a_task, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i)
       compute(wanted[i], std::span(out).subspan(i * width, width));
   });
-  return result;
+  return out;
 }
 
 }  // namespace kg

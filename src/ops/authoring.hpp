@@ -35,6 +35,10 @@ ExpectedByOutput reference_by_rows(
     const RowsByOutput& rows, int64_t width,
     const std::function<void(int64_t, std::span<Expected>)>& compute);
 
+// The same for any one output.
+std::vector<Expected> expect_rows(const std::vector<int64_t>& wanted, int64_t width,
+                                  const std::function<void(int64_t, std::span<Expected>)>& compute);
+
 inline double square(double x) { return x * x; }
 
 }  // namespace kg

@@ -40,6 +40,29 @@ Sampling Gradients::sampling(const Problem& problem, const TensorSpec& gradient)
   return sampling;
 }
 
+BoundReference Gradients::bind(const Problem& problem, Tensors inputs) const {
+  return [this, &problem, inputs = std::move(inputs)](const RowsByOutput& rows) {
+    return reference(problem, inputs, rows);
+  };
+}
+
+Precision saved_precision(const Problem& problem, std::string_view input) {
+  const DType read = problem.tensor(input).layout.dtype;
+  const DType written = problem.tensor("out").layout.dtype;
+  return {problem, roundoff(read) > roundoff(written) ? read : written};
+}
+
+Slack stored_partial_sums(const Precision& precision, const Terms& terms, double stores) {
+  const double largest2 = std::max(terms.peak * terms.peak, terms.total * terms.total);
+  if (!(terms.squares > 0)) return {};
+  const double mean_square = (terms.squares + largest2) / 4;  // of the running total
+  const double one_store = precision.storage * precision.storage * mean_square +
+                           precision.underflow * precision.underflow;
+  // Equal shares are all rounded the same way.
+  const double aligned = precision.storage * std::abs(terms.total) / 3 + precision.underflow;
+  return {stores * one_store, 0, terms.repetition * stores * aligned};
+}
+
 bool has_backward(const Problem& problem) {
   return !problem.tensors.empty() && !problem.tensors.back().gradient_of.empty();
 }
@@ -55,18 +78,20 @@ Sampling sampling_of(const Problem& problem, const TensorSpec& output) {
                               : problem.op->sampling(problem, output);
 }
 
-ExpectedByOutput reference_of(const Problem& problem, const Tensors& inputs,
-                              const RowsByOutput& rows) {
+BoundReference reference_of(const Problem& problem, Tensors inputs) {
   const Gradients* gradients = gradients_in(problem);
-  if (gradients == nullptr) return problem.op->reference(problem, inputs, rows);
-  RowsByOutput forward;
-  RowsByOutput backward;
-  for (const auto& entry : rows)
-    (problem.tensor(entry.first).gradient_of.empty() ? forward : backward).insert(entry);
-  ExpectedByOutput result;
-  if (!forward.empty()) result = problem.op->reference(problem, inputs, forward);
-  if (!backward.empty()) result.merge(gradients->reference(problem, inputs, backward));
-  return result;
+  BoundReference backward = gradients != nullptr ? gradients->bind(problem, inputs) : nullptr;
+  return [&problem, inputs = std::move(inputs),
+          backward = std::move(backward)](const RowsByOutput& rows) {
+    RowsByOutput of_outputs;
+    RowsByOutput of_gradients;
+    for (const auto& entry : rows)
+      (problem.tensor(entry.first).gradient_of.empty() ? of_outputs : of_gradients).insert(entry);
+    ExpectedByOutput result;
+    if (!of_outputs.empty()) result = problem.op->reference(problem, inputs, of_outputs);
+    if (!of_gradients.empty()) result.merge(backward(of_gradients));
+    return result;
+  };
 }
 
 std::vector<Probe> probes_of(const Problem& problem, const Tensors& declared) {

@@ -12,6 +12,8 @@ class Norm : public Op {
   void check(const Problem& problem) const override;
   std::vector<Probe> probes(const Problem& problem, const Tensors& declared) const override;
   Params other_scalars(const Problem& problem) const override;
+  // One pass serves both norms: it subtracts the mean where the op has a bias.
+  const Gradients* gradients() const override;
 
  protected:
   // Sets out to x / sqrt(mean(x^2) + eps) * weight, and returns the reciprocal of that root.

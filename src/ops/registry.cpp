@@ -18,6 +18,7 @@ namespace kg {
   OP(pairwise_lse)         \
   OP(sinkhorn)             \
   OP(decoder)              \
+  OP(lowrank_attention)    \
   OP(custom)
 
 #define KERNELGATE_DECLARE_OP(name) const Op& name##_op();

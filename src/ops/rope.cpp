@@ -1,4 +1,5 @@
 #include "ops/authoring.hpp"
+#include "ops/gradients.hpp"
 
 namespace kg {
 namespace {
@@ -24,7 +25,8 @@ class Rotation {
       const double sine = std::sin(angle);
       // The angle may be formed in the accumulator's type, where the power's exponent errs too.
       const double angle_error =
-          precision_.arithmetic * (1 + angle * (1 + std::abs(std::log(frequencies_[t])) / 2));
+          precision_.arithmetic *
+          (1 + std::abs(angle) * (1 + std::abs(std::log(frequencies_[t])) / 2));
       const double turned = square(angle_error) * (square(x[first]) + square(x[second]));
       out[first] = combine(x[first] * cosine, -x[second] * sine, turned);
       out[second] = combine(x[second] * cosine, x[first] * sine, turned);
@@ -44,6 +46,25 @@ class Rotation {
   Precision precision_;
   bool interleaved_;
   std::vector<double> frequencies_;
+};
+
+// The upstream gradient, turned back.
+class RopeGradients final : public Gradients {
+ public:
+  std::vector<std::string> tensors() const override { return {"x", "out"}; }
+  double flops(const Problem& problem) const override { return problem.op->flops(problem); }
+
+  ExpectedByOutput reference(const Problem& problem, const Tensors& inputs,
+                             const RowsByOutput& rows) const override {
+    const Tensor& upstream = inputs.at("grad_out");
+    const Rotation rotation(problem.params, saved_precision(problem, "x"));
+    const double start = problem.params.number("position");
+    const auto compute = [&](int64_t row, std::span<Expected> out) {
+      rotation.turn(read_row(upstream, row),
+                    -start - static_cast<double>(row % upstream.shape()[2]), out);
+    };
+    return {{"grad_x", expect_rows(rows.at("grad_x"), upstream.shape()[3], compute)}};
+  }
 };
 
 class Rope final : public Op {
@@ -126,6 +147,11 @@ class Rope final : public Op {
     // An earlier position, where there is one, stays inside any table that the kernel has built.
     const int64_t position = problem.params.integer("position");
     return {{"theta", problem.params.number("theta") * 4}, {"position", position / 2}};
+  }
+
+  const Gradients* gradients() const override {
+    static const RopeGradients gradients;
+    return &gradients;
   }
 };
 

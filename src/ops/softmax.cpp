@@ -1,4 +1,5 @@
 #include "ops/exponentials.hpp"
+#include "ops/gradients.hpp"
 
 namespace kg {
 namespace {
@@ -26,6 +27,71 @@ void softmax_row(const std::vector<double>& x, const Precision& precision, bool 
     out[j] = {p, careful, Slack{u2 * (1 + gap2), staged_shared} * p};
   }
 }
+
+// p (g - sum(g p)), where p may be the forward pass's stored result.
+void softmax_gradient_row(const std::vector<double>& x, const std::vector<double>& upstream,
+                          const Precision& precision, bool staged_log_sum,
+                          std::span<Expected> out) {
+  softmax_row(x, precision, staged_log_sum, out);
+  const double u2 = square(precision.storage);
+  std::vector<double> products(x.size());
+  Expected mean;
+  double concentration = 0;
+  for (const Expected& p : out) concentration += square(p.value);
+  // Probabilities within a few last places of one another are all rounded the same way.
+  const auto visible =
+      static_cast<double>(x.size() - std::ranges::count(out, 0.0, &Expected::value));
+  const bool flat = visible * concentration - 1 < 16 * u2;
+  Slack careful_common;  // relative errors of the whole row
+  Slack staged_common;
+  for (size_t j = 0; j < x.size(); ++j) {
+    Expected& p = out[j];
+    const double lost = std::min(p.value, precision.underflow);
+    p.careful = p.careful + Slack{u2 * square(p.value) + square(lost), 0,
+                                  flat ? precision.storage * p.value : 0};
+    if (p.value < 8 * precision.underflow) p.careful.drift += lost;
+    products[j] = upstream[j] * p.value;
+    mean.careful.noise += square(upstream[j]) * p.careful.noise + u2 * square(products[j]);
+    mean.careful.drift += std::abs(upstream[j]) * p.careful.drift;
+    mean.staged.noise += square(upstream[j]) * p.staged.noise + square(precision.underflow);
+    careful_common.shared += p.careful.shared / concentration;
+    staged_common.shared += p.staged.shared / concentration;
+  }
+  const Terms terms = Terms::of(products);
+  mean.value = terms.total;
+  // Few distinct probabilities mean few distinct roundings.
+  careful_common.shared += u2 + square(precision.arithmetic);
+  mean.careful = shared_by_row(mean.careful + precision.sum(terms) + careful_common * mean.value);
+  mean.staged = shared_by_row(mean.staged + staged_common * mean.value);
+  for (size_t j = 0; j < x.size(); ++j) {
+    const Expected p = out[j];
+    const double gap = upstream[j] - mean.value;
+    const Slack two_terms{square(products[j]) + square(p.value * mean.value)};
+    out[j] = {p.value * gap,
+              p.careful * gap + mean.careful * p.value + two_terms * precision.arithmetic +
+                  Slack{u2} * (p.value * gap),
+              p.staged * gap + mean.staged * p.value + two_terms * precision.storage};
+  }
+}
+
+class SoftmaxGradients final : public Gradients {
+ public:
+  std::vector<std::string> tensors() const override { return {"x", "out"}; }
+  double flops(const Problem& problem) const override {
+    return 4.0 * problem.tensor("x").layout.count();
+  }
+
+  ExpectedByOutput reference(const Problem& problem, const Tensors& inputs,
+                             const RowsByOutput& rows) const override {
+    const Tensor& x = inputs.at("x");
+    const Precision precision = saved_precision(problem, "x");
+    const auto compute = [&](int64_t row, std::span<Expected> out) {
+      softmax_gradient_row(read_row(x, row), read_row(inputs.at("grad_out"), row), precision,
+                           problem.storage_intermediates, out);
+    };
+    return {{"grad_x", expect_rows(rows.at("grad_x"), x.shape()[1], compute)}};
+  }
+};
 
 class Softmax final : public Op {
  public:
@@ -57,6 +123,11 @@ class Softmax final : public Op {
 
   std::vector<Probe> probes(const Problem& problem, const Tensors& /*declared*/) const override {
     return logit_probes(problem);
+  }
+
+  const Gradients* gradients() const override {
+    static const SoftmaxGradients gradients;
+    return &gradients;
   }
 };
 

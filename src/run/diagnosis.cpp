@@ -169,4 +169,30 @@ void diagnose(Trial& trial, Side& candidate, const CallResult& call, const Tenso
   }
 }
 
+void blame_stale_input(const CaseContext& context, const Trial& trial, const Tensors& earlier,
+                       std::vector<Finding>& findings) {
+  constexpr int most_suspects = 8;  // each costs a reference
+  const auto first = std::ranges::find(findings, Severity::failure, &Finding::severity);
+  if (first == findings.end() || first->kind != FindingKind::mismatch || trial.needs_original())
+    return;
+  int suspects = 0;
+  for (const auto& [name, values] : earlier) {
+    if (values.data == trial.inputs().at(name).data) continue;
+    if (++suspects > most_suspects) return;
+    Tensors mixed = trial.inputs();
+    mixed[name] = values;
+    const Judgement judgement = Trial(context, trial.problem(), std::move(mixed))
+                                    .judge(trial.candidate.value(), Effort::quick);
+    const bool explained = std::ranges::none_of(judgement.findings, [&](const Finding& finding) {
+      return finding.output == first->output && finding.kind != FindingKind::precision_loss;
+    });
+    if (!explained) continue;
+    return name_cause(
+        findings, FindingKind::stale_result,
+        fmt::format("it still uses the earlier values of {0}; rebuild what it keeps of {0}, "
+                    R"(or mark {0} "constant" if it never changes)",
+                    name));
+  }
+}
+
 }  // namespace kg

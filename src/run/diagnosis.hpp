@@ -22,4 +22,9 @@ std::string describe_difference(const Problem& problem, const Tensors& first,
 void diagnose(Trial& trial, Side& candidate, const CallResult& call, const Tensors* earlier,
               std::vector<Finding>& findings);
 
+// If the candidate's wrong values on `trial` are right for the `earlier` values of one input, it
+// has kept something made from that input, and `findings` are rewritten to say so.
+void blame_stale_input(const CaseContext& context, const Trial& trial, const Tensors& earlier,
+                       std::vector<Finding>& findings);
+
 }  // namespace kg

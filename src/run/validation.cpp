@@ -292,8 +292,13 @@ class Validator {
     const bool right =
         !any_failure(findings) && (original_passes || findings.empty()) && trial.can_judge();
     if (!original_passes) demote(findings);
-    if (call.is_clean() && any_failure(findings))
+    if (call.is_clean() && any_failure(findings)) {
       diagnose(trial, *candidate_, call, &previous_.value(), findings);
+      // Only redrawn values are kept, and only they are sure to differ from the earlier ones
+      // throughout.
+      if (&trial == &result_.trials.back())
+        blame_stale_input(context_, trial, result_.trials.front().inputs(), findings);
+    }
     if (right) std::ranges::move(check_bitwise(trial), std::back_inserter(findings));
     // One warning of a kind says enough.
     std::erase_if(findings, [&](const Finding& finding) {

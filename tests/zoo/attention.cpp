@@ -1,6 +1,7 @@
 #include <cmath>
+#include <optional>
 
-#include "kernel.hpp"
+#include "gradients.hpp"
 
 namespace zoo {
 namespace {
@@ -60,6 +61,7 @@ class Attention {
  public:
   Attention(const Inputs& in, const Numerics& numerics, Traits& traits)
       : in_(in), r(numerics), is{traits} {
+    if (in.has("grad_out")) backward_.emplace(in, numerics, traits);
     if (is.scale_off) scale_ *= 1.02;
     if (is.scale_rounded) scale_ = round_to(Format::bf16, scale_);
     if (in.has("mask")) {
@@ -202,6 +204,8 @@ class Attention {
     for (const double sum : all.sums) {
       out.push_back(all.total == 0 && !is.empty_row_nan ? 0 : r(sum * r(1 / all.total)));
     }
+    if (backward_)
+      backward_->add_query(row, r(all.maximum + r(std::log(all.total))), out, kv_offset(0));
   }
 
   const Inputs& in_;
@@ -224,6 +228,7 @@ class Attention {
   double scale_ = in_.scalar("scale");
   std::string_view causal_ = in_.text("causal", "none");
   bool additive_ = in_.text("mask", "none") == "additive";
+  mutable std::optional<AttentionBackward> backward_;
   // The row being computed.
   int64_t batch_ = 0;
   int64_t head_ = 0;

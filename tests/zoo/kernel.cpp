@@ -7,6 +7,8 @@
 #include <thread>
 #include <utility>
 
+#include "gradients.hpp"
+
 namespace zoo {
 
 using kg::kernels::View;
@@ -118,6 +120,7 @@ void perform(const kg_call* call, const char* first_input, Compute compute) {
   const Numerics numerics(traits, input.format());
 
   Values values = compute(inputs, numerics, traits);
+  if (inputs.has("grad_out")) finish_backward(inputs, numerics, traits, values);
   if (traits.claim("cached_on_pointer")) {
     values = memory.results.try_emplace(input.data(), values).first->second;
   }
@@ -151,14 +154,15 @@ Inputs::Inputs(const kg_call* call, Traits& traits)
       alignment_assumed_(traits.claim("alignment_assumed")),
       reads_past_end_(traits.claim("reads_past_end")) {}
 
-Values Inputs::read(const char* name) const {
+Values Inputs::read(const char* name, bool assumed_dense) const {
   if (!has(name)) return {};
   kg_tensor seen = *call_->tensor(call_, name);
   std::vector<int64_t> strides(seen.strides, seen.strides + seen.ndim);
   seen.strides = strides.data();
   int64_t dense = 1;
   for (int axis = seen.ndim - 1; axis >= 0; dense *= seen.shape[axis--]) {
-    if (strides_ignored_ || (zero_stride_ignored_ && strides[axis] == 0)) strides[axis] = dense;
+    if (assumed_dense || strides_ignored_ || (zero_stride_ignored_ && strides[axis] == 0))
+      strides[axis] = dense;
   }
   if (alignment_assumed_) seen.data = bytes_of(seen) - reinterpret_cast<uintptr_t>(seen.data) % 16;
   Values values =

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "kernels/support/call.hpp"
 #include "numerics.hpp"
@@ -14,9 +15,11 @@ class Inputs : public kg::kernels::Call {
  public:
   Inputs(const kg_call* call, Traits& traits);
 
-  Values read(const char* name) const;
+  Values read(const char* name, bool assumed_dense = false) const;
   double scalar(const char* name) const;
   int64_t size(const char* param) const { return integer(param, 0); }
+
+  mutable std::map<std::string, Values> gradients;  // by the name of their input
 
  private:
   const kg_call* call_;

@@ -25,13 +25,17 @@ class Backward {
     stores_.push_back([gradient, values = std::move(values)] { gradient.store(values.data()); });
   }
 
+  void store() const {
+    for (const auto& one : stores_) one();
+  }
+
   // Runs both passes where the case has an upstream gradient, and else the forward pass alone.
   template <void (*forward)(const Call&), void (*backward)(Backward&)>
   static void run(const Call& call) {
     Backward pass(call);
     if (call.has("grad_out")) backward(pass);
     forward(call);
-    for (const auto& store : pass.stores_) store();
+    pass.store();
   }
 
   const Call& call;

@@ -1,6 +1,8 @@
 #include "kernels/support/call.hpp"
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 #include <string>
 
 namespace kg::kernels {
@@ -51,6 +53,12 @@ int64_t Call::integer(const char* name, int64_t fallback) const {
   constexpr double limit = 0x1p60;
   return static_cast<int64_t>(
       std::clamp(number(name, static_cast<double>(fallback)), -limit, limit));
+}
+
+void Call::note_number(const char* key, double value) const {
+  std::array<char, 32> json{};
+  std::to_chars(json.data(), json.data() + json.size() - 1, value);
+  note(key, std::isfinite(value) ? json.data() : "null");
 }
 
 int run(const kg_call* call, void (*kernel)(const Call&)) noexcept {

@@ -27,6 +27,8 @@ class Call {
   double number(const char* name, double fallback) const {
     return call_->number(call_, name, fallback);
   }
+  void* state() const { return call_->state; }
+  void note_number(const char* key, double value) const;
   int64_t integer(const char* name, int64_t fallback) const;
   bool flag(const char* name) const { return number(name, 0) != 0; }
   std::string_view text(const char* name, const char* fallback) const {

@@ -30,4 +30,28 @@ std::vector<int64_t> AttentionGeometry::key_lengths(const Tensors& inputs) const
   return lengths;
 }
 
+ScoreBias::ScoreBias(const Problem& problem, const Tensors& inputs) : geometry_(problem.params) {
+  const AttentionGeometry& g = geometry_;
+  if (problem.find("mask") != nullptr) {
+    const Tensor& mask = inputs.at("mask");
+    mask_ = mask.viewed_as(mask.layout.broadcast_to({g.batch, g.heads, g.q_len, g.kv_len}));
+  }
+  if (problem.find("alibi_slopes") != nullptr) slopes_ = inputs.at("alibi_slopes").values();
+}
+
+std::vector<double> ScoreBias::of_query(int64_t row, int64_t length) const {
+  const AttentionGeometry& g = geometry_;
+  std::vector<double> bias(length);
+  if (mask_) mask_->read(row * g.kv_len, bias);
+  const bool boolean = mask_ && mask_->dtype() == DType::boolean;
+  const int64_t position = g.position(row % g.q_len, length);
+  const auto [begin, end] = g.visible(position, length);
+  const double slope = slopes_.empty() ? 0 : slopes_[row / g.q_len % g.heads];
+  for (int64_t j = 0; j < length; ++j) {
+    const bool hidden = j < begin || j >= end || (boolean && bias[j] == 0);
+    bias[j] = hidden ? -INFINITY : (boolean ? 0 : bias[j]) - slope * std::abs(position - j);
+  }
+  return bias;
+}
+
 }  // namespace kg

@@ -20,9 +20,31 @@ struct AttentionGeometry {
   bool causal, top_left;
 };
 
+// What ALiBi and the mask add to the scores; minus infinity hides a key.
+class ScoreBias {
+ public:
+  ScoreBias(const Problem& problem, const Tensors& inputs);
+  // For a row of q, over its `length` valid keys.
+  std::vector<double> of_query(int64_t row, int64_t length) const;
+
+ private:
+  AttentionGeometry geometry_;
+  std::optional<Tensor> mask_;  // broadcast to the full shape
+  std::vector<double> slopes_;
+};
+
+// The squared change in a probability when its score errs by sqrt(variance).
+inline double moved_probability(double p, double log_p, double variance) {
+  if (variance < 0.01) return p * p * variance;
+  return square(std::min(1.0, (std::exp(log_p + 2 * std::sqrt(variance)) - p) / 2));
+}
+
 std::vector<Expected> attention_reference(const Problem& problem, const Tensors& inputs,
                                           const std::vector<int64_t>& rows);
 
 std::vector<Probe> attention_probes(const Problem& problem, const Tensors& declared);
+std::vector<Probe> attention_gradient_probes(const Problem& problem);
+
+const Gradients& attention_gradients();
 
 }  // namespace kg

@@ -116,4 +116,18 @@ std::vector<Probe> attention_probes(const Problem& problem, const Tensors& decla
   return probes;
 }
 
+std::vector<Probe> attention_gradient_probes(const Problem& problem) {
+  // Just where exp(0 - lse) overflows, as it does for the padding of a tile. An original that
+  // cannot take the far lower scores of the forward probe still vouches for these.
+  const double overflowing = problem.dtype() == DType::f64 ? 1024 : 128;
+  // Only a dominant key's gradients stand out from the rounding of all the others'.
+  const int64_t last = problem.params.integer("kv_len") - 1;
+  const ProbeRule end_keys_dominant = [last](double draw, const Shape& index) {
+    return index[2] == 0 || index[2] == last ? 8 * draw : draw / 8;
+  };
+  return {{"every log-sum-exp below where exp overflows", offset_scores(problem, -overflowing, 1)},
+          {"the first and last keys dominant in the gradients",
+           {{"q", normal_rule(0, 0.125)}, {"k", end_keys_dominant}, {"v", end_keys_dominant}}}};
+}
+
 }  // namespace kg

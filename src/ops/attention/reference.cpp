@@ -43,8 +43,7 @@ class QueryTile {
     const AttentionGeometry geometry;
     const Precision precision;
     const Tensors& inputs;
-    std::optional<Tensor> mask;  // broadcast to the full shape
-    std::vector<double> slopes;
+    const ScoreBias bias;
     double v_repetition;
     bool one_byte;
   };
@@ -81,33 +80,9 @@ class QueryTile {
   }
 
  private:
-  // What ALiBi and the mask add to each score; minus infinity hides the key.
-  std::vector<double> biases(int64_t row) const {
-    const AttentionGeometry& geometry = shared_.geometry;
-    const int64_t length = kv_.k.rows();
-    std::vector<double> bias(length);
-    if (shared_.mask) shared_.mask->read(row * geometry.kv_len, bias);
-    const bool boolean = shared_.mask && shared_.mask->dtype() == DType::boolean;
-    const int64_t position = geometry.position(row % geometry.q_len, length);
-    const auto [begin, end] = geometry.visible(position, length);
-    const double slope =
-        shared_.slopes.empty() ? 0 : shared_.slopes[row / geometry.q_len % geometry.heads];
-    for (int64_t j = 0; j < length; ++j) {
-      const bool hidden = j < begin || j >= end || (boolean && bias[j] == 0);
-      bias[j] = hidden ? -INFINITY : (boolean ? 0 : bias[j]) - slope * std::abs(position - j);
-    }
-    return bias;
-  }
-
-  // The squared change in a probability when its score errs by sqrt(variance).
-  static double moved(double p, double log_p, double variance) {
-    if (variance < 0.01) return p * p * variance;
-    return square(std::min(1.0, (std::exp(log_p + 2 * std::sqrt(variance)) - p) / 2));
-  }
-
   RowFacts weigh_keys(int64_t i) {
     const double scale = shared_.geometry.scale;
-    const std::vector<double> bias = biases(rows_[i]);
+    const std::vector<double> bias = shared_.bias.of_query(rows_[i], kv_.k.rows());
     std::vector<double> scores = bias;
     for (int64_t j = 0; j < std::ssize(bias); ++j) {
       if (bias[j] != -INFINITY) scores[j] += scale * dots_(i, j);
@@ -146,8 +121,8 @@ class QueryTile {
       // In stages the dot product, its scaled value and each later step are rounded.
       const double staged_variance =
           tied ? 0 : u2 * (2 * dot2 + terms2 + later2 + (bias[j] != 0 ? square(scores[j]) : 0));
-      const double careful_weight = moved(p, scores[j] - log_sum, careful_variance);
-      const double staged_weight = moved(p, scores[j] - log_sum, staged_variance);
+      const double careful_weight = moved_probability(p, scores[j] - log_sum, careful_variance);
+      const double staged_weight = moved_probability(p, scores[j] - log_sum, staged_variance);
 
       const int64_t at = weights_a_query * i;
       on_v_(at + plain, j) = p;
@@ -212,20 +187,12 @@ class QueryTile {
 
 QueryTile::Shared shared_facts(const Problem& problem, const Tensors& inputs) {
   const Tensor& v = inputs.at("v");
-  QueryTile::Shared shared{AttentionGeometry(problem.params),
-                           Precision(problem, v.dtype()),
-                           inputs,
-                           {},
-                           {},
-                           repetition_in(v),
-                           size_of(v.dtype()) == 1};
-  const AttentionGeometry& g = shared.geometry;
-  if (problem.find("mask") != nullptr) {
-    const Tensor& mask = inputs.at("mask");
-    shared.mask = mask.viewed_as(mask.layout.broadcast_to({g.batch, g.heads, g.q_len, g.kv_len}));
-  }
-  if (problem.find("alibi_slopes") != nullptr) shared.slopes = inputs.at("alibi_slopes").values();
-  return shared;
+  return {AttentionGeometry(problem.params),
+          Precision(problem, v.dtype()),
+          inputs,
+          ScoreBias(problem, inputs),
+          repetition_in(v),
+          size_of(v.dtype()) == 1};
 }
 
 }  // namespace

@@ -237,6 +237,7 @@ Document view_of(const Report& report) {
   document.totals = status_totals(document.main) + timing_totals(report);
   document.further.push_back(phases_section(report));
   if (report.command == "sweep") document.further.push_back(scaling_section(find_scaling(report)));
+  document.further.push_back(backward_section(report));
   document.further.push_back(metrics_section(group_by_seed(report)));
   if (report.tuning) add_tuning(document, *report.tuning);
   std::erase_if(document.further, [](const Section& section) { return section.entries.empty(); });

@@ -17,4 +17,7 @@ Section metrics_section(const std::vector<SeedGroup>& groups);
 // The table of settings, and a remark on the choice.
 void add_tuning(Document& document, const Tuning& tuning);
 
+// For each timed forward_backward case that has a forward twin, the difference of their times.
+Section backward_section(const Report& report);
+
 }  // namespace kg::view

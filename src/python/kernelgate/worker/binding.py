@@ -91,7 +91,10 @@ class Binding:
     def _returns(self, written: list[str]) -> Returns:
         outputs = [name for name in written if self._call.tensors[name].role == "output"]
         named = set() if self._framework.immutable else self._function.names.intersection(outputs)
-        optional = {n for n in outputs if n.endswith("_scale") and n[: -len("_scale")] in written}
+        everything = self._call.named("output", "inout")
+        optional = {
+            n for n in outputs if n.endswith("_scale") and n.removesuffix("_scale") in everything
+        }
         required = [name for name in outputs if name not in named | optional]
         if self._arguments.offers_outputs(self._function):
             required = []

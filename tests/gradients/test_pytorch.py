@@ -1,0 +1,39 @@
+"""PyTorch's own backward kernels raise no false alarm."""
+
+from zoo import catalog
+
+from gradients import drawn
+
+DTYPES = ["f32", "bf16", "f16"]
+PLAIN = catalog.USUAL_PARAMS | {
+    "attention": {
+        "heads": 4,
+        "kv_heads": 1,
+        "q_len": 70,
+        "kv_len": 70,
+        "head_dim": 32,
+        "causal": True,
+    },
+    "layernorm": {"rows": 64, "cols": 130},
+}
+
+
+def assert_all_pass(outcome):
+    alarms = [
+        catalog.explain(each) for each in outcome.report["cases"] if each["status"] != "passed"
+    ]
+    assert outcome.code == 0 and not alarms, "\n".join(alarms)
+
+
+def test_on_plain_and_random_cases(kg):
+    plain = [drawn.against_builtin(op, PLAIN[op], matrix={"dtype": DTYPES}) for op in drawn.OPS]
+    assert_all_pass(kg.gate(plain + [drawn.random_case(seed, DTYPES) for seed in range(100)]))
+
+
+def test_the_builtins_pass_in_every_dtype(kg):
+    cases = [drawn.random_case(seed, catalog.FLOATS) for seed in range(100, 200)]
+    for case in cases:
+        case["candidate"] = case.pop("original")
+    outcome = kg.gate(cases)
+    assert_all_pass(outcome)
+    assert "precision_loss" not in outcome.kinds("warning"), outcome
