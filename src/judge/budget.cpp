@@ -52,6 +52,18 @@ class IndependentCount {
   double squares_ = 0;
 };
 
+// Equal rows, as from a broadcast input, share their errors too.
+double distinct_rows(std::span<const Expected> expected, int64_t width) {
+  IndependentCount rows(DType::f64);
+  for (size_t at = 0; at + width <= expected.size(); at += width) {
+    double signature = 0;
+    for (const Expected& element : expected.subspan(at, width))
+      signature += std::isfinite(element.value) ? std::abs(element.value) : 0;
+    if (signature > 0) rows.add(signature);
+  }
+  return rows.estimate();
+}
+
 }  // namespace
 
 double Score::total() const { return std::max({worst, spread, bias}); }
@@ -106,7 +118,8 @@ double Budget::overshoot(const Expected& expected, double got) const {
 }
 
 // A scale factor rounded down also shrinks a whole row, but by an amount that is not tied to each
-// element's last place, so it leaves about one element in ten unlike the cut value.
+// element's last place, so it leaves about one element in ten unlike the cut value. That holds only
+// if the true values lie all over the gaps between the dtype's numbers.
 bool Budget::is_cut_toward_zero(std::span<const Expected> expected,
                                 std::span<const double> got) const {
   const uint64_t kept_bits = ~uint64_t{0} << (52 - info(dtype_).mantissa_bits);
@@ -114,17 +127,20 @@ bool Budget::is_cut_toward_zero(std::span<const Expected> expected,
   IndependentCount rounds_away(dtype_);
   double away = 0;
   double unlike = 0;
+  std::array<double, 8> in_eighth{};
   for (size_t i = 0; i < got.size(); ++i) {
     const double truth = expected[i].value;
     if (!(std::abs(truth) >= least_normal && std::abs(truth) < info(dtype_).largest)) continue;
     const auto bits = std::bit_cast<uint64_t>(truth);
     unlike += got[i] == std::bit_cast<double>(bits & kept_bits) ? 0 : 1;
+    in_eighth[(bits & ~kept_bits) / (~kept_bits / 8 + 1)] += 1;
     if ((bits & ~kept_bits) > ~kept_bits / 2) {
       rounds_away.add(truth);
       away += 1;
     }
   }
-  return away >= 64 && rounds_away.estimate() >= 32 && unlike <= away / 50;
+  return away >= 64 && rounds_away.estimate() >= 32 && unlike <= away / 50 &&
+         std::ranges::count_if(in_eighth, [&](double count) { return count > away / 16; }) >= 6;
 }
 
 Score Budget::score(std::span<const Expected> expected, std::span<const double> got,
@@ -157,7 +173,9 @@ Score Budget::score(std::span<const Expected> expected, std::span<const double> 
   if (truth_squares == 0) return score;
 
   const double norm = std::sqrt(truth_squares * count);
-  const double rows = width > 1 ? std::min(count / width, independent.estimate()) : 1;
+  const double rows =
+      width > 1 ? std::min({count / width, independent.estimate(), distinct_rows(expected, width)})
+                : 1;
   const bool narrow = is_floating(dtype_) && size_of(dtype_) < 4;
   const double allowed =
       (narrow ? bias_limit : wide_bias_limit) + bias_sampling * sampling +

@@ -23,10 +23,10 @@ class Rotation {
       const double angle = position * frequencies_[t];
       const double cosine = std::cos(angle);
       const double sine = std::sin(angle);
-      // The angle may be formed in the accumulator's type, where the power's exponent errs too.
-      const double angle_error =
-          precision_.arithmetic *
-          (1 + std::abs(angle) * (1 + std::abs(std::log(frequencies_[t])) / 2));
+      // The angle may be formed in the accumulator's type, where the power's exponent errs too,
+      // or from the last pair's by a rounded ratio.
+      const double steps = std::abs(std::log(frequencies_[t])) + static_cast<double>(t);
+      const double angle_error = precision_.arithmetic * (1 + std::abs(angle) * (1 + steps / 2));
       const double turned = square(angle_error) * (square(x[first]) + square(x[second]));
       out[first] = combine(x[first] * cosine, -x[second] * sine, turned);
       out[second] = combine(x[second] * cosine, x[first] * sine, turned);

@@ -33,18 +33,6 @@ bool is_poison(std::span<const std::byte> element, uint8_t poison) {
   return std::ranges::all_of(element, [&](std::byte byte) { return byte == std::byte{poison}; });
 }
 
-// A thread that the kernel left running shows itself by writing some more.
-bool changes_later(const Trial& trial, Side& candidate, const CallResult& call) {
-  using namespace std::chrono_literals;
-  const bool unfinished = holds_poison(trial.problem(), call.outputs, Surroundings().poison);
-  for (int waits = unfinished ? 50 : 1;; --waits) {
-    const bool may_go_on = waits > 0 && candidate.has_other_threads();
-    if (!all_same_bits(call.outputs, trial.candidate.value())) return true;
-    if (!may_go_on) return false;
-    std::this_thread::sleep_for(5ms);
-  }
-}
-
 // Whether the sampled rows are outside the tight budget, yet inside the one for tf32 products.
 bool errs_like_tf32(const Trial& trial, const Tensors& outputs) {
   Problem problem = trial.problem();
@@ -121,14 +109,27 @@ std::string describe_difference(const Problem& problem, const Tensors& first,
   return "";
 }
 
+// A thread that the kernel left running shows itself by writing some more.
+bool blame_late_work(const Problem& problem, Side& candidate, const CallResult& call,
+                     const Tensors& judged, uint8_t poison, std::vector<Finding>& findings) {
+  using namespace std::chrono_literals;
+  for (int waits = holds_poison(problem, judged, poison) ? 50 : 1;; --waits) {
+    const bool may_go_on = waits > 0 && candidate.has_other_threads();
+    if (!all_same_bits(call.outputs, judged)) break;
+    if (!may_go_on) return false;
+    std::this_thread::sleep_for(5ms);
+  }
+  candidate.abandon_worker();
+  name_cause(findings, FindingKind::untimed_work,
+             "its outputs were still changing after it had returned");
+  return true;
+}
+
 void diagnose(Trial& trial, Side& candidate, const CallResult& call, const Tensors* earlier,
               std::vector<Finding>& findings) {
   const Tensors& first = trial.candidate.value();
-  if (changes_later(trial, candidate, call)) {
-    candidate.abandon_worker();
-    return name_cause(findings, FindingKind::untimed_work,
-                      "its outputs were still changing after it had returned");
-  }
+  if (blame_late_work(trial.problem(), candidate, call, first, Surroundings().poison, findings))
+    return;
   if (earlier != nullptr && all_same_bits(first, *earlier)) {
     return name_cause(findings, FindingKind::stale_result, "it returned an earlier call's result");
   }

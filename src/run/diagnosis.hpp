@@ -16,6 +16,11 @@ bool holds_poison(const Problem& problem, const Tensors& outputs, uint8_t poison
 std::string describe_difference(const Problem& problem, const Tensors& first,
                                 const Tensors& second);
 
+// Whether the call's outputs go on changing from the copy that was `judged`. If so, `findings` are
+// rewritten to say that.
+bool blame_late_work(const Problem& problem, Side& candidate, const CallResult& call,
+                     const Tensors& judged, uint8_t poison, std::vector<Finding>& findings);
+
 // The candidate's last call on `trial` gave wrong values. Further calls tell why, and this rewrites
 // `findings` to name the cause: late work, a result left from `earlier`, elements never written,
 // memory assumed to be zero, or a race.

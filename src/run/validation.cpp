@@ -210,9 +210,15 @@ class Validator {
                                               call.outputs, now.poison)) {
         return {std::move(*unwritten)};
       }
-      std::vector<Finding> wrong = trial.judge_repeat(call.outputs);
-      if (!wrong.empty()) return explain_wrong_repeat(trial, call.outputs, now, std::move(wrong));
-      warning = {nondeterminism(case_, trial, call.outputs)};
+      const Tensors outputs = clone_all(call.outputs);
+      std::vector<Finding> wrong = trial.judge_repeat(outputs);
+      if (wrong.empty()) {
+        warning = {nondeterminism(case_, trial, outputs)};
+      } else if (blame_late_work(trial.problem(), *candidate_, call, outputs, now.poison, wrong)) {
+        return wrong;
+      } else {
+        return explain_wrong_repeat(trial, outputs, now, std::move(wrong));
+      }
     }
     return warning;
   }

@@ -1,5 +1,6 @@
 """Custom ops: their references, the kernels that help to judge them, and tensors that change."""
 
+import numpy as np
 import pytest
 
 KERNELS = """
@@ -51,6 +52,12 @@ def doubled_but_one(x):
     out = 2 * x
     out[2345, 67] += 0.01
     return out
+
+def total(x):
+    return x.sum()
+
+def total_in_order(x):
+    return x.cumsum()[-1]
 
 def too_costly(x):
     raise NotImplementedError
@@ -115,6 +122,14 @@ def test_a_references_scale_excuses_cancellation(gate):
     assert gate(tensors, candidate="difference", reference="difference").code == 1
     scaled = gate(tensors, candidate="difference", reference="difference_with_scale")
     assert scaled.code == 0 and not scaled.case["findings"], scaled
+
+
+def test_a_sum_that_happens_to_cancel_is_judged_by_its_terms(kg, gate):
+    x = np.random.default_rng(0).normal(size=4096)
+    np.save(kg.folder / "x.npy", (x - x.mean() + 1e-6).astype(np.float32))
+    tensors = {"x": {"file": "x.npy"}, "out": {"shape": [], "role": "output"}}
+    outcome = gate(tensors, candidate="total_in_order", reference="total")
+    assert outcome.code == 0 and not outcome.case["findings"], outcome
 
 
 @pytest.mark.parametrize("witness", [{}, {"original": "doubled"}])

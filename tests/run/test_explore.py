@@ -45,7 +45,7 @@ def shrunk(outcome):
 
 
 def test_a_failure_is_shrunk_to_a_case_file_that_fails_by_itself(kg):
-    case = zoo_case("attention", "drops_tail", kv_len=256, q_len=64)
+    case = zoo_case("attention", "drops_tail", kv_len=256, q_len=8, head_dim=8)
     assert kg.gate(case).code == 0
     outcome = kg.gate(case, "--explore")
     small = shrunk(outcome)

@@ -17,6 +17,7 @@ struct Rope {
   // Right.
   bool wide_angles = traits.claim("wide_angles");
   bool by_logarithm = traits.claim("by_logarithm");
+  bool by_recurrence = traits.claim("by_recurrence");
   bool rounded_table = traits.claim("rounded_table");
   // Wrong.
   int64_t partner = (traits.claim("pairs_from_head_size") ? dim : rotary) / 2;
@@ -28,6 +29,11 @@ struct Rope {
   double angle(double position, int64_t pair) const {
     const double exponent = 2.0 * pair / span;
     if (wide_angles) return position * std::pow(theta, -exponent);
+    if (by_recurrence) {
+      const double ratio = r(std::pow(theta, r(-2.0 / span)));
+      for (int64_t step = 0; step < pair; ++step) position = r(position * ratio);
+      return position;
+    }
     double frequency = by_logarithm ? r.exp(r(-r(exponent) * r(std::log(theta))))
                                     : r(1 / r(std::pow(theta, r(exponent))));
     if (f16_frequencies) frequency = round_to(Format::f16, frequency);

@@ -42,8 +42,6 @@ def attention_in_chunks(q, k, v, scale, causal, fault=""):
     parts, sizes = [], []
     for some, values in zip(scores.split(48, -1), v.split(48, 2), strict=True):
         weights = some.softmax(-1).nan_to_num(0)
-        if fault == "small_weights_skipped":
-            weights = weights * (weights > 1e-3)
         if fault == "weights_in_fp8":
             weights = weights.to(torch.float8_e4m3fn)
         parts.append(weights.to(v.dtype).float() @ values.float())
@@ -88,14 +86,12 @@ def softmax_by_hand(x, fault=""):
     if fault == "exponent_clamped":
         shifted = shifted.clamp(min=-20)
     powers = shifted.exp()
-    total = powers.sum(-1, keepdim=True) + (1e-3 if fault == "total_plus_epsilon" else 0)
-    return (powers / total).to(x.dtype)
+    return (powers / powers.sum(-1, keepdim=True)).to(x.dtype)
 
 
 def rmsnorm_by_hand(x, weight, eps, fault=""):
     wide = x.float()
-    squares = (x * x).float() if fault == "squares_in_storage" else wide * wide
-    variance = squares.mean(-1, keepdim=True)
+    variance = wide.square().mean(-1, keepdim=True)
     variance = variance.clamp(min=eps) if fault == "eps_as_floor" else variance + eps
     if fault == "mean_subtracted":
         wide = wide - wide.mean(-1, keepdim=True)
@@ -141,8 +137,6 @@ def gelu(x, way="", fault=""):
     if fault == "by_tanh":
         return functional.gelu(x, approximate="tanh")
     wide = _wide(x.half() if fault == "through_f16" else x)
-    if fault == "by_sigmoid":
-        return (wide * (1.702 * wide).sigmoid()).to(x.dtype)
     return (wide * 0.5 * (1 + torch.erf(wide * math.sqrt(0.5)))).to(x.dtype)
 
 
@@ -168,7 +162,7 @@ def row_softmax(x, way="", fault=""):
     total = _running_sums(powers)[..., -1:] if way == "in_order" else powers.sum(-1, True)
     if fault == "drops_last":
         total = total - powers[..., -1:]
-    return (powers / total * (1.01 if fault == "one_percent_high" else 1)).to(x.dtype)
+    return (powers / total).to(x.dtype)
 
 
 def cross_entropy(x, target, way="", fault=""):

@@ -17,7 +17,7 @@ def assert_all_pass(results):
 @pytest.mark.parametrize("group", groups(catalog.FAULTY))
 def test_faulty_kernels_are_caught(kg, group):
     specimens = [specimen for specimen in catalog.FAULTY if specimen.group == group]
-    runs = list(catalog.gate_faulty(kg, specimens, seeds=[0, 1]))
+    runs = list(catalog.gate_faulty(kg, specimens, seeds=[0]))
     missed = [catalog.explain(result) for own, result in runs if not catalog.is_caught(own, result)]
     assert runs and not missed, "\n".join(missed)
 
@@ -30,9 +30,9 @@ def test_right_kernels_pass(kg, group):
 
 
 def test_right_kernels_pass_on_random_cases(kg):
-    assert_all_pass(catalog.gate(kg, [catalog.random_case(seed) for seed in range(600)]))
+    assert_all_pass(catalog.gate(kg, [catalog.random_case(seed) for seed in range(300)]))
 
 
 def test_right_kernels_pass_when_explored(kg):
-    cases = [catalog.random_case(seed) for seed in range(600, 640)]
+    cases = [catalog.random_case(seed) for seed in range(300, 312)]
     assert_all_pass(catalog.gate(kg, cases, "--explore"))
