@@ -5,17 +5,6 @@
 namespace kg {
 namespace {
 
-double mean_square(std::span<const double> values) {
-  double total = 0;
-  double count = 0;
-  for (const double value : values) {
-    if (!std::isfinite(value)) continue;
-    total += value * value;
-    count += 1;
-  }
-  return count > 0 ? total / count : 0;
-}
-
 // n normal terms whose sizes add up to s have squares that add up to about 2.5 s^2 / n.
 constexpr double squares_per_scale = 2.5;
 // An axis that the output keeps is most often not summed at all. If it is, as in a scan or a
@@ -111,6 +100,17 @@ class Custom final : public Op {
 };
 
 }  // namespace
+
+double mean_square(std::span<const double> values) {
+  double total = 0;
+  double count = 0;
+  for (const double value : values) {
+    if (!std::isfinite(value)) continue;
+    total += value * value;
+    count += 1;
+  }
+  return count > 0 ? total / count : 0;
+}
 
 bool has_sample_axes(const Problem& problem) {
   return std::ranges::all_of(problem.tensors, [](const TensorSpec& spec) {

@@ -4,6 +4,9 @@
 
 namespace kg {
 
+// Of the finite values.
+double mean_square(std::span<const double> values);
+
 // Whether a `custom` case's reference can be run on some indices of its `sample_axis` alone.
 bool has_sample_axes(const Problem& problem);
 

@@ -43,7 +43,7 @@ def softmax(x, fault="none"):
 
 def gated(x, w, index):
     hidden = x[index] @ w
-    return {"y": hidden.tanh(), "best": index, "total": hidden.square().sum(-1)}
+    return {"y": hidden.softmax(-1), "best": index, "total": hidden.square().sum(-1)}
 """
 
 NUMPY = """
@@ -136,6 +136,13 @@ def test_a_custom_case_with_several_outputs_and_an_autograd_reference(kg):
         },
         "reference": "mine.py:gated",
         "candidate": "mine.py:gated",
+        "variants": {
+            "drawn": {},
+            # The gradients of y.sum() are zero, less their rounding errors.
+            "summed": {
+                "tensors": {"grad_out_y": {"strides": [0, 0]}, "total": {"differentiable": False}}
+            },
+        },
     }
     outcome = kg.gate(case)
     assert outcome.code == 0, outcome
