@@ -1,5 +1,5 @@
 """How many faulty kernels the gate catches and how many right ones it fails, beside three checks
-in common use. KERNELGATE_ZOO_SEEDS and KERNELGATE_ZOO_RUNS shorten it."""
+in common use. KERNELGATE_ZOO_SEEDS, _RUNS and _EXPLORED set its length."""
 
 import os
 import tempfile
@@ -11,7 +11,8 @@ from zoo import catalog
 
 SEEDS = range(int(os.environ.get("KERNELGATE_ZOO_SEEDS", "20")))
 RUNS = int(os.environ.get("KERNELGATE_ZOO_RUNS", "10000"))
-EXPLORED_SHARE = 10  # an explored run costs dozens of plain ones
+# An explored run costs dozens of plain ones.
+EXPLORED = int(os.environ.get("KERNELGATE_ZOO_EXPLORED", RUNS // 10))
 ASSERT_CLOSE_DEFAULTS = {
     "f64": {"rtol": 1e-7, "atol": 1e-7},
     "f32": {"rtol": 1.3e-6, "atol": 1e-5},
@@ -87,7 +88,10 @@ def count_false_alarms(kg):
     print(f"{len(catalog.RIGHT)} right kernels on seeded sizes, dtypes, layouts and values")
     cases = [catalog.random_case(seed) for seed in range(RUNS)]
     print_alarms("kernelgate", catalog.gate(kg, cases))
-    print_alarms("kernelgate --explore", catalog.gate(kg, cases[::EXPLORED_SHARE], "--explore"))
+    explored = catalog.gate(kg, cases[:EXPLORED], "--explore")
+    print_alarms("kernelgate --explore", explored)
+    neighbours = sum(result.get("neighbours_explored", 0) for result in explored)
+    print(f"  {'':<28}{neighbours:>6} neighbours in those")
     for check, rejected in usual_rejections(kg, cases).items():
         print(f"  {check:<28}{sum(rejected):>6} of {RUNS} runs failed")
 

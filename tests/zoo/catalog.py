@@ -9,6 +9,7 @@ import tomllib
 from conftest import BUILD
 
 PLUGIN = BUILD / "tests/zoo.so"
+BATCH = 200  # cases a command, so that a long run stays within the command's time limit
 FLOATS = ["f32", "bf16", "f16", "f64", "f8e4m3", "f8e5m2"]
 ROWS = {"rows": 8, "cols": 515}
 USUAL_PARAMS = {
@@ -126,11 +127,12 @@ def gate_faulty(kg, specimens, seeds):
 
 
 def gate(kg, cases, *flags, timing=False):
-    if not cases:
-        return []
-    outcome = kg.gate(cases, *flags, timing=timing)
-    assert outcome.code in (0, 1), outcome
-    return outcome.report["cases"]
+    results = []
+    for first in range(0, len(cases), BATCH):
+        outcome = kg.gate(cases[first : first + BATCH], *flags, timing=timing)
+        assert outcome.code in (0, 1), outcome
+        results += outcome.report["cases"]
+    return results
 
 
 def random_params(op, draw):

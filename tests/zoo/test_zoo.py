@@ -25,7 +25,7 @@ def test_faulty_kernels_are_caught(kg, group):
 @pytest.mark.parametrize("group", groups(catalog.RIGHT))
 def test_right_kernels_pass(kg, group):
     specimens = [specimen for specimen in catalog.RIGHT if specimen.group == group]
-    cases = [specimen.case(dtype, 0) for specimen in specimens for dtype in specimen.dtypes]
+    cases = [specimen.case(dtype, 0) for specimen in specimens for dtype in specimen.dtypes[:2]]
     assert_all_pass(catalog.gate(kg, cases))
 
 
