@@ -1,7 +1,5 @@
 import pytest
 
-from gradients import drawn
-
 LIMIT = 2e-4  # what a test script of this layer would commonly allow
 LAYER = {"op": "lowrank_attention", "params": {"seq_len": 9, "d": 32, "heads": 2, "rank": 24}}
 
@@ -63,14 +61,6 @@ def test_faults_in_the_layer_are_caught(kg):
         assert (result["status"] == "passed") == (fault == "none"), outcome
         if fault == "half_the_gradient":
             assert {finding["output"] for finding in result["findings"]} == {"grad_u"}
-
-
-def test_pytorch_raises_no_false_alarm(kg):
-    cases = [
-        drawn.random_lowrank_case(seed, ["f32", "bf16", "f16"], "folded") for seed in range(16)
-    ]
-    outcome = kg.gate(cases)
-    assert outcome.code == 0, outcome
 
 
 def test_the_builtins_pass_when_explored(kg):

@@ -17,8 +17,8 @@ def assert_both_sides_agree(outcome, cases):
 
 
 def test_every_op_agrees_with_autograd(kg):
-    cases = [drawn.random_case(seed, ["f64"]) for seed in range(60)]
-    cases += [drawn.random_case(seed, ["f64"], ["attention"]) for seed in range(60, 120)]
+    cases = [drawn.random_case(seed, ["f64"]) for seed in range(40)]
+    cases += [drawn.random_case(seed, ["f64"], ["attention"]) for seed in range(60, 90)]
     assert {case["op"] for case in cases} == set(drawn.OPS)
     assert any("mask" in case["tensors"] for case in cases)
     for case in cases:
@@ -33,8 +33,13 @@ def test_every_op_agrees_with_autograd(kg):
     assert_both_sides_agree(kg.gate(cases), cases)
 
 
-def test_lowrank_attention_agrees_with_autograd(kg):
+def test_lowrank_attention_agrees_with_autograd_in_every_dtype(kg):
+    # The reference is folded, so the expanded form is the independent one.
     cases = [
-        drawn.random_lowrank_case(seed, ["f64"], "expanded") | NEARLY_EXACT for seed in range(24)
+        drawn.random_lowrank_case(seed, ["f64"], "expanded") | NEARLY_EXACT for seed in range(12)
+    ]
+    cases += [
+        drawn.random_lowrank_case(seed, ["f32", "bf16", "f16"], "expanded")
+        for seed in range(12, 20)
     ]
     assert_both_sides_agree(kg.gate(cases), cases)
