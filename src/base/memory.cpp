@@ -34,7 +34,8 @@ int64_t kilobyte_field(std::string_view content, std::string_view name) {
 std::string format_bytes(double bytes) {
   if (bytes < 1024) return fmt::format("{:.0f} B", bytes);
   for (const char* unit : {"KiB", "MiB", "GiB"}) {
-    if ((bytes /= 1024) < 1024) return fmt::format("{:.1f} {}", bytes, unit);
+    bytes /= 1024;
+    if (bytes < 1024) return fmt::format("{:.1f} {}", bytes, unit);
   }
   return fmt::format("{:.1f} TiB", bytes / 1024);
 }

@@ -14,7 +14,11 @@ from textwrap import dedent
 
 from conftest import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("cases/**/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    *sorted(ROOT.glob("docs/**/*.md")),
+    *sorted(ROOT.glob("cases/**/*.md")),
+]
 FENCE = re.compile(r"^ *(`{3,})(\w*)([^\n`]*)\n(.*?)^ *\1$", re.M | re.S)
 # A command with its continuation lines.
 EXPECTS_A_CODE = re.compile(r"^((?:.*\\\n)*[^#\n]+#.*\bexits? (\d+)\b.*)$", re.M)
@@ -43,7 +47,9 @@ def script(markdown):
     for block in blocks(markdown):
         if block.file:
             file = shlex.quote(block.file)
-            steps.append(f'mkdir -p "$(dirname {file})"; printf %s {shlex.quote(block.text)} >{file}')
+            steps.append(
+                f'mkdir -p "$(dirname {file})"; printf %s {shlex.quote(block.text)} >{file}'
+            )
         elif block.language in ("sh", "bash", "shell"):
             checked = r"_code=0; {\n\1\n} || _code=$?; test $_code = \2"
             steps.append(EXPECTS_A_CODE.sub(checked, block.text))

@@ -8,7 +8,9 @@ import pytest
 from conftest import ROOT
 from docs.pages import PAGES, prose, quoted_lines, script
 
-COMMAND = re.compile(r"(?:^|\$ |\$\(|<\(|run: |&& |/)\s*kernelgate ([a-z][\w-]*)(?![\w:])([^#|;&)]*)")
+COMMAND = re.compile(
+    r"(?:^|\$ |\$\(|<\(|run: |&& |/)\s*kernelgate ([a-z][\w-]*)(?![\w:])([^#|;&)]*)"
+)
 
 
 def name_of(page):
@@ -45,7 +47,7 @@ def test_the_commands_run(kg, page):
 @pytest.mark.parametrize(
     ("commands", "holds"),
     [
-        ("cat a/b.txt | grep -q \"it's\"", True),
+        ('cat a/b.txt | grep -q "it\'s"', True),
         ("false\ntrue", False),
         ("test -f \\\n  absent  # exits 1", True),
         ("true  # exits 1\ntrue", False),

@@ -105,8 +105,9 @@ std::string table_of(const Section& section, size_t bytes) {
 std::string notes_of(const Section& section) {
   Allowance notes(notes_bytes);
   std::vector<Notice> notices = notices_of(section);
-  std::ranges::stable_partition(
-      notices, [](const Notice& notice) { return notice.entry->status == CaseStatus::failed; });
+  std::stable_partition(notices.begin(), notices.end(), [](const Notice& notice) {
+    return notice.entry->status == CaseStatus::failed;
+  });
   for (const Notice& notice : notices) {
     const Entry* entry = notice.entry;
     const std::string account =

@@ -102,8 +102,8 @@ Storage sparse(size_t axis, int64_t reach) {
     constexpr int64_t most_pages = 20000;
     if (layout.shape[axis] < 2 || layout.shape[axis] > most_pages) return std::nullopt;
     std::vector<int> order = layout.storage_order();
-    std::ranges::stable_partition(order,
-                                  [&](int other) { return other == static_cast<int>(axis); });
+    std::stable_partition(order.begin(), order.end(),
+                          [&](int other) { return other == static_cast<int>(axis); });
     Restride stored = spread_out(layout, order, 1, 0);
     stored.strides[axis] += round_up(reach / (layout.shape[axis] - 1) + 1, 256);
     return stored;

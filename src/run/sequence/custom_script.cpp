@@ -131,7 +131,7 @@ class CustomExaminer final : public Examiner {
 
     std::vector<Finding> findings = findings_on("candidate", judgement.findings);
     // Wrong state explains a wrong output, and says where the fault is.
-    std::ranges::stable_partition(findings, [&](const Finding& finding) {
+    std::stable_partition(findings.begin(), findings.end(), [&](const Finding& finding) {
       return problem_.tensor(finding.output).is_read();
     });
     for (const Finding& finding : findings) {
