@@ -4,6 +4,7 @@
 
 #include "base/memory.hpp"
 #include "ops/decoder.hpp"
+#include "ops/decoder/rounding.hpp"
 #include "ops/probe.hpp"
 
 namespace kg {
@@ -39,9 +40,11 @@ double memory_needed(const Problem& problem) {
     const auto dense = static_cast<double>(stored.bytes());
     // Beside our own dense copy: each side's, and those for a probe or for timing.
     double copies = spec.is_written() ? 7 : is_rewritable(spec) ? 5 : 2;
-    // A decoder's weights are shared by all, and its caches have two more copies in fp64.
+    // A decoder's weights are shared by all, and its caches have a copy in fp64 for each pass.
     if (is_decoder(*problem.op))
-      copies = spec.constant ? 0.5 : 4 + 16 / static_cast<double>(size_of(stored.dtype));
+      copies = spec.constant ? 0.5
+                             : 4 + 8 * (1 + Rounding::draws_for(problem)) /
+                                       static_cast<double>(size_of(stored.dtype));
     bytes += dense + copies * std::max(dense, resident_bytes(stored));
   }
   return bytes;

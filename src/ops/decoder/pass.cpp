@@ -66,7 +66,8 @@ class DecoderPass::Batch {
  private:
   // Errors depend on the place alone, and not on how positions are batched.
   Random dice(std::string_view site, int64_t row, int64_t head = 0) const {
-    return Random(derive_seed(mix(mix(mix(layer_ + 1) + first_ + row) + head), site));
+    return Random(
+        derive_seed(mix(mix(mix(rounding_.seed + layer_ + 1) + first_ + row) + head), site));
   }
 
   Matrix normed(Matrix x, const char* name) const {
@@ -98,7 +99,8 @@ class DecoderPass::Batch {
     const int64_t half = s_.head_dim / 2;
     Matrix turns(rows, s_.head_dim);
     for (int64_t i = 0; i < rows; ++i) {
-      Random random(mix(first_ + i));  // every layer shares one table, errors and all
+      Random random(
+          mix(rounding_.seed + first_ + i));  // every layer shares one table, errors and all
       for (int64_t t = 0; t < half; ++t) {
         const double angle = rounding_.angle(frequencies[t] * (first_ + i), random);
         turns(i, t) = std::cos(angle);

@@ -1,5 +1,6 @@
 #include "ops/decoder/rounding.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace kg {
@@ -13,10 +14,22 @@ void blur(std::span<double> row, double relative, double absolute, Random random
 
 }  // namespace
 
-Rounding::Rounding(const Problem& problem)
+// A trained model amplifies one direction at some positions, and a single draw may miss it. In f32
+// that is covered already, since the sums are imitated in their worst order.
+int Rounding::draws_for(const Problem& problem) {
+  const bool wide_sums =
+      problem.accumulate == Accumulate::f32 || problem.accumulate == Accumulate::f64;
+  const DType narrowest = std::min({problem.dtype(), problem.tensor("k_cache").layout.dtype,
+                                    problem.tensor("v_cache").layout.dtype},
+                                   [](DType a, DType b) { return size_of(a) < size_of(b); });
+  return wide_sums && size_of(narrowest) >= 4 ? 1 : 3;
+}
+
+Rounding::Rounding(const Problem& problem, uint64_t draw)
     : keys(problem.tensor("k_cache").layout.dtype),
       values(problem.tensor("v_cache").layout.dtype),
       logits(problem.tensor("logits").layout.dtype),
+      seed(mix(draw)),
       precision_(std::in_place, problem, problem.dtype()),
       angle_error_(3 * roundoff(problem.accumulate == Accumulate::f64 ? DType::f64 : DType::f32)) {}
 

@@ -12,7 +12,11 @@ namespace kg {
 class Rounding {
  public:
   Rounding() = default;
-  explicit Rounding(const Problem& problem);
+  // Each draw has other errors.
+  Rounding(const Problem& problem, uint64_t draw);
+
+  // How many draws it takes to know how large a case's errors can be.
+  static int draws_for(const Problem& problem);
 
   // The result of a short formula, kept in the case's dtype.
   void store(std::span<double> row, Random random) const;
@@ -26,6 +30,7 @@ class Rounding {
   DType keys = DType::f64;
   DType values = DType::f64;
   DType logits = DType::f64;
+  uint64_t seed = 0;
 
  private:
   std::optional<Precision> precision_;

@@ -11,8 +11,8 @@ struct TrueVector {
 };
 
 // What a decoder should compute for a run of tokens. No formula bounds the error after many layers
-// of a trained model, so a second pass imitates the rounding that the case allows, and the distance
-// between the two passes sets the budget.
+// of a trained model, so further passes imitate the rounding that the case allows, and their
+// distance from the exact one sets the budget.
 class Transcript {
  public:
   explicit Transcript(const Problem& problem);
@@ -31,8 +31,8 @@ class Transcript {
   int64_t prompt_len_;
   std::vector<int64_t> tokens_;
   DecoderPass exact_;
-  DecoderPass rounded_;
-  // By track and position: the rounded pass's largest error, and the running sum of its squares.
+  std::vector<DecoderPass> rounded_;
+  // By track and position: the rounded passes' largest error, and the running sum of its squares.
   Matrix errors_;
   Matrix squares_;
 };
