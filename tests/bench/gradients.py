@@ -7,7 +7,7 @@ DTYPES = ["f32", "bf16", "f16"]
 
 
 def count_alarms(label, cases):
-    results = common.gate(cases, "--no-timing").report["cases"]
+    results = common.gate(cases, "--no-timing", *drawn.ONE_THREAD).report["cases"]
     alarms = [result["id"] for result in results if result["status"] != "passed"]
     figures = " ".join([f"{len(alarms)} of {len(results)} cases", *alarms[:10]])
     common.show(f"false alarms on PyTorch's backward, {label}", figures, "0", not alarms)

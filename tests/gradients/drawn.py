@@ -8,6 +8,7 @@ from zoo import catalog
 OPS = list(catalog.INPUTS)
 LOWRANK = Path(__file__).resolve().parents[2] / "cases/lowrank_attention/kernels.py"
 SIZES = {"m", "n", "k", "rows", "cols", "batch", "heads", "seq_len", "q_len"}
+ONE_THREAD = ("--threads", "1")  # on tensors so small, PyTorch's other threads only spin
 MASKS = ["none", "causal", "causal_alibi", "block_causal", "block_causal_alibi"]
 
 

@@ -1,5 +1,7 @@
 import pytest
 
+from gradients.drawn import ONE_THREAD
+
 LIMIT = 2e-4  # what a test script of this layer would commonly allow
 LAYER = {"op": "lowrank_attention", "params": {"seq_len": 9, "d": 32, "heads": 2, "rank": 24}}
 
@@ -21,7 +23,9 @@ def layer(x, wq, wk, wv, wo, u, heads, fault):
 
 
 def test_the_shipped_cases_hold_every_figure(kg):
-    outcome = kg.gate(kg.root / "cases/lowrank_attention.json", "--fail-on", "insensitive_case")
+    outcome = kg.gate(
+        kg.root / "cases/lowrank_attention.json", "--fail-on", "insensitive_case", *ONE_THREAD
+    )
     assert outcome.code == 0, outcome
     results = [each for each in outcome.report["cases"] if "speed" not in each["id"]]
     assert len(results) == 2 * 3 * 3 * 2  # presets, masks, back ends; training and inference
@@ -55,7 +59,7 @@ def test_faults_in_the_layer_are_caught(kg):
     case |= {"candidate": "faults.py:layer", "matrix": {"dtype": ["f32", "bf16"]}}
     case["variants"] = {fault: {"candidate": {"params": {"fault": fault}}} for fault in faults}
     case["exclude"] = {"dtype": "bf16", "variant": ["bf16_metric", "no_maximum"]}
-    outcome = kg.gate(case)
+    outcome = kg.gate(case, *ONE_THREAD)
     for result in outcome.report["cases"]:
         fault = result["matrix_point"]["variant"]
         assert (result["status"] == "passed") == (fault == "none"), outcome

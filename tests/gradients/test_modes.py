@@ -2,6 +2,8 @@
 
 import pytest
 
+from gradients.drawn import ONE_THREAD
+
 SQUARE_C = """
 #include <kernelgate/kernel.h>
 
@@ -94,7 +96,7 @@ def test_a_custom_case_in_c_fails_on_its_gradient_alone(kg):
             "wrong": {"candidate": with_params("square.c:square", power=2.001)},
         },
     }
-    outcome = kg.gate(case)
+    outcome = kg.gate(case, *ONE_THREAD)
     found = [failures(result) for result in outcome.report["cases"]]
     assert found == [set(), set(), set(), {("mismatch", "grad_x")}], outcome
 
@@ -112,7 +114,7 @@ def test_autograd_runs_a_function_of_ones_own(kg):
             for fault in ("none", "no_mean", "in_place")
         },
     }
-    outcome = kg.gate(case)
+    outcome = kg.gate(case, *ONE_THREAD)
     right, no_mean, in_place = map(failures, outcome.report["cases"])
     assert right == set(), outcome
     assert no_mean == {("mismatch", "grad_x")}
@@ -144,7 +146,7 @@ def test_a_custom_case_with_several_outputs_and_an_autograd_reference(kg):
             },
         },
     }
-    outcome = kg.gate(case)
+    outcome = kg.gate(case, *ONE_THREAD)
     assert outcome.code == 0, outcome
     result = outcome.report["cases"][0]
     assert set(result["inputs"]) == {"x", "w", "index", "grad_out_y", "grad_out_total"}

@@ -27,13 +27,15 @@ def assert_all_pass(outcome):
 
 def test_on_plain_and_random_cases(kg):
     plain = [drawn.against_builtin(op, PLAIN[op], matrix={"dtype": DTYPES}) for op in drawn.OPS]
-    assert_all_pass(kg.gate(plain + [drawn.random_case(seed, DTYPES) for seed in range(16)]))
+    assert_all_pass(
+        kg.gate(plain + [drawn.random_case(seed, DTYPES) for seed in range(16)], *drawn.ONE_THREAD)
+    )
 
 
 def test_the_builtins_pass_in_every_dtype(kg):
     cases = [drawn.random_case(seed, catalog.FLOATS) for seed in range(100, 140)]
     for case in cases:
         case["candidate"] = case.pop("original")
-    outcome = kg.gate(cases)
+    outcome = kg.gate(cases, *drawn.ONE_THREAD)
     assert_all_pass(outcome)
     assert "precision_loss" not in outcome.kinds("warning"), outcome

@@ -30,7 +30,7 @@ def test_every_op_agrees_with_autograd(kg):
             case["tensors"]["alibi_slopes"] = {"dtype": "f64"}
         if "position" in case["params"]:
             case["params"]["position"] %= 1000
-    assert_both_sides_agree(kg.gate(cases), cases)
+    assert_both_sides_agree(kg.gate(cases, *drawn.ONE_THREAD), cases)
 
 
 def test_lowrank_attention_agrees_with_autograd_in_every_dtype(kg):
@@ -42,4 +42,4 @@ def test_lowrank_attention_agrees_with_autograd_in_every_dtype(kg):
         drawn.random_lowrank_case(seed, ["f32", "bf16", "f16"], "expanded")
         for seed in range(12, 20)
     ]
-    assert_both_sides_agree(kg.gate(cases), cases)
+    assert_both_sides_agree(kg.gate(cases, *drawn.ONE_THREAD), cases)
