@@ -15,6 +15,7 @@ T parse_at_least(const std::string& text, T least, const char* expected) {
   T value{};
   const char* end = text.data() + text.size();
   const auto [stop, problem] = std::from_chars(text.data(), end, value);
+  if (problem == std::errc::result_out_of_range) throw Error("{} is out of range", text);
   if (problem != std::errc() || stop != end || !std::isfinite(value) || value < least) {
     throw Error("expected {} of at least {} but got \"{}\"", expected, least, text);
   }

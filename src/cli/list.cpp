@@ -41,6 +41,16 @@ Action declare_list(Arguments& arguments) {
   arguments.options("--only", "GLOB", append_to(options->suite.only),
                     "Select cases by id; * and ? match");
   arguments.options("--set", "NAME=VALUE", append_to(options->suite.set), "Override a param");
+  SuiteOptions& suite = options->suite;
+  arguments.option(
+      "--seed", "N", [&suite](const std::string& text) { suite.seed = parse_integer(text, 0); },
+      "Override every case's seed");
+  arguments.option("--candidate", "KERNEL", store(suite.candidate),
+                   "Replace the candidate in every case");
+  arguments.option("--original", "KERNEL", store(suite.original),
+                   "Replace the original in every case");
+  arguments.option("--base", "REV", store(suite.base),
+                   "Take each original from its candidate at this git revision");
   arguments.flag("--expand", options->expand, "Print each case in full, as a case file");
   return [options] { return list(*options); };
 }

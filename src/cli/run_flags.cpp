@@ -18,8 +18,11 @@ std::string parse_device(const std::string& text) {
 }
 
 double parse_seconds(const std::string& text) {
-  const double seconds =
-      parse_number(text.ends_with('s') ? text.substr(0, text.size() - 1) : text, 0);
+  return parse_number(text.ends_with('s') ? text.substr(0, text.size() - 1) : text, 0);
+}
+
+double parse_timeout(const std::string& text) {
+  const double seconds = parse_seconds(text);
   if (seconds == 0) throw Error("expected more than 0 seconds");
   return seconds;
 }
@@ -84,11 +87,11 @@ void RunFlags::declare(Arguments& arguments) {
   repeated(arguments, "--python", "PROGRAM", store(run.python),
            "The interpreter for Python kernels (default: the active one)");
   repeated(
-      arguments, "--timeout", "S", [this](Text text) { run.timeout_s = parse_seconds(text); },
+      arguments, "--timeout", "S", [this](Text text) { run.timeout_s = parse_timeout(text); },
       "Seconds for one call (default 60)");
   repeated(
       arguments, "--compile-timeout", "S",
-      [this](Text text) { run.compile_timeout_s = parse_seconds(text); },
+      [this](Text text) { run.compile_timeout_s = parse_timeout(text); },
       "Seconds for compiling, for prepare and for the first call (default 600)");
   repeated(
       arguments, "--memory-limit", "SIZE",

@@ -144,6 +144,14 @@ class FurtherRows {
   std::vector<int64_t> queued_;
 };
 
+double magnitude(const Truth& truth) {
+  double largest = 0;
+  for (const Expected& element : truth.elements) {
+    if (std::isfinite(element.value)) largest = std::max(largest, std::abs(element.value));
+  }
+  return largest;
+}
+
 bool would_pass(const Standard& standard, Level level, const Truth& truth, int64_t width,
                 double constant) {
   const auto outside = [&](const Expected& element) {
@@ -185,6 +193,10 @@ Judgement Judge::judge(const Tensors& candidate, const Tensors* original, Effort
     for (const Output& output : outputs_) wanted[output.spec->name] = output.sample.rows;
     ExpectedByOutput truth = reference(wanted);
     for (Output& output : outputs_) output.sample.elements = std::move(truth.at(output.spec->name));
+    for (size_t i = 0; declared_ != nullptr && i < outputs_.size(); ++i) {
+      outputs_[i].standard.carry_over(magnitude(outputs_[i].sample) /
+                                      magnitude(declared_->outputs_[i].sample));
+    }
     sampled_ = true;
   }
   Judgement judgement;

@@ -35,6 +35,9 @@ class Judge {
   // `original` may be null, but not together with the reference.
   Judgement judge(const Tensors& candidate, const Tensors* original, Effort effort);
 
+  // For a probe, before judge(): a tolerance was chosen for the values that `declared` has judged.
+  void carry_tolerances_from(const Judge& declared) { declared_ = &declared; }
+
   // Whether the reference covers every element, so that the original adds nothing to a clean
   // result.
   bool sees_everything() const;
@@ -50,6 +53,7 @@ class Judge {
   const Problem& problem_;
   Reference reference_;
   std::vector<Output> outputs_;
+  const Judge* declared_ = nullptr;
   bool sampled_ = false;
 };
 

@@ -45,6 +45,12 @@ std::string Standard::name(Level level) const {
   return level == Level::tight ? "a careful kernel's budget" : "the error budget";
 }
 
+void Standard::carry_over(double growth) {
+  if (!tolerance_ || !is_floating(dtype_)) return;
+  if (growth > 1 && std::isfinite(growth)) closeness_.atol *= growth;
+  budget_suffices_ = true;
+}
+
 double Standard::rounded(double value) const {
   alignas(double) std::array<std::byte, sizeof value> stored;
   encode(dtype_, std::span<const double>(&value, 1), stored.data());
@@ -63,6 +69,7 @@ double Standard::overshoot(Level level, const Expected& expected, double got) co
   if (!tolerance_) return budget(level).overshoot(expected, got);
   const double truth = expected.value;
   if (got == truth || std::isnan(truth)) return 0;
+  if (budget_suffices_ && loose_.overshoot(expected, got) <= 1) return 0;
   const double error = std::abs(got - truth);
   if ((tolerance_->exact || !std::isfinite(error)) && got == rounded(truth)) return 0;
   return std::isfinite(error) ? error / limit(level, expected) : INFINITY;
@@ -72,6 +79,7 @@ Score Standard::score(Level level, std::span<const Expected> expected, std::span
                       int64_t width) const {
   if (!tolerance_) return budget(level).score(expected, got, width);
   Score score;
+  if (budget_suffices_ && loose_.score(expected, got, width).total() <= 1) return score;
   for (size_t i = 0; i < got.size(); ++i)
     score.worst = std::max(score.worst, overshoot(level, expected[i], got[i]));
   if (tolerance_->relative_l2) {

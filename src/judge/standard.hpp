@@ -20,6 +20,10 @@ class Standard {
   // "the error budget", "the tolerance".
   std::string name(Level level) const;
 
+  // For values that the tolerance was not written for, whose result is `growth` times as large:
+  // atol grows with it, and whatever is within the error budget passes as well.
+  void carry_over(double growth);
+
   double limit(Level level, const Expected& expected) const;
   double overshoot(Level level, const Expected& expected, double got) const;
   Score score(Level level, std::span<const Expected> expected, std::span<const double> got,
@@ -34,6 +38,7 @@ class Standard {
   Closeness closeness_;
   Budget tight_;
   Budget loose_;
+  bool budget_suffices_ = false;
 };
 
 // Leaves out elements whose truth is undefined.

@@ -226,6 +226,11 @@ void describe(auto& field, CaseResult& result) {
   field.always("repro", result.repro);
 }
 
+// A report that a script wrote may name a kernel and say no more.
+inline KernelRecord from_shorthand(Tag<KernelRecord>, const std::string& spec) {
+  return {.spec = spec};
+}
+
 void describe(auto& field, KernelRecord& kernel) {
   field("spec", kernel.spec);
   field("language", kernel.language);

@@ -37,6 +37,7 @@ std::string why_unrelated(const Report& one, const Report& other) {
   const Shard mine = one.shard.value_or(Shard{});
   const Shard theirs = other.shard.value_or(Shard{});
   if (mine.count != theirs.count) {
+    if (!one.shard || !other.shard) return "only one is a shard; name all the shards themselves";
     return fmt::format("they split the sweep {} and {} ways", mine.count, theirs.count);
   }
   if (case_file_digests(one) != case_file_digests(other)) return "their case files differ";

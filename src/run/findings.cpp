@@ -25,6 +25,24 @@ void apply_known_failure(const Case& one, std::vector<Finding>& findings) {
            name_of(known.kind), known.reason)});
 }
 
+bool original_is_wrong(std::span<const Finding> findings) {
+  return std::ranges::any_of(findings, [](const Finding& finding) {
+    using enum FindingKind;
+    return finding.kernel == "original" && finding.stage.empty() &&
+           (finding.kind == mismatch || finding.kind == non_finite ||
+            finding.kind == unwritten_output);
+  });
+}
+
+void excuse_slowdown(std::vector<Finding>& findings) {
+  if (!original_is_wrong(findings)) return;
+  for (Finding& finding : findings) {
+    if (finding.kind != FindingKind::slower) continue;
+    finding.severity = Severity::warning;
+    finding.message += "\nthe original is wrong, so this only warns";
+  }
+}
+
 void settle_status(CaseResult& result, std::span<const FindingKind> fail_on) {
   const auto is_fatal = [&](FindingKind kind) { return std::ranges::count(fail_on, kind) > 0; };
   for (Finding& finding : result.findings) {

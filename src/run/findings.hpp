@@ -12,4 +12,11 @@ void apply_known_failure(const Case& one, std::vector<Finding>& findings);
 // Applies --fail-on, puts failures first, and sets the status.
 void settle_status(CaseResult& result, std::span<const FindingKind> fail_on);
 
+// Whether the original's result is wrong on the declared values. It may owe its speed to the work
+// that it leaves out, so the candidate may be slower.
+bool original_is_wrong(std::span<const Finding> findings);
+
+// Makes `slower` a warning where the original is wrong.
+void excuse_slowdown(std::vector<Finding>& findings);
+
 }  // namespace kg

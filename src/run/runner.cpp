@@ -218,6 +218,7 @@ void Runner::judge_and_time(const CaseContext& context, CaseResult& result) {
   if (std::ranges::any_of(findings, fails_explored)) result.timing.reset();
   if (judged && timed && !is_sequence(one) && !any_failure(findings))
     result.timing = time_case(context, validation, alpha_);
+  excuse_slowdown(findings);
   if (runs_same_code(one, validation)) {
     findings.push_back({.kind = FindingKind::same_kernel,
                         .severity = Severity::warning,

@@ -36,6 +36,8 @@ class Trial {
   // The candidate's findings on a further call, given that its first one has passed.
   std::vector<Finding> judge_repeat(const Tensors& outputs);
   std::vector<Finding> insensitivity() const { return judge_->insensitivity(original.has_value()); }
+  // See Judge::carry_tolerances_from.
+  void probe_of(const Trial& declared) { judge_->carry_tolerances_from(declared.judge_.value()); }
   // From now on the original stands in for the reference.
   void drop_reference();
   // What a reference kernel has given so far; kept only under --save.

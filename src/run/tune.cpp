@@ -28,6 +28,9 @@ std::string digest_of_inputs(Runner& runner, const Case& one, const Params& tune
   std::string text;
   for (const auto& [name, tensor] : runner.varying_inputs(one))
     text += fmt::format("{} {}\n", name, sha256(tensor));
+  const auto varies = [](const TensorSpec& spec) { return spec.is_read() && !spec.constant; };
+  // It cannot run here, so nothing shows that it repeats another.
+  if (text.empty() && std::ranges::any_of(one.problem.tensors, varies)) return one.id;
   if (!text.empty() && !is_custom(*one.problem.op)) return text;
   return text + to_string(one.problem.params.with(one.candidate.params).with(tuned));
 }

@@ -65,6 +65,8 @@ class Validator {
       const Kernel& kernel = kernels.get("original", *case_.original, context_.device);
       if (kernel.absent.empty()) open(original_, kernel, *case_.original);
       if (!kernel.absent.empty()) original_is_unavailable(kernel.absent);
+    } else if (case_.bitwise) {
+      original_is_unavailable(R"(the case names none, so "bitwise" has nothing to compare with)");
     }
     return result_.trials.emplace_back(context_, std::move(problem), std::move(inputs));
   }
@@ -246,6 +248,7 @@ class Validator {
       if (any_failure(result_.findings)) return;
       if (auto inputs = apply(probe, problem, declared.inputs(), case_.seed)) {
         Trial trial(context_, problem, std::move(*inputs));
+        trial.probe_of(declared);
         check_probe(probe.name, trial);
       }
     }
@@ -269,6 +272,7 @@ class Validator {
     for (const auto& [key, value] : scalars) name += fmt::format(" {}={}", key, to_string(value));
     previous_ = declared.candidate;
     Trial trial(context_, std::move(problem), declared.inputs());
+    trial.probe_of(declared);
     if (check_probe(name, trial, true) || result_.findings.empty()) return;
     if (Finding& last = result_.findings.back(); last.kind == FindingKind::stale_result) {
       last.message +=

@@ -23,9 +23,25 @@ constexpr auto fill_keys = std::to_array<FillKey>({
     {"values", Fill::Kind::values, "a list of at least one number"},
 });
 
-void read_numbers(Node value, Arithmetic kind, const Params& params, std::vector<double>& numbers) {
-  if (!value.is_array()) return numbers.push_back(as_real(work_out(value, kind, params)));
-  for (const Node item : value.items()) read_numbers(item, kind, params, numbers);
+// A fill holds doubles. The largest i64 comes back from one, since the conversion saturates.
+bool survives_as_double(const Value& value) {
+  const auto* whole = std::get_if<int64_t>(&value);
+  if (whole == nullptr || *whole == INT64_MAX) return true;
+  const auto rounded = static_cast<double>(*whole);
+  return rounded < 0x1p63 && static_cast<int64_t>(rounded) == *whole;
+}
+
+void read_numbers(Node value, Arithmetic kind, const Params& params, Fill& fill) {
+  if (value.is_array()) {
+    for (const Node item : value.items()) read_numbers(item, kind, params, fill);
+    return;
+  }
+  const Value number = work_out(value, kind, params);
+  if (kind == Arithmetic::whole && !fill.is_random() && !survives_as_double(number)) {
+    value.fail(fmt::format(R"(a fill keeps 53 bits, so {} would be rounded; use "file")",
+                           to_string(number)));
+  }
+  fill.numbers.push_back(as_real(number));
 }
 
 bool is_whole(double number) { return std::isfinite(number) && std::floor(number) == number; }
@@ -63,7 +79,7 @@ Fill read_fill(Node fill, const Layout& layout, const Params& params) {
   Fill result{key.kind, {}};
   const bool discrete = key.kind != Fill::Kind::normal && key.kind != Fill::Kind::uniform;
   const bool whole = key.kind == Fill::Kind::integers || (discrete && !is_floating(layout.dtype));
-  read_numbers(member.value, whole ? Arithmetic::whole : Arithmetic::real, params, result.numbers);
+  read_numbers(member.value, whole ? Arithmetic::whole : Arithmetic::real, params, result);
   if (key.kind == Fill::Kind::normal && result.numbers.empty()) return Fill::normal(0, 1);
 
   if (!is_well_formed(result)) {

@@ -69,6 +69,12 @@ class Decoder {
     } else if constexpr (is_a<T, std::map>) {
       for (const auto& [key, item] : node.members()) read(item, target[std::string(key)]);
     } else {
+      if constexpr (requires { from_shorthand(Tag<T>{}, std::string()); }) {
+        if (!node.is_object() && !node.is_array()) {
+          target = from_shorthand(Tag<T>{}, std::string(node.string()));
+          return;
+        }
+      }
       read_object(node, [&](Decoder& fields) { describe(fields, target); });
     }
   }

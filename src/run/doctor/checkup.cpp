@@ -17,7 +17,10 @@ LanguageCheck check_starter(const Path& folder, RunOptions options, Params& envi
     cases.resize(1, cases.front());
     Runner runner(std::move(options), cases);
     const CaseResult result = runner.run(cases.front());
-    const Report report = runner.start_report("doctor");
+    Report report = runner.start_report("doctor");
+    // These describe wherever kernelgate is installed, not the user's tree.
+    report.environment.erase("git_revision");
+    report.environment.erase("git_dirty");
     environment = report.environment.with(environment);
     check.works = result.status == CaseStatus::passed;
     if (check.works) {

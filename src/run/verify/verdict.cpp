@@ -71,7 +71,8 @@ class FindingCheck {
   void check_slowdown(bool slower, bool excused) {
     const auto is_slowdown = [](const Finding& one) { return one.kind == FindingKind::slower; };
     if (!slower) return drop_if(is_slowdown);
-    if (!excused) require({.kind = FindingKind::slower}, is_slowdown);
+    const Severity severity = original_is_wrong(findings_) ? Severity::warning : Severity::failure;
+    if (!excused) require({.kind = FindingKind::slower, .severity = severity}, is_slowdown);
   }
 
  private:

@@ -21,11 +21,18 @@ bool is_folder(const Path& path) {
 std::optional<Path> find_folder(const SavedRecord& saved, const Path& report_file) {
   const Path named = (Path(saved.folder) / "").lexically_normal().parent_path();
   const Path here = report_file.parent_path();
+  std::error_code unreadable;
   std::optional<Path> first;
   for (const Path& folder : {here / named.filename(), here / named, named, here / "."}) {
-    std::error_code unreadable;
     if (std::filesystem::exists(saved_file_in(folder, saved), unreadable)) return folder;
     if (!first && folder.filename() != "." && is_folder(folder)) first = folder;
+  }
+  // The run's working folder, from which `named` counts, is most often one above the report.
+  for (Path above = std::filesystem::absolute(report_file).lexically_normal().parent_path();
+       above.has_relative_path();) {
+    above = above.parent_path();
+    if (std::filesystem::exists(saved_file_in(above / named, saved), unreadable))
+      return above / named;
   }
   return first;
 }
@@ -83,6 +90,7 @@ class Verifier {
     Disagreements& found = verified.disagreements;
     Case one;
     try {
+      if (result.definition.empty()) throw Error("the report lacks it, though every run writes it");
       one = parse_single_case(result.definition, report_file_.parent_path());
       take_definition(one, result);
     } catch (const Error& error) {
