@@ -1,14 +1,12 @@
 """The tuned builtins against PyTorch's CPU kernels, in one process and in alternation."""
 
 import ctypes as c
-import os
 import statistics
 import time
-from pathlib import Path
 
 import torch
+from bench.common import BUILD
 
-BUILD = Path(os.environ.get("KERNELGATE_BUILD", Path(__file__).resolve().parents[2] / "build"))
 TARGET = 0.8
 PAIRS = 15
 DTYPE_CODES = {torch.float32: 2, torch.bfloat16: 4}

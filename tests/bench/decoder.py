@@ -10,8 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("KERNELGATE_BUILD", ROOT / "build"))
+from bench.common import BUILD, ROOT
+
 TARGET = 3
 
 

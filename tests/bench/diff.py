@@ -1,15 +1,14 @@
 """`diff` of two large reports, against the time that Python's json module takes to parse them."""
 
 import json
-import os
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
+from bench.common import BUILD
 from report.made_up import case, report, timing
 
-BUILD = Path(os.environ.get("KERNELGATE_BUILD", Path(__file__).resolve().parents[2] / "build"))
 CASES = 10_000
 PARSE_TARGET = 3
 GROWTH_TARGET = 12

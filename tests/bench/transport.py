@@ -9,7 +9,8 @@ import time
 from pathlib import Path
 
 import torch
-from bench.builtins import BUILD, milliseconds
+from bench.builtins import milliseconds
+from bench.common import BUILD
 from kernelgate.shipped import call_builtin
 from kernelgate.torch_kernels import pairwise_lse
 
