@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <cerrno>
 #include <new>
 
 #include "worker/host.h"
@@ -39,7 +40,9 @@ const char* load(const char* target, const char* symbol) {
 template <typename Body>
 int catching(const kg_call* call, Body body) {
   try {
-    return body();
+    const int status = body();
+    const bool failed = status != KG_OK && status != KG_UNSUPPORTED;
+    return failed && errno == ENOMEM ? KG_HOST_OUT_OF_MEMORY : status;
   } catch (const std::bad_alloc&) {
     call->fail(call, "threw std::bad_alloc");
     return KG_HOST_OUT_OF_MEMORY;

@@ -17,6 +17,7 @@ MISCHIEF = {
     "close_descriptors": ("crash", ""),
     "hog": ("out_of_memory", "64"),
     "ask_too_much": ("out_of_memory", "workspace"),
+    "malloc_too_much": ("out_of_memory", "no room"),
     "fail": ("kernel_error", "the tile is too wide"),
     "refuse": ("kernel_error", "does not support"),
 }

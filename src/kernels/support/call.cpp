@@ -1,6 +1,7 @@
 #include "kernels/support/call.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
 #include <cmath>
 #include <string>
@@ -68,6 +69,7 @@ int run(const kg_call* call, void (*kernel)(const Call&)) noexcept {
   } catch (const Unsupported&) {
     return KG_UNSUPPORTED;
   } catch (const std::bad_alloc&) {
+    errno = ENOMEM;  // as malloc leaves it, which tells the harness the kind of failure
     return call->fail(call, "out of memory");
   } catch (const std::exception& error) {
     return call->fail(call, error.what());
