@@ -157,7 +157,8 @@ def test_shipped_files_and_the_manuals_examples_load_and_fit_the_schema(kg):
     paths += [*kg.root.glob("cases/**/*.json"), *kg.root.glob("src/cli/templates/*/cases.json")]
     assert len(paths) >= 6
     for path in paths:
-        validator.validate(json.loads(re.sub(r"(?m)^\s*//.*$", "", path.read_text())))
+        uncommented = re.sub(r'("(?:\\.|[^"\\])*")|//.*', r"\1", path.read_text())
+        validator.validate(json.loads(uncommented))
         listed = kg.run("list", path, "--expand")
         assert listed.code == 0, listed
         validator.validate(json.loads(listed.stdout))
