@@ -58,7 +58,8 @@ std::vector<int64_t> RowView::sample(uint64_t seed) const {
 
   int64_t count = rows_;
   if (rows_ * row_cost_ > whole_cost || rows_ * width_ > whole_elements) {
-    const double affordable = std::min<double>(sample_cost / row_cost_, sample_elements / width_);
+    const int64_t rows_that_fit = sample_elements / width_;
+    const double affordable = std::min<double>(sample_cost / row_cost_, rows_that_fit);
     count = std::min(rows_, std::max(fewest_rows, static_cast<int64_t>(affordable)));
   }
   std::vector<int64_t> rows(count);

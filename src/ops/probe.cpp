@@ -27,8 +27,10 @@ Tensor evaluate(const ProbeRule& rule, const Layout& layout, uint64_t seed) {
       for (double& value : values) {
         value = rule(value, index);
         if (!std::isinf(value) || !has_infinity) value = std::clamp(value, -largest, largest);
-        for (size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];)
+        for (size_t axis = shape.size(); axis-- > 0;) {
+          if (++index[axis] < shape[axis]) break;
           index[axis] = 0;
+        }
       }
       result.write(at, values);
     }

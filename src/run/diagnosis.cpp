@@ -134,8 +134,8 @@ void diagnose(Trial& trial, Side& candidate, const CallResult& call, const Tenso
     return name_cause(findings, FindingKind::stale_result, "it returned an earlier call's result");
   }
   const auto outputs_with = [&](Surroundings surroundings) {
-    CallResult result = trial.call(candidate, surroundings);
-    return result.returned ? std::move(result.outputs) : first;
+    const CallResult result = trial.call(candidate, surroundings);
+    return result.returned ? result.outputs : first;
   };
   const Surroundings usual;
   const Tensors other_poison = outputs_with({.poison = finite_poison});

@@ -68,6 +68,7 @@ void refuse_unsupported(const SafetensorsHeader& header, const std::string& key)
 
 StoredTensor choose(const SafetensorsHeader& header, std::string key) {
   std::vector<std::string> keys;
+  keys.reserve(header.tensors.size() + header.unsupported.size());
   for (const auto& entry : header.tensors) keys.push_back(entry.first);
   for (const auto& entry : header.unsupported) keys.push_back(entry.first);
   if (keys.empty()) throw Error("it holds no tensor");

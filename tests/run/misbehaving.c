@@ -2,6 +2,7 @@
  * puts it in the timed calls. `spin_us` makes a call last that long. */
 #define _GNU_SOURCE
 #include <kernelgate/kernel.h>
+#include <math.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -124,7 +125,7 @@ KG_EXPORT int kernel(const kg_call* call) {
     if (does(call, "skip")) return KG_OK;
     if (does(call, "skip_every_other") && calls % 2 == 0) return KG_OK;
     if (does(call, "skip_if_written") && job.y[0] == 2 * job.x[0]) return KG_OK;
-    if (does(call, "skip_unless_nan") && job.y[0] == job.y[0]) return KG_OK;
+    if (does(call, "skip_unless_nan") && !isnan(job.y[0])) return KG_OK;
     if (does(call, "leave_to_a_thread")) return leave_to_a_thread(job);
     if (does(call, "recall_by_address") && recall(job, (uintptr_t)job.x)) return KG_OK;
     if (does(call, "recall_by_value") && recall(job, hash_of(job))) return KG_OK;

@@ -136,7 +136,7 @@ double Numerics::sum_in_parts(std::span<const double> terms) const {
                                       : sum_strided(terms.subspan(first, end - first), 0, 1);
   }
   if (order_ == Order::atomic) {
-    static std::minstd_rand arrivals(1);
+    static std::minstd_rand arrivals(1);  // NOLINT(bugprone-random-generator-seed): seeded test
     std::ranges::shuffle(parts, arrivals);
   }
   double total = 0;

@@ -245,8 +245,10 @@ class GradientReference {
       const int64_t step = tile_for(end - begin);
       for (int64_t at = 0; at < std::ssize(queries); at += step) {
         const auto tile = std::span(queries).subspan(at, std::min(step, std::ssize(queries) - at));
-        KvHeadPass::Block block = pass.block(tile, std::span(keys).subspan(begin, end - begin));
-        sums.add(of_v ? block.p.transposed() : whole_ds(pass, tile, std::move(block)).transposed(),
+        const auto columns = std::span(keys).subspan(begin, end - begin);
+        const Pairs terms =
+            of_v ? pass.block(tile, columns).p : whole_ds(pass, tile, pass.block(tile, columns));
+        sums.add(terms.transposed(),
                  Matrix::gather(facts_.inputs.at(of_v ? "grad_out" : "q"), tile));
       }
       for (int64_t at = 0; at < (end - begin) * g_.head_dim; ++at) {

@@ -69,6 +69,7 @@ class QueryTile {
 
   void compute(std::span<Expected> out) {
     std::vector<RowFacts> facts;
+    facts.reserve(q_.rows());
     for (int64_t i = 0; i < q_.rows(); ++i) facts.push_back(weigh_keys(i));
     const Matrix firsts = product(on_v_, kv_.v);
     const Matrix seconds = product(on_v_squared_, kv_.v_squared);

@@ -18,9 +18,8 @@ template <typename T>
 std::optional<T> parse_whole_text(std::string_view text) {
   text = trim(text);
   T value{};
-  const char* end = text.data() + text.size();
-  const auto [stop, problem] = std::from_chars(text.data(), end, value);
-  if (problem != std::errc() || stop != end) return std::nullopt;
+  const auto [stop, problem] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (problem != std::errc() || stop != text.data() + text.size()) return std::nullopt;
   return value;
 }
 

@@ -27,7 +27,7 @@ Cell status_cell(const ResultRow* row) {
 // Two texts that differ only far in would look the same if both were cut at the front.
 Cell side_cell(const Measure* measure, const Measure* other) {
   if (measure == nullptr) return {};
-  const Cell cell = measure_cell(*measure);
+  Cell cell = measure_cell(*measure);
   if (other == nullptr || !is_text(measure->rules.kind) || cell.text != measure_cell(*other).text) {
     return cell;
   }

@@ -22,6 +22,7 @@ std::vector<std::string> remarks_on(const Verification& verification) {
     if (!one.unchecked.empty()) ++unchecked[one.unchecked];
   }
   std::vector<std::string> remarks;
+  remarks.reserve(unchecked.size());
   for (const auto& [why, count] : unchecked)
     remarks.push_back(
         fmt::format("No tensors were checked in {}: {}.", count_of(count, "case"), why));

@@ -15,7 +15,7 @@ template <typename T>
 std::vector<T> records(std::string_view bytes, size_t count) {
   if (count > bytes.size() / sizeof(T)) throw std::out_of_range("ELF table");
   std::vector<T> table(count);
-  if (count > 0) std::memcpy(table.data(), bytes.data(), count * sizeof(T));
+  bytes.copy(reinterpret_cast<char*>(table.data()), count * sizeof(T));
   return table;
 }
 

@@ -40,7 +40,7 @@ jmp_buf scheduler;
 sigjmp_buf on_fault;
 const std::function<void()>* kernel_body = nullptr;
 LaneValues exchanged;
-std::mt19937 turns(1);
+std::mt19937 turns(1);  // NOLINT(bugprone-random-generator-seed): tests are seeded
 
 void pause_fiber(State state) {
   current->state = state;
