@@ -97,9 +97,9 @@ std::map<std::string, CaseResult> Sweep::reusable_results(std::span<const Case* 
   std::vector<Report> entries;
   std::vector<const Params*> environments{&report.environment};
   for (const Case* one : cases) {
-    const auto found = latest.find(one->id);
-    if (found == latest.end()) continue;
-    const auto [earlier, result] = found->second;
+    const auto found = latest.extract(one->id);
+    if (!found) continue;
+    const auto [earlier, result] = found.mapped();
     if (const std::string why = why_outdated(*result, *earlier, *one, report); !why.empty()) {
       ++outdated[why];
       continue;
@@ -113,6 +113,8 @@ std::map<std::string, CaseResult> Sweep::reusable_results(std::span<const Case* 
   report.environment = joint_facts(environments);
   spdlog::info("resuming: {} of {} cases are done", kept.size(), cases.size());
   for (const auto& [why, count] : outdated) spdlog::info("{} will run again: {}", count, why);
+  if (!latest.empty())
+    spdlog::warn("{} finished cases are not selected now, and will be left out", latest.size());
   return kept;
 }
 

@@ -64,6 +64,13 @@ def held_after_two(kg, *flags):
     return process
 
 
+def test_resuming_a_narrower_selection_warns_of_what_it_leaves_out(kg):
+    kg.gate([over_sizes("a", (1, 2)), case("b", 3)], command="sweep")
+    outcome = resume(kg, "--only", "b")
+    assert outcome.case["id"] == "b"
+    assert "2 finished cases are not selected" in outcome.stderr
+
+
 def test_killed_ten_times_it_ends_as_if_left_alone(kg):
     alone = kg.gate(MIXED, command="sweep")
     assert alone.kinds() == {"mismatch", "crash"}, alone
