@@ -34,7 +34,8 @@ std::string describe_change(const TensorSpec& spec, const Tensor& now, const Ten
 }  // namespace
 
 Finding fault_from(const Reply& reply) {
-  if (!reply.unsupported) return {.kind = reply.failure.value(), .message = reply.message};
+  if (!reply.unsupported)
+    return {.kind = reply.failure.value_or(FindingKind::kernel_error), .message = reply.message};
   return {.kind = FindingKind::kernel_error,
           .message = "says that it does not support this case" +
                      (reply.message.empty() ? "" : ": " + reply.message)};
@@ -121,9 +122,10 @@ Reply Side::prepare() {
   Reply reply;
   if (worker_ && worker_->is_alive()) {
     reply = worker_->request(BindRequest{.params = params_}, kernels_.limits(true));
-  } else if ((worker_ = kernels_.worker(kernel_, reply))) {
+  } else {
+    worker_ = kernels_.worker(kernel_, reply);
     binding_.params = params_;
-    reply = worker_->request(binding_, kernels_.limits(true), std::array{arena_.fd()});
+    if (worker_) reply = worker_->request(binding_, kernels_.limits(true), std::array{arena_.fd()});
   }
   prepared_ = reply.ok();
   warm_ = false;

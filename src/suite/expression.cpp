@@ -107,11 +107,12 @@ class Evaluator {
     return inner;
   }
   Value number() {
-    const char* end = rest_.data() + rest_.size();
+    const char* begin = rest_.data();
+    const char* end = begin + rest_.size();
     double real = 0;
     int64_t whole = 0;
-    const auto as_double = std::from_chars(rest_.data(), end, real);
-    const auto as_integer = std::from_chars(rest_.data(), end, whole);
+    const auto as_double = std::from_chars(begin, end, real);
+    const auto as_integer = std::from_chars(begin, end, whole);
     const bool is_integer = as_integer.ptr == as_double.ptr;
     if (as_double.ec == std::errc::invalid_argument)
       throw Error("expected digits beside the point");

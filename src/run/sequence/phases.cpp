@@ -26,6 +26,7 @@ struct OriginalFailed {
 // In the order of the phases: each stage's, and then the total.
 std::vector<double> phase_ms(const Replay& run) {
   std::vector<double> times;
+  times.reserve(run.stage_seconds.size() + 1);
   for (const double seconds : run.stage_seconds) times.push_back(std::max(seconds, 1e-9) * 1e3);
   times.push_back(std::accumulate(times.begin(), times.end(), 0.0));
   return times;

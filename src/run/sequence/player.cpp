@@ -86,7 +86,8 @@ void Player::load(const Tensors& inputs, bool with_state) {
 
 void Player::prepare() {
   Reply reply;
-  if ((worker_ = kernels_.worker(kernel_, reply))) {
+  worker_ = kernels_.worker(kernel_, reply);
+  if (worker_) {
     reply = worker_->request(binding_, kernels_.limits(true),
                              std::array{board_.arena().fd(), arena_.fd()});
   }
