@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
@@ -75,6 +76,23 @@ SavedCase to_save(const CaseResult& result, const Validation& validation) {
   saved.judged = !validation.metrics.empty();
   saved.reference_calls = declared.reference_calls();
   return saved;
+}
+
+// A model that goes wrong on one prompt has no speed on another. A timing that fails its own case
+// stays, as the evidence.
+void withdraw_timings_of_wrong_sequences(Report& report) {
+  std::set<std::string> wrong;
+  for (const CaseResult& result : report.cases) {
+    if (result.sequence && !result.timing && any_failure(result.findings))
+      wrong.insert(result.candidate.kernel);
+  }
+  for (CaseResult& result : report.cases) {
+    const bool is_evidence =
+        result.status == CaseStatus::failed ||
+        std::ranges::count(result.findings, FindingKind::slower, &Finding::kind) > 0;
+    if (result.sequence && !is_evidence && wrong.contains(result.candidate.kernel))
+      result.timing.reset();
+  }
 }
 
 Params describe_policy(const RunOptions& options) {
@@ -312,6 +330,7 @@ std::vector<std::string> why_incomplete(const Report& report) {
 }
 
 void finish_report(Report& report) {
+  if (!report.tuning) withdraw_timings_of_wrong_sequences(report);
   std::ranges::move(why_incomplete(report), std::back_inserter(report.incomplete_reasons));
   for (CaseResult& result : report.cases) result.figures_sha256 = figures_digest(result);
   conclude(report);

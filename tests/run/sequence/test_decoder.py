@@ -239,6 +239,14 @@ def test_an_invalid_case_is_refused_by_the_builtins(kg):
     assert kg.gate(case(expect="error")).kinds() == {"unexpected_success"}
 
 
+def test_one_wrong_case_removes_the_timings_of_the_others(kg):
+    cases = case(faulty("wrong_at_chunk_8"), {"new_tokens": 1}, matrix={"chunk_size": [24, 8]})
+    results = kg.gate(cases, timing=True).report["cases"]
+    assert [result["status"] for result in results] == ["passed", "failed"]
+    assert not any("timing" in result for result in results)
+    assert kg.run("verify", "report.json").code == 0
+
+
 def tuning(candidate, held_out):
     defaults = case(
         candidate, {"new_tokens": 2}, tune={"chunk_size": [8, 24]}, tune_by="first_token"
