@@ -66,7 +66,7 @@ const Value& number_named(std::string_view name, const Params& params, Node plac
 }
 
 std::optional<Value> chosen(const ParamSpec& spec, const Value& value) {
-  const std::string word = lowercase(trim(to_string(value)));
+  std::string word = lowercase(trim(to_string(value)));
   if (spec.name == "dtype") {
     const auto dtype = parse_dtype(word);
     return dtype ? std::optional<Value>(std::string(name_of(*dtype))) : std::nullopt;

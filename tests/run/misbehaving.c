@@ -120,8 +120,10 @@ KG_EXPORT int kernel(const kg_call* call) {
     if (does(call, "fail")) return call->fail(call, "the tile is too wide");
     if (does(call, "refuse")) return KG_UNSUPPORTED;
     if (does(call, "ask_too_much") && !call->workspace(call, (size_t)1 << 60)) return 1;
-    if (does(call, "malloc_too_much") && !(hoard = malloc((size_t)1 << 60)))
-      return call->fail(call, "no room");
+    if (does(call, "malloc_too_much")) {
+      hoard = malloc((size_t)1 << 60);
+      if (!hoard) return call->fail(call, "no room");
+    }
     if (does(call, "skip")) return KG_OK;
     if (does(call, "skip_every_other") && calls % 2 == 0) return KG_OK;
     if (does(call, "skip_if_written") && job.y[0] == 2 * job.x[0]) return KG_OK;
