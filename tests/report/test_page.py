@@ -1,11 +1,13 @@
 """The HTML page, in headless Chromium."""
 
-import html
 import json
+import os
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 from report.made_up import HOSTILE, case, failed_case, report, sized_case, write_nights
@@ -27,12 +29,20 @@ def use_page(kg, dark):
         f"--user-data-dir={kg.folder}/profile",
         f"--blink-settings=preferredColorScheme={0 if dark else 1}",
         "--window-size=1300,3000",
-        "--virtual-time-budget=60000",
-        "--dump-dom",
+        "--enable-logging=stderr",
         page.as_uri(),
     ]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    return json.loads(html.unescape(re.search("<body[^>]*>(.*)</body>", dom, re.S)[1]))
+    # The script says when it is done: --dump-dom may not wait for frames to be drawn.
+    with subprocess.Popen(
+        ["timeout", "120", *command], stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as browser:
+        try:
+            for line in browser.stderr:
+                if seen := re.search(r"seen=([^\s\"]+)", line):
+                    return json.loads(unquote(seen[1]))
+        finally:
+            os.killpg(browser.pid, signal.SIGKILL)
+    pytest.fail("the page's script did not finish")
 
 
 def test_a_sweep_in_the_light(kg):

@@ -12,7 +12,7 @@
   const seen = { names: names() };
 
   document.querySelectorAll('[aria-expanded="false"]').forEach((button) => button.click());
-  while (count("figure:not(:has(svg))") > 0) await new Promise(requestAnimationFrame);
+  while (count(":is(figure, [data-interval]):not(:has(svg))") > 0) await new Promise(requestAnimationFrame);
   seen.drawn = Object.fromEntries(["svg.chart", "svg.interval", ".wrong", ".mark", "img"].map((s) => [s, count(s)]));
   seen.broken = [...document.querySelectorAll("svg")].some((svg) => /NaN|undefined/.test(svg.outerHTML));
 
@@ -27,5 +27,5 @@
   seen.background = getComputedStyle(document.body).backgroundColor;
   seen.requests = performance.getEntriesByType("resource").length;
   seen.title = document.title;
-  document.body.textContent = JSON.stringify(seen);
+  console.log(`seen=${encodeURIComponent(JSON.stringify(seen))}`);
 })();
