@@ -114,15 +114,20 @@ def planted(size):
         show(label, describe(verdicts, seconds), f"{share:.0%} slower, under 1 s", met)
 
 
+def show_verdict(against, cases):
+    run = gate(cases)
+    timing = timing_of(run)
+    label = f"a kernel of {timing['candidate']['median_ms']:.3g} ms against {against}"
+    figures = f"{timing['verdict']} after {len(timing['samples'])} pairs, {run.seconds:.1f} s"
+    show(label, figures, "a verdict", timing["verdict"] != "inconclusive")
+
+
 def extremes(size):
     round_ms = CALL_MS / ROUNDS
-    tiny = case(max(1, round(size * 1e-4 / round_ms)), rounds=1)
-    for cases in (tiny, case(size, rounds=round(2000 / round_ms))):
-        run = gate(cases)
-        timing = timing_of(run)
-        label = f"a kernel of {timing['original']['median_ms']:.3g} ms against itself"
-        figures = f"{timing['verdict']} after {len(timing['samples'])} pairs, {run.seconds:.1f} s"
-        show(label, figures, "a verdict", timing["verdict"] != "inconclusive")
+    rounds = round(2000 / round_ms)
+    show_verdict("itself", case(max(1, round(size * 1e-4 / round_ms)), rounds=1))
+    show_verdict("one 50% slower", case(size, rounds * 3 // 2, rounds))
+    show_verdict("itself", case(size, rounds))
 
 
 def main():
