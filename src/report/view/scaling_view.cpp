@@ -17,7 +17,7 @@ std::string pattern_of(const Scaling& scaling) {
 }
 
 Cell exponent_cell(std::optional<double> exponent) {
-  return number_cell(exponent, [](double power) { return fmt::format("n^{:.2f}", power); });
+  return number_cell(exponent, [](double power) { return fmt::format("size^{:.2f}", power); });
 }
 
 std::string turning_points(const Scaling& scaling) {
