@@ -13,13 +13,15 @@ function(kernelgate_library folder)
   target_compile_options(kg_${folder} PRIVATE -ffp-contract=off)
   target_link_libraries(kg_${folder} PUBLIC ${ARGN})
   # Most of the code to compile, and little of the time to run. Hot files are named below.
+  set(header_owner base)
   if(folder MATCHES "^(suite|report|run|cli)$")
     target_compile_options(kg_${folder} PRIVATE $<$<CONFIG:Release>:${KERNELGATE_COLD_FLAGS}>)
+    set(header_owner suite) # newer compilers refuse a header precompiled at another level
   endif()
-  if(folder STREQUAL "base")
-    target_precompile_headers(kg_base PRIVATE precompiled.hpp)
+  if(folder STREQUAL header_owner)
+    target_precompile_headers(kg_${folder} PRIVATE precompiled.hpp)
   else()
-    target_precompile_headers(kg_${folder} REUSE_FROM kg_base)
+    target_precompile_headers(kg_${folder} REUSE_FROM kg_${header_owner})
   endif()
 endfunction()
 
@@ -72,7 +74,8 @@ endforeach()
 # Their plain loops are written for the compiler to turn into vector code.
 set_source_files_properties(tensor/convert.cpp tensor/fill.cpp ops/transport/loops.cpp
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math" SKIP_PRECOMPILE_HEADERS ON)
-set_source_files_properties(run/arena.cpp run/doctor/peaks.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(run/arena.cpp run/doctor/peaks.cpp
+  PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 add_subdirectory(kernels)
 
 if(CUDAToolkit_FOUND)

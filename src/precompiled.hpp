@@ -1,7 +1,7 @@
 #pragma once
 
 // What most files include, compiled once. Each file still names what it needs.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "report/figures_digest.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

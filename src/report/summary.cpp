@@ -1,6 +1,6 @@
 #include "report/summary.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "run/assistants.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "run/conditioning.hpp"
 #include "run/inputs.hpp"
@@ -93,9 +93,11 @@ AssistantFailed::AssistantFailed(const Kernel& kernel, const CallResult& result)
       too_costly(result.unsupported || result.faults.front().kind == FindingKind::timeout ||
                  result.faults.front().kind == FindingKind::out_of_memory) {}
 
-const Kernel& assistant_kernel(Kernels& kernels, const std::string& role, const KernelSpec& spec,
+const Kernel& assistant_kernel(Kernels& kernels, std::string_view role, const KernelSpec& spec,
                                const std::string& device) {
-  return kernels.get(role, spec, needs_cuda(spec) ? device : "cpu");
+  const std::string named(role);
+  const std::string runs_on = needs_cuda(spec) ? device : "cpu";
+  return kernels.get(named, spec, runs_on);
 }
 
 void generate_inputs(Kernels& kernels, const Case& one, const std::string& device, Problem& problem,

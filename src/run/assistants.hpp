@@ -18,7 +18,7 @@ class AssistantFailed : public std::runtime_error {
 };
 
 // They run on the CPU unless they are CUDA sources.
-const Kernel& assistant_kernel(Kernels& kernels, const std::string& role, const KernelSpec& spec,
+const Kernel& assistant_kernel(Kernels& kernels, std::string_view role, const KernelSpec& spec,
                                const std::string& device);
 
 // Lets `generate` rewrite the inputs, and marks in `problem` just those that it changed.

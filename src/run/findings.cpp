@@ -1,6 +1,6 @@
 #include "run/findings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "worker/call_context.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

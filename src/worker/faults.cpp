@@ -1,6 +1,6 @@
 #include "worker/faults.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

@@ -1,5 +1,5 @@
 // The CUDA back end: a plug-in that only workers load, so that kernelgate itself needs no driver.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "abi/kernelgate/kernel.h"
 #include "device/cuda/memory_gauge.hpp"

@@ -1,6 +1,6 @@
 #include "device/cuda/graph.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <exception>
 

@@ -1,6 +1,6 @@
 #include "report/codec/decoder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

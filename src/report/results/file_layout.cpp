@@ -1,6 +1,6 @@
 #include "report/results/file_layout.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.hpp"
 #include "report/codec/decoder.hpp"

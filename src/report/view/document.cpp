@@ -1,6 +1,6 @@
 #include "report/view/document.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

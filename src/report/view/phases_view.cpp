@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "report/view/report_view.hpp"
 #include "report/view/units.hpp"

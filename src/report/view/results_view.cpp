@@ -1,6 +1,6 @@
 #include "report/view/results_view.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

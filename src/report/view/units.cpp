@@ -1,6 +1,6 @@
 #include "report/view/units.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cmath>

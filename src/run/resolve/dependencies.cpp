@@ -1,6 +1,6 @@
 #include "run/resolve/dependencies.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>

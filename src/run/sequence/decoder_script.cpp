@@ -1,6 +1,6 @@
 #include "run/sequence/decoder_script.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
