@@ -64,7 +64,7 @@ class Compilation {
         spec_(request.spec),
         toolchain_(toolchain),
         compiler_(find_compiler(toolchain, spec_.env)),
-        inputs_(toolchain_folder()) {
+        inputs_(compiler_[0], request.file) {
     command_ = compiler_ + toolchain.options;
     include_folders_ = {request.file.parent_path()};
     if (const OldTree* old = request.old_tree) {  // __FILE__ must not tell the two sides apart
@@ -97,15 +97,6 @@ class Compilation {
   }
 
  private:
-  // Where a compiler outside /usr keeps its own headers, unless the kernel lives there too.
-  Path toolchain_folder() const {
-    const Path bin = real_path(compiler_[0]).parent_path();
-    const bool is_prefix = bin.filename() == "bin" && fs::exists(bin / "../lib") &&
-                           fs::exists(bin / "../include") &&
-                           !is_within(request_.file, bin.parent_path());
-    return is_prefix && bin != "/usr/bin" && bin != "/usr/local/bin" ? bin.parent_path() : Path();
-  }
-
   Words key() const {
     Words key = command_ + toolchain_.libraries + Words{spec_.folder, host_processor()};
     for (const std::string& word : compiler_) {
@@ -142,7 +133,7 @@ class Compilation {
 
   void compile(const Path& folder) {
     // A pass of its own, since -MD forgets all but the last of several sources.
-    inputs_ = Dependencies(toolchain_folder());
+    inputs_ = Dependencies(compiler_[0], request_.file);
     inputs_.add_make_rules(run(command_ + Words{"-M", "-w"}), spec_.folder);
     inputs_.add_shadows(include_folders_);
     const Path output = folder / "output";
@@ -178,9 +169,10 @@ class Compilation {
       if (is_within(file, resource_folder())) continue;
       if (request_.old_tree != nullptr) request_.old_tree->refuse_work_tree_file(file);
       const bool is_shared = file.filename().native().find(".so") != std::string::npos;
-      // The CUDA Toolkit's stubs are for linking only.
-      if (is_shared && file.parent_path().filename() != "stubs") {
-        library_folders.push_back(file.parent_path());
+      const Path home = file.parent_path();
+      // The CUDA Toolkit's stubs and a sysroot's C library are for linking only.
+      if (is_shared && home.filename() != "stubs" && !fs::exists(home / "libc.so.6")) {
+        library_folders.push_back(home);
       }
       if (!digest.empty()) add_source(sources, file.lexically_normal(), spec_.folder, digest);
     }

@@ -39,6 +39,11 @@ bool is_file(const Path& path) {
 
 }  // namespace
 
+Dependencies::Dependencies(const Path& compiler, Path source) : source_(std::move(source)) {
+  const Path bin = real_path(compiler).parent_path();
+  if (bin.filename() == "bin") toolchain_ = toolchain_at(bin.parent_path());
+}
+
 void Dependencies::add_make_rules(std::string_view rules, const Path& folder) {
   for (const std::string& word : make_words(rules)) {
     if (is_file(folder / word)) add(folder / word);  // a rule's target is none
@@ -72,9 +77,12 @@ bool Dependencies::unchanged() const {
 }
 
 std::map<Path, std::string> Dependencies::own_files() const {
+  const Path toolchain = toolchain_that_ran();
   std::map<Path, std::string> own;
   for (const auto& [file, print] : files_) {
-    if (print != kAbsent && is_own(file)) own[file] = print.starts_with(kStampMark) ? "" : print;
+    if (print == kAbsent || !is_own(file) || is_within(file.lexically_normal(), toolchain))
+      continue;
+    own[file] = print.starts_with(kStampMark) ? "" : print;
   }
   return own;
 }
@@ -92,6 +100,27 @@ void Dependencies::deserialize(std::string_view text) {
 
 void Dependencies::add(const Path& file) {
   if (!files_.contains(file)) files_[file] = fingerprint(file);
+}
+
+// The prefix if it is a private one, such as conda's, and the kernel does not live there too.
+Path Dependencies::toolchain_at(const Path& prefix) const {
+  const bool is_private =
+      prefix != "/usr" && prefix != "/usr/local" && std::filesystem::exists(prefix / "lib") &&
+      std::filesystem::exists(prefix / "include") && !is_within(source_, prefix);
+  return is_private ? prefix : Path();
+}
+
+// Behind nvcc, ccache or a script, only the files that it read show which compiler ran.
+Path Dependencies::toolchain_that_ran() const {
+  for (const auto& entry : files_) {
+    const std::string file = entry.first.lexically_normal();
+    for (const char* own_folder : {"/lib/gcc/", "/lib/clang/"}) {
+      const size_t found = file.rfind(own_folder);
+      if (found == std::string::npos || is_system_file(file)) continue;
+      return toolchain_at(file.substr(0, found));
+    }
+  }
+  return {};
 }
 
 bool Dependencies::is_own(const Path& file) const {

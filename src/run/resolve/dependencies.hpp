@@ -13,8 +13,8 @@ namespace kg {
 // kernel's own file, or the size and times of a system file or a very large one.
 class Dependencies {
  public:
-  // Files below `toolchain` count as the system's.
-  explicit Dependencies(Path toolchain) : toolchain_(std::move(toolchain)) {}
+  // Files that were installed with `compiler` count as the system's, unless `source` is one.
+  Dependencies(const Path& compiler, Path source);
 
   // Relative names in these two start from `folder`.
   void add_make_rules(std::string_view rules, const Path& folder);
@@ -31,9 +31,12 @@ class Dependencies {
 
  private:
   void add(const Path& file);
+  Path toolchain_at(const Path& prefix) const;
+  Path toolchain_that_ran() const;
   bool is_own(const Path& file) const;
   std::string fingerprint(const Path& file) const;
 
+  Path source_;
   Path toolchain_;
   std::map<Path, std::string> files_;
 };

@@ -75,6 +75,25 @@ def test_a_cache_hit_starts_no_compiler(kg, gate):
     assert not (kg.folder / "my cc.log").exists()
 
 
+@pytest.mark.parametrize("folder", ["project", "prefix/project"])
+def test_a_wrapped_compilers_sysroot_is_for_linking_only(kg, gate, folder):
+    """As with conda's compiler behind nvcc or ccache."""
+    kg.write("prefix/include/factor.h", "#define FACTOR 2")
+    kg.write("prefix/lib/gcc/15/include/built_in.h", "")
+    kg.write("prefix/sysroot/libc.so.6", "not this machine's")
+    cc(kg, "-shared", kg.write("empty.c", ""), "-o", "prefix/sysroot/libempty.so")
+    prefix = kg.folder / "prefix"
+    own = f"-I{prefix}/include -include {prefix}/lib/gcc/15/include/built_in.h"
+    libraries = f"-Wl,--as-needed -L{prefix}/sysroot -lempty"
+    compiler = kg.write("wrapper", f'#!/bin/sh\nexec cc {own} "$@" {libraries}\n')
+    compiler.chmod(0o755)
+    kg.write(f"{folder}/k.c", WITH_HEADER)
+    outcome = gate(f"{folder}/k.c:twice", env={"CC": str(compiler)})
+    assert outcome.code == 0, outcome
+    # Inside the prefix, the compiler's files cannot be told from the kernel's.
+    assert (list(record(outcome)["sources"]) == [f"{folder}/k.c"]) == (folder == "project")
+
+
 @pytest.mark.skipif(not shutil.which("clang"), reason="needs clang")
 def test_the_compiler_may_be_clang_with_options(kg, gate):
     kg.write("k.c", c_source("FACTOR"))
