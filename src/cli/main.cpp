@@ -85,8 +85,9 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", "kernelgate " KERNELGATE_VERSION);
   app.require_subcommand(0, 1);
   app.footer(
-      "Exit codes: 0 nothing failed; 1 wrong, crashed or slower; 2 bad usage or a bad file;\n"
-      "3 something could not be judged. `kernelgate COMMAND --help` gives options and an example.");
+      "Exit codes: 0 nothing failed; 1 wrong, crashed or slower;\n"
+      "2 bad usage or a bad file; 3 something could not be judged.\n"
+      "`kernelgate COMMAND --help` gives options and an example.");
   std::vector<std::pair<CLI::App*, Action>> actions;
   for (const Command& command : all_commands()) {
     CLI::App* subcommand = app.add_subcommand(command.name, command.summary);

@@ -9,13 +9,18 @@ import subprocess
 import pytest
 
 
+def listed_under(heading, text):
+    """CLI11's releases differ in the case of headings, and in spacing."""
+    return re.split(f"(?im)^{heading}:$", text)[1]
+
+
 def commands(kg):
-    return re.findall(r"^  (\w+) ", kg.run("--help").stdout.partition("Subcommands:")[2], re.M)
+    return re.findall(r"^  (\w+) ", listed_under("subcommands", kg.run("--help").stdout), re.M)
 
 
 def options(kg, command):
-    listed = kg.run(command, "--help").stdout.partition("Options:")[2]
-    return re.findall(r"^  (?:-\w,)?(--[\w-]+)", listed, re.M)
+    listed = listed_under("options", kg.run(command, "--help").stdout)
+    return re.findall(r"^  (?:-\w,)? {0,8}(--[\w-]+)", listed, re.M)
 
 
 def test_version_is_the_projects(kg):

@@ -63,7 +63,7 @@ def test_the_commands_and_options_named_exist(kg, page):
     for line in quoted_lines(page.read_text()):
         for command, rest in COMMAND.findall(line):
             usage = kg.run(command, "--help").stdout
-            assert f"Usage: kernelgate {command} " in usage, line
+            assert f"kernelgate {command} [OPTIONS]" in usage, line
             known = re.findall(r"--[\w-]+", usage)
             assert set(re.findall(r"(?<= )--[a-z][\w-]*", rest)) <= set(known), line
         for name in re.findall(r"(?<![\w/])scripts/[\w-]+", line):
