@@ -183,7 +183,7 @@ TEST(CaseFile, ReadsBackAsAnEqualCase) {
     const Case written = arbitrary_case();
     const Path folder = *rc::gen::element<std::string>("", "/cases", "/");
     const std::string text = to_case_file(written, folder);
-    RC_LOG(text);
+    RC_LOG() << text;
     const Case read = parse_single_case(text, folder);
     RC_ASSERT(static_cast<bool>(all_of(read) == all_of(written)));
     RC_ASSERT(
