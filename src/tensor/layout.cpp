@@ -28,7 +28,8 @@ Shape strides_in_order(const Shape& shape, const std::vector<int>& order) {
   int64_t step = 1;
   for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
     strides[*axis] = step;
-    step *= std::max<int64_t>(shape[*axis], 1);
+    // An op lays out its tensors before their shapes are held to the limits.
+    if (__builtin_mul_overflow(step, std::max<int64_t>(shape[*axis], 1), &step)) step = INT64_MAX;
   }
   return strides;
 }
