@@ -9,6 +9,8 @@ def simulator(kg):
         pytest.skip("built without the CUDA Toolkit")
     kg.env["KERNELGATE_CUDA_BACKEND"] = str(folder / "device_cuda.so")
     kg.env["CUDACXX"] = str(folder / "nvcc")
+    if kg.sanitized:  # whose dlopen ignores the caller's run path
+        kg.env["LD_LIBRARY_PATH"] = str(folder)
     return folder
 
 

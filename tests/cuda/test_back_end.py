@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from conftest import Kernelgate
 
 SOURCES = Path(__file__).resolve().parents[2] / "src/device/cuda"
 SYNCHRONISE = re.compile(r"(KG_CUDA\(cuda\w+Synchronize,|check\(cuda\w+Synchronize\().*;")
@@ -46,6 +47,7 @@ def test_back_end_passes_its_checks(simulator):
     assert done.returncode == 0, done.stdout
 
 
+@pytest.mark.skipif(Kernelgate.sanitized, reason="it links the plain build's objects")
 @pytest.mark.parametrize(("source", "span"), SITES)
 def test_removing_a_synchronise_fails_a_check(kg, simulator, source, span):
     text = source.read_text()

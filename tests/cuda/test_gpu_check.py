@@ -2,7 +2,11 @@
 
 import subprocess
 
+import pytest
+from conftest import Kernelgate
 
+
+@pytest.mark.skipif(Kernelgate.sanitized, reason="a sanitized build is not bundled")
 def test_the_bundle_runs_where_it_is_put(kg, simulator):
     def gpu_check(bundle, *arguments):
         env = {**kg.env, "KERNELGATE_GPU_BUNDLE": str(bundle), "KERNELGATE_BUILD": str(kg.build)}

@@ -133,5 +133,6 @@ def test_peak_memory_leaves_out_the_tensors(kg):
         }
     )
     sides = outcome.case["sides"]
-    assert sides["candidate"]["peak_bytes"] == pytest.approx(40 << 20, rel=0.1)
+    shadow = 5 << 20 if kg.sanitized else 0  # AddressSanitizer keeps a byte for every eight
+    assert sides["candidate"]["peak_bytes"] - shadow == pytest.approx(40 << 20, rel=0.1)
     assert sides["original"]["peak_bytes"] < 4 << 20

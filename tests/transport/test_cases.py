@@ -2,7 +2,12 @@
 
 import numpy as np
 import pytest
+from conftest import Kernelgate
 from kernelgate import shipped
+
+loads_builtins = pytest.mark.skipif(
+    Kernelgate.sanitized, reason="Python cannot load sanitized builtins"
+)
 
 
 def test_accuracy_rows_hold_value_and_gradient_errors(kg):
@@ -51,6 +56,7 @@ def test_a_tf32_cross_term_fails_unless_declared(kg, original):
         assert outcome.code == 0 and not outcome.kinds("warning"), outcome
 
 
+@loads_builtins
 def test_pairing_straightens_the_flow(kg):
     cases = kg.root / "cases/examples/flow_matching/cases.json"
     outcome = kg.gate(cases, "--set", "steps=400", "--set", "points=512", "--set", "batch=64")
@@ -70,6 +76,7 @@ def call_builtin(kg, monkeypatch):
     return shipped.call_builtin
 
 
+@loads_builtins
 def test_builtins_take_strided_arrays_and_return_notes(call_builtin):
     x, y = np.array([[1.0, 9, 2]])[:, ::2], np.array([[4.0, 6]])
     outputs = {"f": np.empty(1), "g": np.empty(1), "cost": np.empty(())}
@@ -77,6 +84,7 @@ def test_builtins_take_strided_arrays_and_return_notes(call_builtin):
     assert notes["cost"] == outputs["cost"] == pytest.approx(25)
 
 
+@loads_builtins
 def test_builtins_take_text_params(call_builtin):
     v = np.array([1.0, 3]).reshape(1, 1, 2, 1)
     tensors = {"q": 0 * v, "k": v, "v": v, "out": np.empty_like(v)}
@@ -84,6 +92,7 @@ def test_builtins_take_text_params(call_builtin):
     assert tensors["out"].ravel().tolist() == [1, 2]
 
 
+@loads_builtins
 def test_bad_calls_to_builtins_are_explained(call_builtin):
     x = np.zeros((2, 2))
     with pytest.raises(ValueError, match="no builtin named sinkhorm"):

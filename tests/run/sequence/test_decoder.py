@@ -120,8 +120,8 @@ def test_a_budget_that_admits_anything_warns(kg):
 
 def test_a_wrong_original_only_warns(kg):
     outcome = kg.gate(case(original=faulty("one_layer")), timing=True)
-    assert outcome.kinds() <= {"slower"}
-    assert outcome.kinds("warning") == {"mismatch"}
+    assert outcome.code == 0, outcome
+    assert outcome.kinds("warning") - {"slower"} == {"mismatch"}
     assert "original" in outcome.case["timing"]
 
 
