@@ -77,11 +77,12 @@ bool Dependencies::unchanged() const {
 }
 
 std::map<Path, std::string> Dependencies::own_files() const {
-  const Path toolchain = toolchain_that_ran();
+  const std::set<Path> toolchains = toolchains_that_ran();
   std::map<Path, std::string> own;
   for (const auto& [file, print] : files_) {
-    if (print == kAbsent || !is_own(file) || is_within(file.lexically_normal(), toolchain))
-      continue;
+    const Path plain = file.lexically_normal();
+    const auto holds_it = [&](const Path& prefix) { return is_within(plain, prefix); };
+    if (print == kAbsent || !is_own(file) || std::ranges::any_of(toolchains, holds_it)) continue;
     own[file] = print.starts_with(kStampMark) ? "" : print;
   }
   return own;
@@ -111,16 +112,17 @@ Path Dependencies::toolchain_at(const Path& prefix) const {
 }
 
 // Behind nvcc, ccache or a script, only the files that it read show which compiler ran.
-Path Dependencies::toolchain_that_ran() const {
+std::set<Path> Dependencies::toolchains_that_ran() const {
+  std::set<Path> prefixes;
   for (const auto& entry : files_) {
     const std::string file = entry.first.lexically_normal();
     for (const char* own_folder : {"/lib/gcc/", "/lib/clang/"}) {
       const size_t found = file.rfind(own_folder);
       if (found == std::string::npos || is_system_file(file)) continue;
-      return toolchain_at(file.substr(0, found));
+      prefixes.insert(toolchain_at(file.substr(0, found)));
     }
   }
-  return {};
+  return prefixes;
 }
 
 bool Dependencies::is_own(const Path& file) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,7 +33,7 @@ class Dependencies {
  private:
   void add(const Path& file);
   Path toolchain_at(const Path& prefix) const;
-  Path toolchain_that_ran() const;
+  std::set<Path> toolchains_that_ran() const;
   bool is_own(const Path& file) const;
   std::string fingerprint(const Path& file) const;
 
