@@ -61,14 +61,18 @@ class NormPass {
         centred_(inputs.contains("bias")),
         eps_(problem.params.number("eps")),
         precision_(problem, x_.dtype()),
-        step2_(square(precision_.arithmetic) + square(precision_.storage)) {}
+        step2_(square(precision_.arithmetic) + square(precision_.storage)),
+        rows_alike_(chance_of_equal(first_column_of(x_))) {}
 
   // scale * (h - mean(h) - n mean(h n)), with h the upstream gradient times the weight, and n the
   // normalized x. RMSNorm has no mean(h).
   void input_gradient(int64_t row, std::span<Expected> out) const {
     std::vector<double> n = read_row(x_, row);
     std::vector<double> h = read_row(upstream_, row);
-    const Statistics stats(n, centred_, eps_, precision_);
+    Statistics stats(n, centred_, eps_, precision_);
+    // Equal rows of x share these errors, which then do not average out over unequal gradients.
+    for (Slack* slack : {&stats.shift, &stats.stretch, &stats.staged_stretch})
+      slack->drift += std::sqrt(rows_alike_ * slack->shared);
     std::vector<double> products(n.size());
     for (size_t j = 0; j < n.size(); ++j) {
       n[j] = (n[j] - stats.mean) * stats.scale;
@@ -115,7 +119,8 @@ class NormPass {
         stats[i] = {read_row(x_, i), centred_, eps_, precision_};
     });
     const double x_repetition = of_weight ? repetition_in(x_) : 1;
-    const double repetition = x_repetition * repetition_down_columns();
+    // A broadcast upstream gradient repeats down each column, however much its columns differ.
+    const double repetition = x_repetition * repetition_in(first_column_of(upstream_));
     std::vector<Expected> out(cols);
     parallel_for(cols, 256, [&](int64_t begin, int64_t end) {
       std::vector<Column> columns(end - begin);
@@ -184,11 +189,10 @@ class NormPass {
     return {one.noise * blocks, 0, one.drift * blocks};
   }
 
-  // A broadcast upstream gradient repeats down each column, however much its columns differ.
-  double repetition_down_columns() const {
-    Layout first_column = upstream_.layout;
-    first_column.shape[1] = 1;
-    return repetition_in(upstream_.viewed_as(std::move(first_column)));
+  static Tensor first_column_of(const Tensor& matrix) {
+    Layout column = matrix.layout;
+    column.shape[1] = std::min<int64_t>(column.shape[1], 1);
+    return matrix.viewed_as(std::move(column));
   }
 
   // Of terms that are themselves products of rounded operands.
@@ -208,6 +212,7 @@ class NormPass {
   double eps_;
   Precision precision_;
   double step2_;  // one operation, whose result may then be rounded to be an operand
+  double rows_alike_;
 };
 
 class NormGradients final : public Gradients {

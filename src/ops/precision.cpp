@@ -12,20 +12,22 @@ constexpr int64_t repetition_sample = 48;
 
 template <typename ValueAt>
 double sampled_repetition(int64_t count, ValueAt value_at) {
-  // Shorter sums stay within the noise term even when every rounding points one way.
-  if (count < repetition_sample) return 0;
+  if (count < 2) return 0;
+  const int64_t size = std::min(count, repetition_sample);
   std::array<double, repetition_sample> sample;
   Random random(0);
-  const int64_t stratum = count / repetition_sample;
-  for (int64_t i = 0; i < repetition_sample; ++i)
-    sample[i] = value_at(i * stratum + random.below(stratum));
+  const int64_t stratum = count / size;
+  for (int64_t i = 0; i < size; ++i) sample[i] = value_at(i * stratum + random.below(stratum));
   int64_t equal_pairs = 0;
-  for (int64_t i = 0; i < repetition_sample; ++i) {
+  for (int64_t i = 0; i < size; ++i) {
     // Adding zero rounds nothing.
     if (sample[i] != 0) equal_pairs += std::count(sample.begin(), sample.begin() + i, sample[i]);
   }
-  return 2.0 * equal_pairs / (repetition_sample * (repetition_sample - 1));
+  return 2.0 * equal_pairs / (size * (size - 1));
 }
+
+// Shorter sums stay within the noise term even when every rounding points one way.
+bool is_long_sum(int64_t count) { return count >= repetition_sample; }
 
 }  // namespace
 
@@ -37,11 +39,16 @@ Terms Terms::of(std::span<const double> terms) {
     result.squares += term * term;
     result.peak = std::max(result.peak, std::abs(result.total));
   }
-  result.repetition = sampled_repetition(std::ssize(terms), [&](int64_t i) { return terms[i]; });
+  if (is_long_sum(std::ssize(terms)))
+    result.repetition = sampled_repetition(std::ssize(terms), [&](int64_t i) { return terms[i]; });
   return result;
 }
 
 double repetition_in(const Tensor& tensor) {
+  return is_long_sum(tensor.count()) ? chance_of_equal(tensor) : 0;
+}
+
+double chance_of_equal(const Tensor& tensor) {
   return sampled_repetition(tensor.count(), [&](int64_t i) { return tensor.at(i); });
 }
 
@@ -80,7 +87,10 @@ Slack Precision::sum(const Terms& terms) const {
   const double variance = std::max(0.0, terms.squares / n - square(size / n));
   const double in_last_places = variance / square(2 * accumulator * size);
   const double alike = in_last_places < 16 ? std::exp(-2 * in_last_places) : 0;
-  return {noise, 0, size * reach * std::max({alike / 2, std::sqrt(terms.repetition) / 2, reach})};
+  // Each of k distinct values rounds its own way, and five deviations of their mean are 3 /
+  // sqrt(k).
+  const double repeated = std::min(1.0, 3 * std::sqrt(terms.repetition));
+  return {noise, 0, size * reach * std::max({alike / 2, repeated / 2, reach})};
 }
 
 Slack Precision::dot(const Terms& terms) const {

@@ -19,6 +19,8 @@ struct Terms {
 };
 
 // The chance that two elements are equal, from a fixed sample.
+double chance_of_equal(const Tensor& tensor);
+// The same for terms of a sum: 0 where they are too few for it to matter.
 double repetition_in(const Tensor& tensor);
 
 // The relative errors that a case allows a right kernel. Budgets are built from these.

@@ -19,7 +19,7 @@ Expected swiglu_of(double gate, double up, const Precision& precision) {
 
 // Where a factor's values repeat, so do the roundings of the operands made from it.
 double operand_drift(const Tensor& factor, const Precision& precision) {
-  return repetition_in(factor) > 0.05 ? 2 * precision.storage : 0;
+  return chance_of_equal(factor) > 0.05 ? 2 * precision.storage : 0;
 }
 
 // `pulled` is the upstream gradient times up.

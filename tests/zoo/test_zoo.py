@@ -36,3 +36,18 @@ def test_right_kernels_pass_on_random_cases(kg):
 def test_right_kernels_pass_when_explored(kg):
     cases = [catalog.random_case(seed) for seed in range(300, 312)]
     assert_all_pass(catalog.gate(kg, cases, "--explore"))
+
+
+@pytest.mark.parametrize(
+    ("seed", "sizes", "tensors"),
+    [
+        pytest.param(1663, {"rows": 3, "cols": 2048}, {}, id="few distinct terms"),
+        pytest.param(2288, {"rows": 13, "cols": 12204}, {"x": {"strides": [0, 1]}}, id="one row"),
+        pytest.param(2406, {"rows": 4, "cols": 9}, {}, id="a small constant gate"),
+    ],
+)
+def test_roundings_that_repeat_are_within_budget(kg, seed, sizes, tensors):
+    case = catalog.random_case(seed)
+    case["params"] |= sizes
+    case["tensors"] |= tensors
+    assert_all_pass(catalog.gate(kg, [case]))
