@@ -99,3 +99,28 @@ def test_a_fault_that_the_original_shares_only_warns(kg):
         case | {"original": catalog.kernel("matmul", "drops_tail lanes")}, "--explore"
     )
     assert outcome.code == 0 and outcome.kinds("warning") == {"mismatch"}, outcome
+
+
+CUTS_AT_65 = """
+import numpy as np
+
+first_seen = []
+
+def rmsnorm(x, weight, eps, always):
+    wide = x.astype(np.float32)
+    out = wide / np.sqrt((wide * wide).mean(-1, keepdims=True) + eps) * weight.astype(np.float32)
+    if x.shape == (16, 65):
+        first_seen.append(x.tobytes())
+        if always or x.tobytes() == first_seen[0]:
+            return (out.view(np.uint32) >> 16).astype(np.uint16).view(x.dtype)
+    return out.astype(x.dtype)
+"""
+
+
+@pytest.mark.parametrize(("always", "severity"), [(True, "failure"), (False, "warning")])
+def test_a_neighbours_loss_of_precision_must_repeat_on_another_seed(kg, always, severity):
+    kg.write("cuts.py", CUTS_AT_65)
+    case = zoo_case("rmsnorm", "", rows=16, cols=64, dtype="bf16")
+    case["candidate"] = {"kernel": "cuts.py:rmsnorm", "params": {"always": always}}
+    outcome = kg.gate(case, "--explore")
+    assert outcome.code == always and outcome.kinds(severity) == {"precision_loss"}, outcome

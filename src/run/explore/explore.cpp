@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/random.hpp"
 #include "base/text.hpp"
 #include "ops/decoder.hpp"
 #include "run/explore/neighbours.hpp"
@@ -17,8 +18,15 @@ constexpr int max_shrinking_attempts = 200;
 struct Failure {
   Neighbour neighbour;
   Case failed;
-  Finding finding;  // a warning if the original does not pass there either
+  Finding finding;
+  std::string doubt{};  // why it only warns, if it does
 };
+
+bool only_loses_precision(const Validation& validation) {
+  return std::ranges::all_of(validation.findings, [](const Finding& finding) {
+    return finding.severity != Severity::failure || finding.kind == FindingKind::precision_loss;
+  });
+}
 
 class Explorer {
  public:
@@ -35,11 +43,8 @@ class Explorer {
     seen_.push_back(definition);
     Case quick = *one;
     quick.probes = quick.probes && with_probes_;
-    const CaseContext context{context_.kernels, quick, context_.device};
     try {
-      CaseResult unused;
-      const Validation validation =
-          is_sequence(quick) ? Sequences().run(context, std::nullopt, unused) : validate(context);
+      const Validation validation = judge(quick);
       ++tried_;
       const auto found =
           std::ranges::find(validation.findings, Severity::failure, &Finding::severity);
@@ -47,8 +52,12 @@ class Explorer {
           found->kind == FindingKind::out_of_memory)
         return std::nullopt;
       Failure failure{neighbour, std::move(*one), *found};
-      if (validation.original && !validation.original_is_right)
-        failure.finding.severity = Severity::warning;
+      if (validation.original && !validation.original_is_right) {
+        failure.doubt = ", where the original does not pass either";
+      } else if (only_loses_precision(validation) && !fails_on_another_seed(quick)) {
+        failure.doubt = ", on one seed of three";
+      }
+      if (!failure.doubt.empty()) failure.finding.severity = Severity::warning;
       return failure;
     } catch (const Error&) {  // its values do not suit its new sizes
       return std::nullopt;
@@ -79,6 +88,21 @@ class Explorer {
   }
 
  private:
+  Validation judge(const Case& one) const {
+    const CaseContext context{context_.kernels, one, context_.device};
+    CaseResult unused;
+    return is_sequence(one) ? Sequences().run(context, std::nullopt, unused) : validate(context);
+  }
+
+  // The tight budget is statistical, and many neighbours are many chances to stray just outside it.
+  bool fails_on_another_seed(Case one) const {
+    for (int tries = 0; tries < 2; ++tries) {
+      one.seed = derive_seed(one.seed, "confirmation");
+      if (any_failure(judge(one).findings)) return true;
+    }
+    return false;
+  }
+
   const CaseContext& context_;
   bool with_probes_;
   std::vector<std::string> seen_;
@@ -95,9 +119,7 @@ Finding report(const Case& declared, Failure failure) {
   if (failure.neighbour.storage)
     changes.push_back(failure.neighbour.tensor + " " + failure.neighbour.storage_name);
   Finding finding = std::move(failure.finding);
-  const char* shared =
-      finding.severity == Severity::warning ? ", where the original does not pass either" : "";
-  finding.message.insert(0, fmt::format("with {}{}: ", join(changes, ", "), shared));
+  finding.message.insert(0, fmt::format("with {}{}: ", join(changes, ", "), failure.doubt));
   finding.stage = "explore";
   finding.case_file = to_case_file(failure.failed);
   return finding;
