@@ -19,7 +19,7 @@ struct Failure {
   Neighbour neighbour;
   Case failed;
   Finding finding;
-  std::string doubt{};  // why it only warns, if it does
+  std::string doubt;  // why it only warns, if it does
 };
 
 bool only_loses_precision(const Validation& validation) {
