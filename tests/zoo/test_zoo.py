@@ -44,6 +44,12 @@ def test_right_kernels_pass_when_explored(kg):
         pytest.param(1663, {"rows": 3, "cols": 2048}, {}, id="few distinct terms"),
         pytest.param(2288, {"rows": 13, "cols": 12204}, {"x": {"strides": [0, 1]}}, id="one row"),
         pytest.param(2406, {"rows": 4, "cols": 9}, {}, id="a small constant gate"),
+        pytest.param(
+            8029,
+            {"head_dim": 32, "kv_len": 26, "q_len": 1},
+            {"k": {"strides": [26, 26, 1, 0]}},
+            id="a small constant query",
+        ),
     ],
 )
 def test_roundings_that_repeat_are_within_budget(kg, seed, sizes, tensors):

@@ -41,8 +41,8 @@ BackwardFacts::BackwardFacts(const Problem& problem, Tensors tensors)
       precision(saved_precision(problem, "v")),
       bias(problem, inputs),
       lengths(geometry.key_lengths(inputs)),
-      k_repetition(repetition_in(inputs.at("k"))),
-      q_repetition(repetition_in(inputs.at("q"))) {}
+      k_repetition(chance_of_equal(inputs.at("k"))),
+      q_repetition(chance_of_equal(inputs.at("q"))) {}
 
 Pairs Pairs::transposed() const {
   Pairs result(0, 0);
