@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 #include <thread>
 
 #include "judge/pattern.hpp"
@@ -176,6 +177,14 @@ void blame_stale_input(const CaseContext& context, const Trial& trial, const Ten
   const auto first = std::ranges::find(findings, Severity::failure, &Finding::severity);
   if (first == findings.end() || first->kind != FindingKind::mismatch || trial.needs_original())
     return;
+  // Gradients may mix a stale forward pass with fresh inputs. After a right one they must all agree
+  // with the earlier input, since one alone can do so by chance.
+  std::set<std::string> to_explain{first->output};
+  const TensorSpec* spec = trial.problem().find(first->output);
+  for (const Finding& finding : findings) {
+    if (spec != nullptr && !spec->gradient_of.empty() && finding.kind == FindingKind::mismatch)
+      to_explain.insert(finding.output);
+  }
   int suspects = 0;
   for (const auto& [name, values] : earlier) {
     if (values.data == trial.inputs().at(name).data) continue;
@@ -185,7 +194,7 @@ void blame_stale_input(const CaseContext& context, const Trial& trial, const Ten
     const Judgement judgement = Trial(context, trial.problem(), std::move(mixed))
                                     .judge(trial.candidate.value(), Effort::quick);
     const bool explained = std::ranges::none_of(judgement.findings, [&](const Finding& finding) {
-      return finding.output == first->output && finding.kind != FindingKind::precision_loss;
+      return to_explain.contains(finding.output) && finding.kind != FindingKind::precision_loss;
     });
     if (!explained) continue;
     return name_cause(
