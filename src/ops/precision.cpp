@@ -87,8 +87,7 @@ Slack Precision::sum(const Terms& terms) const {
   const double variance = std::max(0.0, terms.squares / n - square(size / n));
   const double in_last_places = variance / square(2 * accumulator * size);
   const double alike = in_last_places < 16 ? std::exp(-2 * in_last_places) : 0;
-  // Each of k distinct values rounds its own way, and five deviations of their mean are 3 /
-  // sqrt(k).
+  // Each of k distinct values rounds its own way: 3 / sqrt(k) is five deviations of their mean.
   const double repeated = std::min(1.0, 3 * std::sqrt(terms.repetition));
   return {noise, 0, size * reach * std::max({alike / 2, repeated / 2, reach})};
 }

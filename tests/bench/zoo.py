@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from conftest import Kernelgate
-from zoo import catalog
+from zoo import catalog, repeats
 
 SEEDS = range(int(os.environ.get("KERNELGATE_ZOO_SEEDS", "20")))
 RUNS = int(os.environ.get("KERNELGATE_ZOO_RUNS", "10000"))
@@ -94,6 +94,9 @@ def count_false_alarms(kg):
     print(f"  {'':<28}{neighbours:>6} neighbours in those")
     for check, rejected in usual_rejections(kg, cases).items():
         print(f"  {check:<28}{sum(rejected):>6} of {RUNS} runs failed")
+    print("the same kernels where few roundings decide the error")
+    for label, draw in ("repeats", repeats.repetitive_case), ("one row", repeats.one_row_case):
+        print_alarms(f"kernelgate, {label}", catalog.gate(kg, [draw(seed) for seed in range(RUNS)]))
 
 
 def main():

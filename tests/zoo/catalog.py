@@ -189,10 +189,10 @@ def random_tensors(op, draw):
     return tensors
 
 
-def random_case(seed):
+def random_case(seed, specimens=RIGHT):
     """A right kernel on seeded sizes, layouts and values, against one of several originals."""
     draw = random.Random(seed)
-    specimen = draw.choice(RIGHT)
+    specimen = draw.choice(specimens)
     dtype, op = draw.choice(specimen.dtypes), specimen.op
     case = specimen.case(dtype, seed)
     case["params"] = random_params(op, draw) | {"dtype": dtype}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from zoo import catalog
+from zoo import catalog, repeats
 
 
 def groups(specimens):
@@ -33,6 +33,11 @@ def test_right_kernels_pass_on_random_cases(kg):
     assert_all_pass(catalog.gate(kg, [catalog.random_case(seed) for seed in range(300)]))
 
 
+@pytest.mark.parametrize("draw", [repeats.repetitive_case, repeats.one_row_case])
+def test_right_kernels_pass_where_few_roundings_decide(kg, draw):
+    assert_all_pass(catalog.gate(kg, [draw(seed) for seed in range(300)]))
+
+
 def test_right_kernels_pass_when_explored(kg):
     cases = [catalog.random_case(seed) for seed in range(300, 312)]
     assert_all_pass(catalog.gate(kg, cases, "--explore"))
@@ -57,3 +62,41 @@ def test_roundings_that_repeat_are_within_budget(kg, seed, sizes, tensors):
     case["params"] |= sizes
     case["tensors"] |= tensors
     assert_all_pass(catalog.gate(kg, [case]))
+
+
+ALONG_HEAD = {"strides": [0, 0, 1, 0]}
+ONE_QUERY = {
+    "peaked": (32, {"q": {"fill": {"normal": [0, 4]}}}),
+    "wide and peaked": (128, {"q": {"fill": {"normal": [0, 8]}}}),
+    "keys that differ in one direction": (128, {"k": ALONG_HEAD}),
+    "constant": (32, {"q": {"fill": {"constant": -0.7}}, "k": ALONG_HEAD}),
+}
+
+
+def one_query_cases(specimen, kind, seeds):
+    head_dim, tensors = ONE_QUERY[kind]
+    cases = [specimen.case("bf16", seed) | {"probes": False, "tensors": tensors} for seed in seeds]
+    for case in cases:
+        case["params"] |= {"heads": 1, "q_len": 1, "kv_len": 700, "head_dim": head_dim}
+    return cases
+
+
+@pytest.mark.parametrize("kind", ONE_QUERY)
+@pytest.mark.parametrize("specimen", repeats.ROUND_THEIR_QUERY, ids=lambda own: own.name)
+def test_one_rounded_query_is_within_budget(kg, specimen, kind):
+    assert_all_pass(catalog.gate(kg, one_query_cases(specimen, kind, range(40))))
+
+
+@pytest.mark.parametrize("kind", ONE_QUERY)
+@pytest.mark.parametrize("traits", ["scale_off", "grad_without_delta", "grad_drops_last_query"])
+def test_faults_are_caught_with_one_query(kg, traits, kind):
+    specimen = next(own for own in catalog.FAULTY if own.name == f"attention-{traits}")
+    cases = [case | {"probes": True} for case in one_query_cases(specimen, kind, range(5))]
+    missed = [
+        result for result in catalog.gate(kg, cases) if not catalog.is_caught(specimen, result)
+    ]
+    assert not missed, "\n".join(map(catalog.explain, missed))
+
+
+def test_a_constant_query_passes_when_explored(kg):
+    assert_all_pass(catalog.gate(kg, [catalog.random_case(8029)], "--explore"))

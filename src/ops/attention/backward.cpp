@@ -40,6 +40,7 @@ BackwardFacts::BackwardFacts(const Problem& problem, Tensors tensors)
       geometry(problem.params),
       precision(saved_precision(problem, "v")),
       bias(problem, inputs),
+      rounding(problem, inputs),
       lengths(geometry.key_lengths(inputs)),
       k_repetition(chance_of_equal(inputs.at("k"))),
       q_repetition(chance_of_equal(inputs.at("q"))) {}
@@ -64,6 +65,7 @@ KvHeadPass::KvHeadPass(const BackwardFacts& facts, int64_t kv_head,
       k_(Matrix::read(facts.inputs.at("k"), kv_head * facts.geometry.kv_len,
                       facts.lengths[kv_head / facts.geometry.kv_heads])),
       v_(Matrix::read(facts.inputs.at("v"), kv_head * facts.geometry.kv_len, k_.rows())),
+      k_mean_(k_.column_means()),
       k_sizes_(k_),
       centred_sizes_(centred(k_)),
       v_sizes_(v_) {
@@ -91,8 +93,11 @@ KvHeadPass::Pair KvHeadPass::pair(const QueryFacts& query, int64_t key, double d
   const double p = std::exp(score - query.max) / query.total;
   const double terms2 = query.score_terms * k_sizes_.rows[key] + square(scaled);
   const double later2 = square(bias) + square(score - query.max);
+  const double by_query = QueryRounding::variance(
+      query.centred_terms * centred_sizes_.rows[key],
+      facts_.geometry.scale * (dot - query.expected_dot), query.rounds_alike);
   const double careful = a2 * (query.depth * terms2 + later2 + 1) + narrowed2 * terms2 +
-                         (query.tied ? 0 : u2 * query.centred_terms * centred_sizes_.rows[key]);
+                         (query.tied ? 0 : u2 * by_query);
   const double staged =
       query.tied ? 0 : u2 * (terms2 + square(scaled) + later2 + (bias != 0 ? square(score) : 0));
   const double log_p = score - query.log_sum;
@@ -112,6 +117,22 @@ void KvHeadPass::measure(QueryFacts& query, std::span<const double> q,
     query.centred_terms += scaled2 * centred_sizes_.columns[d];
     query.dp_terms += square(g[d]) * v_sizes_.columns[d];
   }
+}
+
+// The keys that a query favours resemble one another, so a rounded query moves them all one way.
+double KvHeadPass::moved_by_query(const QueryFacts& query, std::span<const double> q,
+                                  std::span<const double> expected_key) const {
+  if (query.tied || query.total == 0) return 0;
+  double terms = 0;
+  double score = 0;
+  for (size_t d = 0; d < q.size(); ++d) {
+    const double term = facts_.geometry.scale * q[d] * (expected_key[d] - k_mean_[d]);
+    terms += square(term);
+    score += term;
+  }
+  const Precision& precision = facts_.precision;
+  return (square(precision.storage) + square(precision.operand)) *
+         QueryRounding::variance(terms, score, query.rounds_alike);
 }
 
 void KvHeadPass::learn(std::span<const int64_t> rows) const {
@@ -148,6 +169,8 @@ void KvHeadPass::learn_tile(std::span<const int64_t> rows) const {
     query.max = row.max;
     query.total = row.terms.total;
     query.log_sum = row.log_sum();
+    query.expected_dot = expected_value(row.probabilities, dots.row(i));
+    query.rounds_alike = facts_.rounding.chance_of_alike(q.row(i));
     query.tied =
         std::ranges::all_of(scores, [&](double s) { return s == row.max || s == -INFINITY; });
     query.flat = row.terms.count * sum_of_squares(row.probabilities) - 1 < 16 * u2;
@@ -180,9 +203,12 @@ void KvHeadPass::learn_tile(std::span<const int64_t> rows) const {
   }
   // Flash attention takes delta from the stored output, and may round each product too.
   const Matrix out = product(p, v_);
+  const Matrix expected_keys = product(p, k_);
   const double step2 = 2 * u2 + a2 * static_cast<double>(length() + q.columns()) / 4;
   for (int64_t i = 0; i < q.rows(); ++i) {
     QueryFacts& query = queries_[rows[i]];
+    query.moved.careful =
+        std::max(query.moved.careful, moved_by_query(query, q.row(i), expected_keys.row(i)));
     double squares = 0;
     for (int64_t d = 0; d < q.columns(); ++d) squares += square(g(i, d) * out(i, d));
     query.delta_error.careful +=

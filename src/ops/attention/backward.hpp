@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/attention/parts.hpp"
+#include "ops/attention/query_rounding.hpp"
 #include "ops/matrix.hpp"
 
 // Attention's backward pass, with p the probabilities and g the upstream gradient:
@@ -16,6 +16,7 @@ struct BackwardFacts {
   AttentionGeometry geometry;
   Precision precision;
   ScoreBias bias;
+  QueryRounding rounding;
   std::vector<int64_t> lengths;
   double k_repetition;
   double q_repetition;
@@ -35,10 +36,12 @@ struct QueryFacts {
   double max = -INFINITY;
   double total = 0;
   double log_sum = 0;
+  double expected_dot = 0;
+  double rounds_alike = 0;  // the chance, for two of its elements
   double delta = 0;
   Variance delta_error;
   double delta_drift = 0;
-  Variance moved;    // of all probabilities together
+  Variance moved;    // of the probabilities' sum, and so relative for each of them
   Slack normalizer;  // relative
 
   // Sizes that stand in for sums over the head's columns, which would each cost a product.
@@ -87,11 +90,14 @@ class KvHeadPass {
 
   void learn_tile(std::span<const int64_t> rows) const;
   void measure(QueryFacts& query, std::span<const double> q, std::span<const double> g) const;
+  double moved_by_query(const QueryFacts& query, std::span<const double> q,
+                        std::span<const double> expected_key) const;
   Pair pair(const QueryFacts& query, int64_t key, double dot, double bias, double dp) const;
 
   const BackwardFacts& facts_;
   std::vector<QueryFacts>& queries_;
   Matrix k_, v_;
+  std::vector<double> k_mean_;
   // Each row's squared size over the average, and each column's mean square.
   struct Sizes {
     explicit Sizes(const Matrix& matrix);

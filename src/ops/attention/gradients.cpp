@@ -54,11 +54,13 @@ class WeightedSums {
   }
 
   // `drift` is relative. The sum may be stored `stores` times, and `equal_shares` is the chance
-  // that it grows by the same amount each time.
+  // that it grows by the same amount each time. A shift is a drift of the terms, which may cancel.
   struct Leeway {
     double drift;
     double stores;
-    double equal_shares;
+    double equal_shares = 0;
+    double careful_shift = 0;
+    double staged_shift = 0;
   };
 
   Expected at(int64_t i, int64_t d, const Precision& precision, const Leeway& leeway) const {
@@ -82,6 +84,9 @@ class WeightedSums {
                             leeway.stores);
     const double fragile = row.fragile > 0 ? std::min(1.0, 2 * row.fragile / row.weight) : 0;
     element.careful.drift += (leeway.drift + fragile) * std::abs(value);
+    const double size = std::max(std::abs(value), std::sqrt(squares_(i, d)));
+    element.careful.drift += leeway.careful_shift * size;
+    element.staged.drift += leeway.staged_shift * size;
     return element;
   }
 
@@ -194,8 +199,7 @@ class GradientReference {
         const Slack careful{0, delta_margin(pass) * query.delta_error.careful, query.delta_drift};
         const Slack staged{0, delta_margin(pass) * query.delta_error.staged};
         for (int64_t d = 0; d < g_.head_dim; ++d) {
-          Expected element =
-              sums.at(i, d, facts_.precision, {relative_drift(query), key_blocks, 0});
+          Expected element = sums.at(i, d, facts_.precision, {relative_drift(query), key_blocks});
           element.careful =
               element.careful + careful * mean_key(i, d) + query.normalizer * element.value;
           element.staged = element.staged + staged * mean_key(i, d);
@@ -234,12 +238,17 @@ class GradientReference {
     pass.learn(queries);
     double drift = 0;
     double flat = 0;
+    Variance moved;  // a query's normalizer moves the gradients of all its keys one way
     for (const int64_t row : queries) {
       drift += relative_drift(queries_[row]) / std::ssize(queries);
+      moved.careful += queries_[row].moved.careful / std::ssize(queries);
+      moved.staged += queries_[row].moved.staged / std::ssize(queries);
       flat += (queries_[row].flat ? 1.0 : 0.0) / std::ssize(queries);
     }
     const double alike = of_v ? std::max(flat, facts_.q_repetition) : pass.likeness();
-    const WeightedSums::Leeway leeway{drift, query_blocks(), flat * std::pow(pass.likeness(), 16)};
+    const WeightedSums::Leeway leeway{drift, query_blocks(), flat * std::pow(pass.likeness(), 16),
+                                      facts_.rounding.drift_of_shared(moved.careful),
+                                      facts_.rounding.drift_of_shared(moved.staged)};
     parallel_for(std::ssize(keys), 256, [&](int64_t begin, int64_t end) {
       WeightedSums sums(end - begin, g_.head_dim, alike);
       const int64_t step = tile_for(end - begin);
@@ -294,6 +303,9 @@ class GradientReference {
       const auto tile = queries.subspan(at, std::min(height, std::ssize(queries) - at));
       const Pairs ds = whole_ds(pass, tile, pass.block(tile, keys));
       for (int64_t i = 0; i < std::ssize(tile); ++i) {
+        const QueryFacts& query = queries_[tile[i]];
+        const double careful_shift = facts_.rounding.drift_of_shared(query.moved.careful);
+        const double staged_shift = facts_.rounding.drift_of_shared(query.moved.staged);
         // With a mask that is broadcast over the keys too, a query's errors add up in one element.
         const double alike = step == 0 ? 1 : pass.likeness();
         for (const int64_t j : keys) {
@@ -301,13 +313,14 @@ class GradientReference {
           const double value = ds.value(i, j);
           element.value += value;
           const double drift =
-              (relative_drift(queries_[tile[i]]) + ds.fragile(i, j)) * std::abs(value) +
+              (relative_drift(query) + careful_shift + ds.fragile(i, j)) * std::abs(value) +
               alike * std::sqrt(ds.careful(i, j));
           element.careful =
               element.careful +
               Slack{ds.careful(i, j) + square(facts_.precision.arithmetic * element.value), 0,
                     drift};
           element.staged.noise += ds.staged(i, j);
+          element.staged.drift += staged_shift * std::abs(value);
         }
       }
     }

@@ -39,6 +39,15 @@ inline double moved_probability(double p, double log_p, double variance) {
   return square(std::min(1.0, (std::exp(log_p + 2 * std::sqrt(variance)) - p) / 2));
 }
 
+// The mean of `values` under these probabilities. A hidden key's value may be anything.
+inline double expected_value(std::span<const double> probabilities,
+                             std::span<const double> values) {
+  double mean = 0;
+  for (size_t j = 0; j < values.size(); ++j)
+    mean += probabilities[j] > 0 ? probabilities[j] * values[j] : 0;
+  return mean;
+}
+
 std::vector<Expected> attention_reference(const Problem& problem, const Tensors& inputs,
                                           const std::vector<int64_t>& rows);
 

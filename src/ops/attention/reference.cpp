@@ -1,5 +1,5 @@
 #include "base/parallel.hpp"
-#include "ops/attention/parts.hpp"
+#include "ops/attention/query_rounding.hpp"
 #include "ops/exponentials.hpp"
 #include "ops/matrix.hpp"
 
@@ -29,6 +29,7 @@ enum Weight : uint8_t { plain, careful, staged, weights_a_query };
 struct RowFacts {
   double visible = 0;
   double concentration = 0;  // sum(p^2)
+  double margin = 1;         // on the errors of its scores
   double careful_total = 0;  // sums of the weights
   double staged_total = 0;
   double careful_lost = 0;  // probability that may vanish from the sums
@@ -44,6 +45,7 @@ class QueryTile {
     const Precision precision;
     const Tensors& inputs;
     const ScoreBias bias;
+    const QueryRounding rounding;
     double v_repetition;
     bool one_byte;
   };
@@ -99,6 +101,8 @@ class QueryTile {
     const double depth = q_.columns() - std::ranges::count(q_.row(i), 0.0);
     double mean_term = 0;
     for (int64_t d = 0; d < q_.columns(); ++d) mean_term += square(q_(i, d) * kv_.k_mean[d]);
+    const double alike = shared_.rounding.chance_of_alike(q_.row(i));
+    const double expected_dot = expected_value(row.probabilities, dots_.row(i));
     // A careful fp8 kernel rounds exp(score - max); any other may round the probability itself.
     const double least_careful = precision_.underflow / (shared_.one_byte ? row.terms.total : 1);
     const double log_sum = row.log_sum();
@@ -115,10 +119,12 @@ class QueryTile {
       // Rounding q * scale, an operand, moves a score by what sets its key apart from the others.
       const double centred2 =
           std::max(0.0, terms2 + square(scale) * (mean_term - 2 * dot_means_(i, j)));
+      const double by_query =
+          QueryRounding::variance(centred2, scale * (dots_(i, j) - expected_dot), alike);
       const double later2 = square(bias[j]) + square(scores[j] - row.max);
       const double careful_variance = a2 * (depth * (dot2 + terms2) + later2 + 1) +
                                       2 * square(precision_.operand) * (terms2 + dot2) +
-                                      (tied ? 0 : u2 * centred2);
+                                      (tied ? 0 : u2 * by_query);
       // In stages the dot product, its scaled value and each later step are rounded.
       const double staged_variance =
           tied ? 0 : u2 * (2 * dot2 + terms2 + later2 + (bias[j] != 0 ? square(scores[j]) : 0));
@@ -140,6 +146,7 @@ class QueryTile {
       if (p < 8 * least_careful) facts.careful_lost += std::min(p, least_careful);
       if (p < 8 * precision_.underflow) facts.staged_lost += std::min(p, precision_.underflow);
     }
+    facts.margin = shared_.rounding.margin(facts.concentration);
     // Probabilities within a few last places of one another are all rounded the same way.
     if (facts.visible * facts.concentration - 1 < 16 * u2)
       facts.normalizer.drift += precision_.storage;
@@ -166,9 +173,9 @@ class QueryTile {
 
     Expected element{value};
     element.careful = precision_.dot(terms) + facts.normalizer * value +
-                      spread(pull(careful, facts.careful_total) + rounded);
+                      spread(facts.margin * pull(careful, facts.careful_total) + rounded);
     element.careful.drift += facts.careful_lost * typical;
-    element.staged = spread(pull(staged, facts.staged_total) + rounded) +
+    element.staged = spread(facts.margin * pull(staged, facts.staged_total) + rounded) +
                      Slack{1, 1} * (precision_.storage * value);
     element.staged.drift += facts.staged_lost * typical;
     return element;
@@ -192,6 +199,7 @@ QueryTile::Shared shared_facts(const Problem& problem, const Tensors& inputs) {
           Precision(problem, v.dtype()),
           inputs,
           ScoreBias(problem, inputs),
+          QueryRounding(problem, inputs),
           repetition_in(v),
           size_of(v.dtype()) == 1};
 }
