@@ -4,8 +4,10 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <vector>
 
 #include "base/random.hpp"
+#include "tensor/convert.hpp"
 
 // Errors are measured in units of each element's scale, in which one rounding is at most 1 and has
 // a root mean square between 0.43 (values of any size) and 0.58 (just above a power of two).
@@ -26,6 +28,9 @@ constexpr double wide_bias_limit = 0.5;
 // One rounding that a row shares is at most 1; over several rows, five standard errors of 0.43.
 constexpr double shared_limit = 1.2;
 constexpr double shared_sampling = 2.2;
+// True values that crowd into one part of a gap, as those that underflow do, make even the nearest
+// numbers err much and one way. A kernel may then do this much worse than those.
+constexpr double beyond_nearest = 0.1;
 
 // Estimates how many independent roundings a sample holds. True values within a quarter of a last
 // place of one another round alike, so a constant output counts as one element.
@@ -63,6 +68,26 @@ double distinct_rows(std::span<const Expected> expected, int64_t width) {
   }
   return rows.estimate();
 }
+
+// The best output that the dtype can hold.
+std::vector<double> nearest_to(std::span<const Expected> expected, DType dtype) {
+  std::vector<double> values(expected.size());
+  std::ranges::transform(expected, values.begin(), &Expected::value);
+  std::vector<std::byte> stored(values.size() * size_of(dtype));
+  encode(dtype, values, stored.data());
+  decode(dtype, stored.data(), values);
+  return values;
+}
+
+struct ErrorSums {
+  void add(double error, double weight) {
+    squares += error * error;
+    along_truth += error * weight;
+  }
+
+  double squares = 0;
+  double along_truth = 0;  // the errors, projected on the true values
+};
 
 }  // namespace
 
@@ -147,9 +172,11 @@ Score Budget::score(std::span<const Expected> expected, std::span<const double> 
                     int64_t width) const {
   Score score;
   IndependentCount independent(dtype_);
+  const bool narrow = is_floating(dtype_) && size_of(dtype_) < 4;
+  const std::vector<double> nearest = narrow ? nearest_to(expected, dtype_) : std::vector<double>{};
+  ErrorSums errors;
+  ErrorSums unavoidable;
   double count = 0;
-  double squares = 0;
-  double along_truth = 0;  // the errors, projected on the true values
   double truth_squares = 0;
   double shared_along_truth = 0;
   for (size_t i = 0; i < got.size(); ++i) {
@@ -162,26 +189,30 @@ Score Budget::score(std::span<const Expected> expected, std::span<const double> 
     const double weight = truth / scale.size;
     independent.add(truth);
     count += 1;
-    squares += error * error;
-    along_truth += error * weight;
+    errors.add(error, weight);
+    if (narrow && std::isfinite(nearest[i]))
+      unavoidable.add(signed_error(expected[i], nearest[i], scale), weight);
     truth_squares += weight * weight;
     shared_along_truth += scale.shared / scale.size * std::abs(weight);
   }
   if (count == 0) return score;
   const double sampling = 1 / std::sqrt(independent.estimate());
-  score.spread = std::sqrt(squares / count) / (spread_limit + spread_sampling * sampling);
+  score.spread = std::sqrt(errors.squares / count) /
+                 std::max(spread_limit + spread_sampling * sampling,
+                          std::sqrt(unavoidable.squares / count) + beyond_nearest);
   if (truth_squares == 0) return score;
 
   const double norm = std::sqrt(truth_squares * count);
   const double rows =
       width > 1 ? std::min({count / width, independent.estimate(), distinct_rows(expected, width)})
                 : 1;
-  const bool narrow = is_floating(dtype_) && size_of(dtype_) < 4;
+  score.toward_zero = errors.along_truth < 0;
+  const double unavoidable_bias = (score.toward_zero ? -1 : 1) * unavoidable.along_truth / norm;
   const double allowed =
-      (narrow ? bias_limit : wide_bias_limit) + bias_sampling * sampling +
+      std::max((narrow ? bias_limit : wide_bias_limit) + bias_sampling * sampling,
+               unavoidable_bias + beyond_nearest) +
       shared_along_truth / norm * std::min(shared_limit, shared_sampling / std::sqrt(rows));
-  score.bias = std::abs(along_truth) / norm / allowed;
-  score.toward_zero = along_truth < 0;
+  score.bias = std::abs(errors.along_truth) / norm / allowed;
   const bool may_be_cut = narrow && factor_ == 1 && score.toward_zero && score.bias > 0.1;
   if (may_be_cut && is_cut_toward_zero(expected, got)) score.bias = std::max(score.bias, 2.0);
   return score;
