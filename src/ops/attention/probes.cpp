@@ -1,3 +1,4 @@
+#include "base/random.hpp"
 #include "ops/attention/parts.hpp"
 
 namespace kg {
@@ -79,9 +80,12 @@ std::vector<Probe> attention_probes(const Problem& problem, const Tensors& decla
     const int64_t key = index[3] % 2 == 0 ? lengths[index[0]] - 1 : 0;
     return index[2] == key ? 64 + 8 * draw : draw / 4;
   };
-  // Signs alternate down each column, so one key too many or too few changes its sum entirely.
+  // Marks cancel in pairs down each column, so one key too many or too few changes its sum
+  // entirely. Their order has no period: under ALiBi every tile rounds its weights alike, and would
+  // add up.
   const ProbeRule marked = [width](double, const Shape& index) {
-    const double sign = index[2] / width % 2 == 0 ? 32 : -32;
+    const uint64_t mark = index[2] / width;
+    const double sign = (mark + mix(mark / 2 * width + index[3])) % 2 == 0 ? 32 : -32;
     return (index[2] + index[1]) % width == index[3] ? sign : 0;
   };
   std::vector<ProbeEdit> far_below = offset_scores(problem, -1e5, 0);
