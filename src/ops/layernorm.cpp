@@ -28,8 +28,9 @@ class Layernorm final : public Norm {
     const std::vector<double> bias = inputs.at("bias").values();
     const double eps = problem.params.number("eps");
     const Precision precision(problem, x.dtype());
+    const double common_rounding = common_scale_rounding(problem, inputs);
     return reference_by_rows(rows, x.shape()[1], [&](int64_t row, std::span<Expected> out) {
-      normalize_row(read_row(x, row), weight, bias, eps, precision, out);
+      normalize_row(read_row(x, row), weight, bias, eps, precision, common_rounding, out);
     });
   }
 
@@ -51,12 +52,12 @@ class Layernorm final : public Norm {
  private:
   static void normalize_row(std::vector<double> x, std::span<const double> weight,
                             std::span<const double> bias, double eps, const Precision& precision,
-                            std::span<Expected> out) {
+                            double common_rounding, std::span<Expected> out) {
     const auto count = static_cast<double>(x.size());
     const Terms terms = Terms::of(x);
     const double mean = terms.total / count;
     for (double& value : x) value -= mean;
-    const double scale = normalize(x, weight, eps, precision, out);
+    const double scale = normalize(x, weight, eps, precision, common_rounding, out);
 
     // An error in the mean moves the whole row, in units of its deviation, and widens the variance.
     // A running (Welford) variance also errs in proportion to it.

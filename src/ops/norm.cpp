@@ -1,6 +1,35 @@
 #include "ops/norm.hpp"
 
+#include <numbers>
+
 namespace kg {
+
+double common_scale_rounding(const Problem& problem, const Tensors& inputs) {
+  const Tensor& x = inputs.at("x");
+  const int64_t rows = x.shape()[0];
+  const auto cols = static_cast<double>(x.shape()[1]);
+  // The budget lets this much of a shared error through anyway, as chance.
+  const double beyond_chance = 1 - 2 / std::sqrt(rows);
+  // Wider types round less than they compute, and no kernel keeps its scale in fp8.
+  if (size_of(x.dtype()) != 2 || beyond_chance <= 0) return 0;
+
+  const int64_t sampled = std::min<int64_t>(rows, 16);
+  const double eps = problem.params.number("eps");
+  double total = 0;
+  double squares = 0;
+  for (int64_t i = 0; i < sampled; ++i) {
+    const Terms row = Terms::of(read_row(x, i * rows / sampled));
+    const double mean = inputs.contains("bias") ? row.total / cols : 0;
+    const double log_scale = -std::log(row.squares / cols - square(mean) + eps) / 2;
+    total += log_scale;
+    squares += square(log_scale);
+  }
+  const double variance = std::max(0.0, squares - square(total) / sampled) / (sampled - 1);
+  if (!std::isfinite(total)) return 0;
+  // A rounding error is periodic in the value, with a period of at most twice the roundoff. This is
+  // what is left of such a wave when averaged over normally spread scales.
+  return beyond_chance * std::exp(-variance * square(std::numbers::pi / roundoff(x.dtype())) / 2);
+}
 
 std::vector<ParamSpec> Norm::params() const {
   return {size_param("rows"), size_param("cols"), number_param("eps", 1e-5)};
@@ -50,7 +79,8 @@ Params Norm::other_scalars(const Problem& problem) const {
 }
 
 double Norm::normalize(std::span<const double> x, std::span<const double> weight, double eps,
-                       const Precision& precision, std::span<Expected> out) {
+                       const Precision& precision, double common_rounding,
+                       std::span<Expected> out) {
   std::vector<double> squares(x.size());
   std::ranges::transform(x, squares.begin(), square);
   const Terms terms = Terms::of(squares);
@@ -61,12 +91,14 @@ double Norm::normalize(std::span<const double> x, std::span<const double> weight
   // product, so each may be rounded to storage.
   const double u2 = square(precision.storage);
   const double one_step = square(precision.arithmetic) + u2;
-  Slack careful = shared_by_row(precision.sum(terms) * (0.5 / total)) + Slack{one_step, one_step};
+  Slack careful = shared_by_row(precision.sum(terms) * (0.5 / total)) +
+                  Slack{one_step, one_step, common_rounding * precision.storage};
   for (const double term : squares) {
     if (term < precision.accumulator * terms.total) careful.drift += term / total / 2;  // absorbed
   }
   // In stages the mean square, its sum with eps and the root are rounded too, or underflow.
-  const Slack staged{u2, 2 * u2, precision.underflow * square(scale)};
+  const Slack staged{u2, 2 * u2,
+                     precision.underflow * square(scale) + common_rounding * precision.storage};
   for (size_t j = 0; j < x.size(); ++j) {
     const double value = x[j] * scale * weight[j];
     const Slack underflow{square(precision.underflow * weight[j])};

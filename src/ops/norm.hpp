@@ -4,6 +4,9 @@
 
 namespace kg {
 
+// The part of the rounding of a row's scale, from 0 to 1, that all rows have in common.
+double common_scale_rounding(const Problem& problem, const Tensors& inputs);
+
 // What RMSNorm and LayerNorm share: a row "x" divided by a root mean square, times "weight".
 class Norm : public Op {
  public:
@@ -18,7 +21,8 @@ class Norm : public Op {
  protected:
   // Sets out to x / sqrt(mean(x^2) + eps) * weight, and returns the reciprocal of that root.
   static double normalize(std::span<const double> x, std::span<const double> weight, double eps,
-                          const Precision& precision, std::span<Expected> out);
+                          const Precision& precision, double common_rounding,
+                          std::span<Expected> out);
 };
 
 }  // namespace kg

@@ -62,7 +62,8 @@ class NormPass {
         eps_(problem.params.number("eps")),
         precision_(problem, x_.dtype()),
         step2_(square(precision_.arithmetic) + square(precision_.storage)),
-        rows_alike_(chance_of_equal(first_column_of(x_))) {}
+        rows_alike_(chance_of_equal(first_column_of(x_))),
+        scales_alike_(square(common_scale_rounding(problem, inputs))) {}
 
   // scale * (h - mean(h) - n mean(h n)), with h the upstream gradient times the weight, and n the
   // normalized x. RMSNorm has no mean(h).
@@ -71,8 +72,9 @@ class NormPass {
     std::vector<double> h = read_row(upstream_, row);
     Statistics stats(n, centred_, eps_, precision_);
     // Equal rows of x share these errors, which then do not average out over unequal gradients.
-    for (Slack* slack : {&stats.shift, &stats.stretch, &stats.staged_stretch})
-      slack->drift += std::sqrt(rows_alike_ * slack->shared);
+    stats.shift.drift += std::sqrt(rows_alike_ * stats.shift.shared);
+    for (Slack* slack : {&stats.stretch, &stats.staged_stretch})
+      slack->drift += std::sqrt(std::max(rows_alike_, scales_alike_) * slack->shared);
     std::vector<double> products(n.size());
     for (size_t j = 0; j < n.size(); ++j) {
       n[j] = (n[j] - stats.mean) * stats.scale;
@@ -213,6 +215,7 @@ class NormPass {
   Precision precision_;
   double step2_;  // one operation, whose result may then be rounded to be an operand
   double rows_alike_;
+  double scales_alike_;
 };
 
 class NormGradients final : public Gradients {

@@ -20,8 +20,9 @@ class Rmsnorm final : public Norm {
     const std::vector<double> weight = inputs.at("weight").values();
     const double eps = problem.params.number("eps");
     const Precision precision(problem, x.dtype());
+    const double common_rounding = common_scale_rounding(problem, inputs);
     return reference_by_rows(rows, x.shape()[1], [&](int64_t row, std::span<Expected> out) {
-      normalize(read_row(x, row), weight, eps, precision, out);
+      normalize(read_row(x, row), weight, eps, precision, common_rounding, out);
     });
   }
 };

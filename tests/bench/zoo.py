@@ -97,6 +97,8 @@ def count_false_alarms(kg):
     print("the same kernels where few roundings decide the error")
     for label, draw in ("repeats", repeats.repetitive_case), ("one row", repeats.one_row_case):
         print_alarms(f"kernelgate, {label}", catalog.gate(kg, [draw(seed) for seed in range(RUNS)]))
+    many_rows = [repeats.many_rows_case(seed) for seed in range(RUNS // 5)]
+    print_alarms("kernelgate, many rows", catalog.gate(kg, many_rows))
 
 
 def main():

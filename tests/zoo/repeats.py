@@ -6,6 +6,7 @@ from zoo import catalog
 
 # A rounded operand of the scores moves every probability, so repeats matter most to these.
 ROUND_THEIR_QUERY = [own for own in catalog.RIGHT if "rounded_q" in own.traits.split()]
+BY_ROWS = [own for own in catalog.RIGHT if "rows" in catalog.USUAL_PARAMS[own.op]]
 ONE_ROW = ["batch", "heads", "kv_heads", "q_len", "seq_len", "rows", "m"]
 
 
@@ -60,4 +61,12 @@ def one_row_case(seed, specimens=catalog.RIGHT):
     first = next(iter(catalog.INPUTS[case["op"]]))
     deviation = random.Random(f"row{seed}").choice([1, 2, 4, 8])
     case["tensors"] = {first: {"fill": {"normal": [0, deviation]}}}
+    return case
+
+
+def many_rows_case(seed, specimens=BY_ROWS):
+    """A random case with so many rows that an error which they share cannot pass as chance."""
+    case = catalog.random_case(seed, specimens)
+    draw = random.Random(f"many{seed}")
+    case["params"] |= {"rows": draw.choice([32, 64, 128]), "cols": round(16 * 256 ** draw.random())}
     return case

@@ -90,7 +90,7 @@ def test_one_rounded_query_is_within_budget(kg, specimen, kind):
 @pytest.mark.parametrize("kind", ONE_QUERY)
 @pytest.mark.parametrize("traits", ["scale_off", "grad_without_delta", "grad_drops_last_query"])
 def test_faults_are_caught_with_one_query(kg, traits, kind):
-    specimen = next(own for own in catalog.FAULTY if own.name == f"attention-{traits}")
+    specimen = named(catalog.FAULTY, f"attention-{traits}")
     cases = [case | {"probes": True} for case in one_query_cases(specimen, kind, range(5))]
     missed = [
         result for result in catalog.gate(kg, cases) if not catalog.is_caught(specimen, result)
@@ -100,3 +100,46 @@ def test_faults_are_caught_with_one_query(kg, traits, kind):
 
 def test_a_constant_query_passes_when_explored(kg):
     assert_all_pass(catalog.gate(kg, [catalog.random_case(8029)], "--explore"))
+
+
+def named(specimens, name):
+    return next(own for own in specimens if own.name == name)
+
+
+def resized(specimen, dtype, seed, **sizes):
+    case = specimen.case(dtype, seed)
+    case["params"] |= sizes
+    return case
+
+
+@pytest.mark.parametrize(
+    "name", ["rmsnorm-lanes-stored_statistics", "rmsnorm-eager-lanes", "layernorm-eager"]
+)
+def test_rows_whose_scales_round_alike_are_within_budget(kg, name):
+    specimen = named(catalog.RIGHT, name)
+    cases = [resized(specimen, "bf16", 0, rows=128, cols=cols) for cols in range(195, 500, 7)]
+    assert_all_pass(catalog.gate(kg, [own | {"name": str(at)} for at, own in enumerate(cases)]))
+
+
+@pytest.mark.parametrize("name", ["rmsnorm-truncate", "layernorm-truncate", "rmsnorm-bf16_sums"])
+def test_faults_are_caught_where_scales_round_alike(kg, name):
+    specimen = named(catalog.FAULTY, name)
+    case = resized(specimen, "bf16", 0, rows=32, cols=8192)
+    (result,) = catalog.gate(kg, [case | {"tensors": {"x": {"fill": {"uniform": [-1, 1]}}}}])
+    assert catalog.is_caught(specimen, result), catalog.explain(result)
+
+
+def test_results_that_underflow_are_not_called_biased(kg):
+    specimen = named(catalog.RIGHT, "softmax-naive")
+    flat = {"tensors": {"x": {"fill": {"uniform": [-0.3, 0.3]}}}}
+    cases = [resized(specimen, "f8e4m3", n, rows=16, cols=n) | flat for n in range(300, 2000, 50)]
+    for case in cases:
+        del case["original"]
+    assert_all_pass(catalog.gate(kg, cases))
+
+
+def test_weights_that_every_tile_rounds_alike_are_within_budget(kg):
+    specimen = named(catalog.RIGHT, "attention-online-rounded_weights-rounded_q")
+    sizes = {"heads": 1, "q_len": 1, "head_dim": 8, "causal": "bottom_right", "alibi": True}
+    cases = [resized(specimen, "bf16", n, kv_len=n, **sizes) for n in range(300, 1500, 40)]
+    assert_all_pass(catalog.gate(kg, cases))
