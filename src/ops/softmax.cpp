@@ -36,19 +36,21 @@ void softmax_gradient_row(const std::vector<double>& x, const std::vector<double
   const double u2 = square(precision.storage);
   std::vector<double> products(x.size());
   Expected mean;
-  double concentration = 0;
-  for (const Expected& p : out) concentration += square(p.value);
+  std::vector<double> probabilities(x.size());
+  std::ranges::transform(out, probabilities.begin(), &Expected::value);
+  const Terms weights = Terms::of(probabilities);
+  const double concentration = weights.squares;
   // Probabilities within a few last places of one another are all rounded the same way.
-  const auto visible =
-      static_cast<double>(x.size() - std::ranges::count(out, 0.0, &Expected::value));
-  const bool flat = visible * concentration - 1 < 16 * u2;
+  const bool flat = weights.count * concentration - 1 < 16 * u2;
+  // So are equal ones. Twice their share, since the larger of two values carries the gradient.
+  const double rounded_alike = flat ? 1 : std::min(1.0, 2 * weights.repetition);
   Slack careful_common;  // relative errors of the whole row
   Slack staged_common;
   for (size_t j = 0; j < x.size(); ++j) {
     Expected& p = out[j];
     const double lost = std::min(p.value, precision.underflow);
     p.careful = p.careful + Slack{u2 * square(p.value) + square(lost), 0,
-                                  flat ? precision.storage * p.value : 0};
+                                  rounded_alike * precision.storage * p.value};
     if (p.value < 8 * precision.underflow) p.careful.drift += lost;
     products[j] = upstream[j] * p.value;
     mean.careful.noise += square(upstream[j]) * p.careful.noise + u2 * square(products[j]);

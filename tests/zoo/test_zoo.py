@@ -143,3 +143,11 @@ def test_weights_that_every_tile_rounds_alike_are_within_budget(kg):
     sizes = {"heads": 1, "q_len": 1, "head_dim": 8, "causal": "bottom_right", "alibi": True}
     cases = [resized(specimen, "bf16", n, kv_len=n, **sizes) for n in range(300, 1500, 40)]
     assert_all_pass(catalog.gate(kg, cases))
+
+
+def test_stored_probabilities_of_two_values_are_within_budget(kg):
+    specimen = named(catalog.RIGHT, "softmax-lanes")
+    two_values = {"probes": False, "tensors": {"x": {"fill": {"values": [1.3, -1.3]}}}}
+    sizes = {6: 862, 41: 440, 132: 472}
+    cases = [resized(specimen, "bf16", seed, rows=128, cols=cols) for seed, cols in sizes.items()]
+    assert_all_pass(catalog.gate(kg, [case | two_values for case in cases]))
