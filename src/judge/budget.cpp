@@ -73,9 +73,7 @@ double distinct_rows(std::span<const Expected> expected, int64_t width) {
 std::vector<double> nearest_to(std::span<const Expected> expected, DType dtype) {
   std::vector<double> values(expected.size());
   std::ranges::transform(expected, values.begin(), &Expected::value);
-  std::vector<std::byte> stored(values.size() * size_of(dtype));
-  encode(dtype, values, stored.data());
-  decode(dtype, stored.data(), values);
+  round_to(dtype, values);
   return values;
 }
 

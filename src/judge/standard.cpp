@@ -1,6 +1,5 @@
 #include "judge/standard.hpp"
 
-#include <array>
 #include <cmath>
 
 #include "tensor/convert.hpp"
@@ -52,9 +51,7 @@ void Standard::carry_over(double growth) {
 }
 
 double Standard::rounded(double value) const {
-  alignas(double) std::array<std::byte, sizeof value> stored;
-  encode(dtype_, std::span<const double>(&value, 1), stored.data());
-  decode(dtype_, stored.data(), std::span(&value, 1));
+  round_to(dtype_, std::span(&value, 1));
   return value;
 }
 

@@ -140,5 +140,14 @@ void encode(DType dtype, std::span<const double> from, std::byte* to) {
   }
 }
 
+void round_to(DType dtype, std::span<double> values) {
+  alignas(double) std::array<std::byte, block * sizeof(double)> stored;
+  for (size_t at = 0; at < values.size(); at += block) {
+    const auto part = values.subspan(at, std::min(block, values.size() - at));
+    encode(dtype, part, stored.data());
+    decode(dtype, stored.data(), part);
+  }
+}
+
 }  // namespace kg
 #endif

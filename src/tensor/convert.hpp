@@ -16,5 +16,7 @@ void decode(DType dtype, const std::byte* from, std::span<float> to);
 void decode(DType dtype, const std::byte* from, std::span<double> to);
 void encode(DType dtype, std::span<const float> from, std::byte* to);
 void encode(DType dtype, std::span<const double> from, std::byte* to);
+// Replaces each value with what it would read back as, once stored.
+void round_to(DType dtype, std::span<double> values);
 
 }  // namespace kg
