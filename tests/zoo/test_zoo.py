@@ -9,6 +9,16 @@ def groups(specimens):
     return list(dict.fromkeys(specimen.group for specimen in specimens))
 
 
+def named(specimens, name):
+    return next(own for own in specimens if own.name == name)
+
+
+def resized(specimen, dtype, seed, **sizes):
+    case = specimen.case(dtype, seed)
+    case["params"] |= sizes
+    return case
+
+
 def assert_all_pass(results):
     alarms = [catalog.explain(result) for result in results if result["status"] != "passed"]
     assert results and not alarms, "\n".join(alarms)
@@ -75,10 +85,9 @@ ONE_QUERY = {
 
 def one_query_cases(specimen, kind, seeds):
     head_dim, tensors = ONE_QUERY[kind]
-    cases = [specimen.case("bf16", seed) | {"probes": False, "tensors": tensors} for seed in seeds]
-    for case in cases:
-        case["params"] |= {"heads": 1, "q_len": 1, "kv_len": 700, "head_dim": head_dim}
-    return cases
+    sizes = {"heads": 1, "q_len": 1, "kv_len": 700, "head_dim": head_dim}
+    values = {"probes": False, "tensors": tensors}
+    return [resized(specimen, "bf16", seed, **sizes) | values for seed in seeds]
 
 
 @pytest.mark.parametrize("kind", ONE_QUERY)
@@ -100,16 +109,6 @@ def test_faults_are_caught_with_one_query(kg, traits, kind):
 
 def test_a_constant_query_passes_when_explored(kg):
     assert_all_pass(catalog.gate(kg, [catalog.random_case(8029)], "--explore"))
-
-
-def named(specimens, name):
-    return next(own for own in specimens if own.name == name)
-
-
-def resized(specimen, dtype, seed, **sizes):
-    case = specimen.case(dtype, seed)
-    case["params"] |= sizes
-    return case
 
 
 @pytest.mark.parametrize(
