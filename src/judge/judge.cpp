@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
+#include "base/error.hpp"
 #include "judge/assessment.hpp"
 #include "ops/gradients.hpp"
 
@@ -181,6 +183,21 @@ Judge::Judge(const Problem& problem, Reference reference, uint64_t seed)
 Judge::Judge(Judge&&) noexcept = default;
 Judge::~Judge() = default;
 
+void Judge::sample_rows(const std::string& name, std::vector<int64_t> rows) {
+  for (Output& output : outputs_) {
+    if (output.spec->name != name) continue;
+    if (rows.empty()) {
+      rows.resize(output.view.rows());
+      std::iota(rows.begin(), rows.end(), 0);
+    } else if (rows.front() < 0 || rows.back() >= output.view.rows() ||
+               std::ranges::adjacent_find(rows, std::greater_equal()) != rows.end()) {
+      throw Error("the sampled rows of {} are out of range or out of order", name);
+    }
+    output.sample.rows = std::move(rows);
+    return;
+  }
+}
+
 bool Judge::sees_everything() const {
   return reference_ && std::ranges::all_of(outputs_, &Output::is_whole);
 }
@@ -225,7 +242,7 @@ void Judge::judge_output(Output& output, const Tensor& candidate, const Tensor* 
   const bool identical =
       original != nullptr && between.total.max_abs == 0 && same_bits(candidate, *original);
 
-  if (!output.is_whole()) {
+  if (!output.is_whole() && effort != Effort::none) {
     const Reference floored =
         is_custom(*problem_.op) ? with_floor_from(output.sample, reference) : nullptr;
     FurtherRows further(spec.name, output.view, output.sample, floored ? floored : reference, ours,

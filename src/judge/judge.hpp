@@ -22,7 +22,7 @@ struct Judgement {
 };
 
 // How much reference to spend on rows that neither the sample nor a right original vouches for.
-enum class Effort : uint8_t { quick, thorough };
+enum class Effort : uint8_t { none, quick, thorough };
 
 // Judges outputs computed from one set of inputs. It is a pure function of tensors and the seed.
 class Judge {
@@ -34,6 +34,9 @@ class Judge {
 
   // `original` may be null, but not together with the reference.
   Judgement judge(const Tensors& candidate, const Tensors* original, Effort effort);
+
+  // Before judge(): takes these rows of the output as its sample. None stands for all of them.
+  void sample_rows(const std::string& output, std::vector<int64_t> rows);
 
   // For a probe, before judge(): a tolerance was chosen for the values that `declared` has judged.
   void carry_tolerances_from(const Judge& declared) { declared_ = &declared; }

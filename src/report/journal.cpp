@@ -70,7 +70,8 @@ void Journal::append(std::span<const Report> entries) {
 
 Report entry_for(const CaseResult& result, const Report& run,
                  std::map<std::string, KernelRecord> kernels) {
-  return {.created_at = run.created_at,
+  return {.method_version = run.method_version,
+          .created_at = run.created_at,
           .command = run.command,
           .environment = run.environment,
           .policy = run.policy,

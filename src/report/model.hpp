@@ -195,9 +195,13 @@ struct Tuning {
   bool confirmed = false;             // there are some, all passed, and none may be slower
 };
 
+// Raise it with any change to the error budgets, the sampled rows or the scores.
+constexpr int64_t current_method_version = 1;
+
 struct Report {
-  std::string created_at;  // 2026-01-31T02:00:00Z
-  std::string command;     // "gate", "sweep"
+  std::optional<int64_t> method_version;  // of the method that scored it
+  std::string created_at;                 // 2026-01-31T02:00:00Z
+  std::string command;                    // "gate", "sweep"
   RunStatus status = RunStatus::passed;
   std::vector<std::string> incomplete_reasons;
   Params environment;  // flat: "cpu", "cores", "os", "compiler", "git_revision", ...

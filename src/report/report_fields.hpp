@@ -308,6 +308,7 @@ void describe(auto& field, SeedGroup& group) {
 void describe(auto& field, Report& report) {
   field.computed("schema", report_schema);
   field.computed("schema_version", report_schema_version);
+  field("method_version", report.method_version);
   field.always("created_at", report.created_at);
   field("command", report.command);
   field("status", report.status);

@@ -40,6 +40,7 @@ std::string why_unrelated(const Report& one, const Report& other) {
     if (!one.shard || !other.shard) return "only one is a shard; name all the shards themselves";
     return fmt::format("they split the sweep {} and {} ways", mine.count, theirs.count);
   }
+  if (one.method_version != other.method_version) return "different methods scored them";
   if (case_file_digests(one) != case_file_digests(other)) return "their case files differ";
   if (mine.suite_sha256 != theirs.suite_sha256) {
     return "their suites differ in cases, kernels, params or seed";
@@ -134,7 +135,8 @@ int shard_of(size_t position, int count) {
 
 Report merge_reports(std::vector<ReportFile> parts) {
   const Report& first = parts.front().report;
-  Report merged{.created_at = first.created_at,
+  Report merged{.method_version = first.method_version,
+                .created_at = first.created_at,
                 .command = first.command,
                 .environment = joint(parts, &Report::environment),
                 .policy = joint(parts, &Report::policy),

@@ -27,6 +27,7 @@ void describe(Encoder& field, const Verification& verification) {
   field("status", verification.status());
   field("report", verification.report);
   field("report_status", verification.report_status);
+  field("scores_recomputed", verification.scores_recomputed);
   field("pass_counts", verification.pass_counts);
   field("manifest_sha256", verification.manifest_sha256);
   field.always("disagreements", verification.disagreements);

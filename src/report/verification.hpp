@@ -25,6 +25,7 @@ struct Verification {
   PassCounts pass_counts;
   std::vector<Disagreement> disagreements;  // outside the cases
   std::vector<VerifiedCase> cases;
+  bool scores_recomputed = true;  // false when another version of the method scored the report
 
   size_t disagreement_count() const;
   RunStatus status() const;

@@ -292,7 +292,8 @@ bool Runner::lacks_saved_tensors(const CaseResult& result) const {
 }
 
 Report Runner::start_report(const std::string& command) {
-  Report report{.created_at = utc_now(),
+  Report report{.method_version = current_method_version,
+                .created_at = utc_now(),
                 .command = command,
                 .policy = describe_policy(options_),
                 .kernels = kernels_.records()};

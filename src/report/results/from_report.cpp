@@ -182,6 +182,7 @@ ResultSet results_of(const Report& report) {
       found != report.environment.end()) {
     results.revision = to_string(found->second);
   }
+  if (report.method_version) results.environment["method_version"] = *report.method_version;
   for (const auto& [name, value] : report.policy) results.environment["policy." + name] = value;
   for (const auto& [name, kernel] : report.kernels) {
     results.environment["kernels." + name] = kernel.sha256;

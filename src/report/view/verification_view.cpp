@@ -26,6 +26,10 @@ std::vector<std::string> remarks_on(const Verification& verification) {
   for (const auto& [why, count] : unchecked)
     remarks.push_back(
         fmt::format("No tensors were checked in {}: {}.", count_of(count, "case"), why));
+  if (!verification.scores_recomputed) {
+    remarks.emplace_back(
+        "The scores were not recomputed, since another version of the method made them.");
+  }
   if (verification.cases.empty()) {
     remarks.emplace_back("The report holds no case.");
   } else if (unchecked.empty() &&

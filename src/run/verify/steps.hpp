@@ -12,9 +12,16 @@ namespace kg {
 using Disagreements = std::vector<Disagreement>;
 
 // Sets the digests and the metrics. Gives the findings that follow from the tensors, or nothing
-// when they could not be judged.
-std::optional<std::vector<Finding>> rejudge(const Case& one, const Path& file, CaseResult& result,
+// when they could not be judged. Without `with_scores`, whatever a budget decides stays as
+// reported.
+std::optional<std::vector<Finding>> rejudge(const Path& file, bool with_scores, CaseResult& result,
                                             Disagreements& found);
+
+// Puts back, from the report, every figure and finding that depends on a budget.
+void keep_reported_scores(const CaseResult& reported, Judgement& judgement);
+
+// Whether the saved tensors alone decide it. The others took further calls of a kernel.
+bool follows_from_tensors(const Finding& finding);
 
 // The same for a sequence, step by step. It sets the result's `sequence`.
 Judgement replay_sequence(const Case& one, const Problem& problem, const SavedCase& saved,

@@ -7,6 +7,7 @@
 #include "run/saved_case.hpp"
 #include "run/verify/steps.hpp"
 #include "suite/sequence.hpp"
+#include "suite/suite.hpp"
 
 namespace kg {
 namespace {
@@ -52,17 +53,38 @@ Reference reference_for(const Problem& problem, const SavedCase& saved) {
   return nullptr;
 }
 
-Judgement judge_saved(const Case& one, const SavedCase& saved, CaseResult& result) {
+// Other budgets may end a sequence at another step, and its figures then cover other steps.
+Judgement replay_without_scores(const Case& one, const Problem& problem, const SavedCase& saved,
+                                const CaseResult& reported) {
+  CaseResult replayed = reported;
+  Judgement judgement = replay_sequence(one, problem, saved, replayed);
+  const auto steps = [](const CaseResult& result) {
+    return result.sequence.value_or(SequenceRecord()).steps_checked;
+  };
+  if (steps(replayed) != steps(reported)) judgement.metrics.clear();
+  return judgement;
+}
+
+Judgement judge_saved(const Case& one, const SavedCase& saved, bool with_scores,
+                      CaseResult& result) {
   // As in the run, a reference kernel's values are weighed by the problem as it was declared.
   Problem problem = one.problem;
   for (TensorSpec& spec : problem.tensors)
     spec.generated = std::ranges::count(saved.generated, spec.name) > 0;
   problem.op->check_values(problem, saved.inputs);
-  if (is_sequence(one)) return replay_sequence(one, problem, saved, result);
+  if (is_sequence(one)) {
+    return with_scores ? replay_sequence(one, problem, saved, result)
+                       : replay_without_scores(one, problem, saved, result);
+  }
   if (!saved.candidate) throw Error("it lacks the candidate's outputs");
   Judge judge(problem, reference_for(one.problem, saved), one.seed);
   const Tensors& candidate = *saved.candidate;
-  Judgement judgement = judge.judge(candidate, or_null(saved.original), Effort::thorough);
+  for (const OutputRecord& output : result.outputs) {
+    if (!with_scores && output.metrics.rows_checked > 0)
+      judge.sample_rows(output.name, output.metrics.rows_sampled);
+  }
+  Judgement judgement = judge.judge(candidate, or_null(saved.original),
+                                    with_scores ? Effort::thorough : Effort::none);
   std::ranges::move(judge.insensitivity(saved.original.has_value()),
                     std::back_inserter(judgement.findings));
   if (one.bitwise && saved.original && !all_same_bits(candidate, *saved.original))
@@ -100,7 +122,8 @@ Tensors fitted(const Problem& problem, bool (TensorSpec::*wanted)() const, std::
     if (!(spec.*wanted)()) continue;
     const auto found = saved.find(spec.name);
     if (found == saved.end() || found->second.dtype() != spec.layout.dtype ||
-        !broadcasts_to(found->second.shape(), spec.layout.shape)) {
+        !broadcasts_to(found->second.shape(), spec.layout.shape) ||
+        (!spec.is_read() && found->second.shape() != spec.layout.shape)) {
       throw Error("it has no tensor {} of type {} {}", saved_key(group, spec.name),
                   name_of(spec.layout.dtype), to_string(spec.layout.shape));
     }
@@ -110,7 +133,7 @@ Tensors fitted(const Problem& problem, bool (TensorSpec::*wanted)() const, std::
   return tensors;
 }
 
-std::optional<std::vector<Finding>> rejudge(const Case& one, const Path& file, CaseResult& result,
+std::optional<std::vector<Finding>> rejudge(const Path& file, bool with_scores, CaseResult& result,
                                             Disagreements& found) {
   const size_t found_before = found.size();
   try {
@@ -121,6 +144,8 @@ std::optional<std::vector<Finding>> rejudge(const Case& one, const Path& file, C
       result.definition = saved.definition;
       result.case_sha256 = saved.case_sha256;
     }
+    // The file's own, since an edited report could ask for any amount of work.
+    const Case one = parse_single_case(saved.definition, file.parent_path());
     fit(one.problem, saved);
     CaseResult digested;
     record_tensors(digested, one.problem, saved.inputs, or_null(saved.candidate),
@@ -130,7 +155,8 @@ std::optional<std::vector<Finding>> rejudge(const Case& one, const Path& file, C
     if (found.size() > found_before) return std::nullopt;
     if (!intact) throw Error("its SHA-256 is {}\nthe report has {}", digest, result.saved->sha256);
     if (!saved.judged && is_sequence(one)) return std::nullopt;  // it was cut short
-    Judgement judgement = saved.judged ? judge_saved(one, saved, result) : Judgement();
+    Judgement judgement = saved.judged ? judge_saved(one, saved, with_scores, result) : Judgement();
+    if (saved.judged && !with_scores) keep_reported_scores(result, judgement);
     take_metrics(std::move(judgement.metrics), result);
     return std::move(judgement.findings);
   } catch (const Error& error) {

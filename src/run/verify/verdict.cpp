@@ -13,15 +13,6 @@ bool is_any_of(FindingKind kind, std::initializer_list<FindingKind> kinds) {
   return std::ranges::count(kinds, kind) > 0;
 }
 
-// Whether the saved tensors alone decide it. The others took further calls of a kernel.
-bool follows_from_tensors(const Finding& finding) {
-  using enum FindingKind;
-  if (!finding.stage.empty()) return false;
-  return finding.kind == not_bitwise ||
-         (!finding.output.empty() &&
-          is_any_of(finding.kind, {mismatch, precision_loss, non_finite, insensitive_case}));
-}
-
 // In the run, further calls may have found the cause of a wrong output and renamed the finding.
 bool stands_for(const Finding& reported, const Finding& judged) {
   using enum FindingKind;
@@ -107,6 +98,14 @@ class FindingCheck {
 };
 
 }  // namespace
+
+bool follows_from_tensors(const Finding& finding) {
+  using enum FindingKind;
+  if (!finding.stage.empty()) return false;
+  return finding.kind == not_bitwise ||
+         (!finding.output.empty() &&
+          is_any_of(finding.kind, {mismatch, precision_loss, non_finite, insensitive_case}));
+}
 
 void recompute_verdict(const Case& one, const Report& report,
                        const std::optional<std::vector<Finding>>& judged, CaseResult& result,

@@ -61,6 +61,7 @@ class Verifier {
 
   Verification run() {
     Verification verification{report_file_.string(), reported_.status};
+    verification.scores_recomputed = has_our_method();
     for (CaseResult& result : recomputed_.cases) verification.cases.push_back(recompute(result));
     if (recomputed_.tuning) recompute_tuning(tuned_, recomputed_, verification.disagreements);
     recompute_totals();
@@ -71,6 +72,8 @@ class Verifier {
   }
 
  private:
+  bool has_our_method() const { return reported_.method_version == current_method_version; }
+
   std::optional<Path> saved_file(const CaseResult& result, VerifiedCase& verified) const {
     if (!result.saved) {
       if (saved_ && !(result.inputs.empty() && result.outputs.empty()))
@@ -98,7 +101,8 @@ class Verifier {
       return verified;
     }
     std::optional<std::vector<Finding>> judged;
-    if (const auto file = saved_file(result, verified)) judged = rejudge(one, *file, result, found);
+    if (const auto file = saved_file(result, verified))
+      judged = rejudge(*file, has_our_method(), result, found);
     verified.tensors = judged.has_value();
     verified.timing = result.timing.has_value();
     if (result.timing) recompute_timing(one, *result.timing, found);
