@@ -11,11 +11,11 @@ namespace kg {
 // Bad usage, a bad file or a kernel that does not load: shown to the user as it is, with exit 2.
 class Error : public std::runtime_error {
  public:
-  explicit Error(const std::string& message) : std::runtime_error(message) {}
+  // The message is abridged, since it may quote any amount of the user's text.
+  explicit Error(const std::string& message);
   template <typename First, typename... Rest>
   Error(fmt::format_string<First, Rest...> format, First&& first, Rest&&... rest)
-      : std::runtime_error(
-            fmt::format(format, std::forward<First>(first), std::forward<Rest>(rest)...)) {}
+      : Error(fmt::format(format, std::forward<First>(first), std::forward<Rest>(rest)...)) {}
 };
 
 // "WHAT: " and the text of errno.

@@ -28,7 +28,29 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   return current.back();
 }
 
+constexpr std::string_view glob_specials = "*?\\";
+
+// Cut between words where there are any near, and always between characters.
+std::string without_middle(std::string_view text, size_t each_end, std::string_view mark) {
+  if (text.size() <= 2 * each_end + mark.size()) return std::string(text);
+  const auto cut_near = [&](size_t at, int step) {
+    for (size_t tried = 0, i = at; tried < each_end / 4; ++tried, i += step) {
+      if (text[i] == ' ' || text[i] == '\n') return i;
+    }
+    for (int left = 3; left > 0 && (text[at] & 0xC0) == 0x80; --left) at += step;
+    return at;
+  };
+  std::string kept(text.substr(0, cut_near(each_end, -1)));
+  return kept.append(mark).append(text.substr(cut_near(text.size() - each_end, 1)));
+}
+
 }  // namespace
+
+std::string abridged(std::string_view text) {
+  std::vector<std::string> lines = split(text, '\n');
+  for (std::string& line : lines) line = without_middle(line, 400, " [...]");
+  return without_middle(join(lines, "\n"), 2500, "\n[...]\n");
+}
 
 std::string lowercase(std::string_view text) {
   std::string lowered(text);
@@ -72,10 +94,15 @@ bool glob_matches(std::string_view pattern, std::string_view text) {
   size_t star = std::string_view::npos;
   size_t resume = 0;
   while (t < text.size()) {
+    const bool escaped = p + 1 < pattern.size() && pattern[p] == '\\' &&
+                         glob_specials.find(pattern[p + 1]) != std::string_view::npos;
     if (p < pattern.size() && pattern[p] == '*') {
       star = p++;
       resume = t;
-    } else if (p < pattern.size() && (pattern[p] == '?' || pattern[p] == text[t])) {
+    } else if (escaped && pattern[p + 1] == text[t]) {
+      p += 2;
+      ++t;
+    } else if (!escaped && p < pattern.size() && (pattern[p] == '?' || pattern[p] == text[t])) {
       ++t;
       // `?` takes a whole UTF-8 character.
       while (pattern[p] == '?' && t < text.size() && (text[t] & 0xC0) == 0x80) ++t;
@@ -88,6 +115,15 @@ bool glob_matches(std::string_view pattern, std::string_view text) {
     }
   }
   return pattern.find_first_not_of('*', p) == std::string_view::npos;
+}
+
+std::string glob_for(std::string_view text) {
+  std::string pattern;
+  for (const char c : text) {
+    if (glob_specials.find(c) != std::string_view::npos) pattern += '\\';
+    pattern += c;
+  }
+  return pattern;
 }
 
 std::string shell_quote(std::string_view word) {

@@ -15,8 +15,15 @@ std::vector<std::string> split(std::string_view text, char separator);
 // The known name that the fewest edits reach; empty only when `known` is.
 std::string nearest(std::string_view name, std::span<const std::string> known);
 
-// `*` and `?` match; everything else, brackets included, is literal.
+// Without the middle of each very long line, and of a very long text: a compiler's first words
+// matter most, and a build's last.
+std::string abridged(std::string_view text);
+
+// `*` and `?` match, and a backslash before one of them or before another backslash makes it
+// literal. Everything else, brackets included, is literal.
 bool glob_matches(std::string_view pattern, std::string_view text);
+// The pattern that matches this text alone.
+std::string glob_for(std::string_view text);
 
 // One word for a POSIX shell, quoted only where it has to be.
 std::string shell_quote(std::string_view word);

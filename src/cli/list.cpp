@@ -27,7 +27,7 @@ int list(const ListOptions& options) {
   std::vector<std::string> entries;
   entries.reserve(cases.size());
   for (const Case& one : cases)
-    entries.emplace_back(options.expand ? trim(to_case_file(one)) : one.id);
+    entries.emplace_back(options.expand ? trim(to_case_file(one, {}, EnvValues::shown)) : one.id);
   const std::string text = options.expand ? "[" + join(entries, ", ") + "]" : join(entries, "\n");
   write_all(STDOUT_FILENO, text + "\n", "standard output");
   return 0;

@@ -125,7 +125,7 @@ int main(int argc, char** argv) {
     spdlog::set_pattern("kernelgate: %v");
     return kg::run(argc, argv);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "kernelgate: %s\n", error.what());
+    std::fprintf(stderr, "kernelgate: %s\n", kg::abridged(error.what()).c_str());
     return kg::usage_exit_code;
   }
 }

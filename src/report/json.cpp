@@ -6,6 +6,7 @@
 
 #include "report/codec/decoder.hpp"
 #include "report/codec/encoder.hpp"
+#include "report/env_values.hpp"
 #include "report/report_fields.hpp"
 
 namespace kg {
@@ -49,6 +50,7 @@ Report decode_report(const codec::Node& root) {
   check_version(root);
   auto report = codec::Decoder::decode<Report>(root);
   check_ids_differ(report, root);
+  for (CaseResult& result : report.cases) migrate_env_values(result);
   return report;
 }
 

@@ -171,12 +171,15 @@ struct KernelRecord {
   std::vector<std::string> flags;
   std::string revision;                        // the commit, for "@REV"
   std::map<std::string, std::string> sources;  // file -> sha256
+  std::map<std::string, std::string> env;      // name -> a digest of its value
 };
 
 struct Shard {
   int index = 1;
   int count = 1;
-  std::string suite_sha256;  // of the cases of all the shards together
+  // Of the cases of all the shards together.
+  std::string suite_sha256;
+  std::optional<int64_t> suite_size;
 };
 
 struct TunedSetting {

@@ -239,12 +239,14 @@ void describe(auto& field, KernelRecord& kernel) {
   field("flags", kernel.flags);
   field("revision", kernel.revision);
   field("sources", kernel.sources);
+  field("env", kernel.env);
 }
 
 void describe(auto& field, Shard& shard) {
   field.required("index", shard.index);
   field.required("count", shard.count);
   field("suite_sha256", shard.suite_sha256);
+  field("suite_size", shard.suite_size);
 }
 
 void describe(auto& field, PassCounts& counts) {

@@ -51,6 +51,26 @@ std::string why_unrelated(const Report& one, const Report& other) {
   return "";
 }
 
+void check_whole(const ReportFile& part) {
+  const Report& report = part.report;
+  const size_t held = report.cases.size();
+  if (const std::optional<Shard>& shard = report.shard; shard && shard->suite_size) {
+    const auto size = static_cast<size_t>(*shard->suite_size);
+    if (position_in_suite(*shard, held) < size) {
+      throw Error("{}: cases are missing from shard {}/{}, which holds only {}; run it again",
+                  part.path.string(), shard->index, shard->count, held);
+    }
+  }
+  // A report that a script wrote has no digests of its own figures, and need have no true manifest.
+  const auto is_sealed = [](const CaseResult& result) { return !result.figures_sha256.empty(); };
+  const bool is_ours =
+      held > 0 ? std::ranges::all_of(report.cases, is_sealed) : report.shard.has_value();
+  if (is_ours && report.manifest_sha256 != manifest_digest(report)) {
+    throw Error("{}: its cases do not match its manifest_sha256, so some were removed or edited",
+                part.path.string());
+  }
+}
+
 // Remembers which part first held each thing that only one may hold, or all must agree on.
 class Ledger {
  public:
@@ -148,6 +168,7 @@ Report merge_reports(std::vector<ReportFile> parts) {
     const std::string why = why_unrelated(first, part.report);
     if (!why.empty()) Ledger::refuse(parts.front(), part, why);
     ledger.enter(part);
+    check_whole(part);
     merged.created_at = std::min(merged.created_at, part.report.created_at);
     merged.kernels.insert(part.report.kernels.begin(), part.report.kernels.end());
   }

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+
 namespace kg {
 
 void apply_known_failure(const Case& one, std::vector<Finding>& findings) {
@@ -41,6 +43,13 @@ void excuse_slowdown(std::vector<Finding>& findings) {
     finding.severity = Severity::warning;
     finding.message += "\nthe original is wrong, so this only warns";
   }
+}
+
+void abridge_messages(CaseResult& result) {
+  for (Finding& finding : result.findings) finding.message = abridged(finding.message);
+  result.skip_reason = abridged(result.skip_reason);
+  result.candidate.refusal = abridged(result.candidate.refusal);
+  if (result.original) result.original->refusal = abridged(result.original->refusal);
 }
 
 void settle_status(CaseResult& result, std::span<const FindingKind> fail_on) {

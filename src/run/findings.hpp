@@ -9,6 +9,9 @@ namespace kg {
 // Turns the known failure into a warning, or warns that it did not happen.
 void apply_known_failure(const Case& one, std::vector<Finding>& findings);
 
+// A kernel, or a case file, may supply megabytes of text.
+void abridge_messages(CaseResult& result);
+
 // Applies --fail-on, puts failures first, and sets the status.
 void settle_status(CaseResult& result, std::span<const FindingKind> fail_on);
 

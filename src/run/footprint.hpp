@@ -4,7 +4,7 @@
 
 namespace kg {
 
-struct Problem;
+struct Case;
 
 // An arena larger than this is not kept from case to case.
 constexpr int64_t most_kept_bytes = 256 << 20;
@@ -14,6 +14,9 @@ constexpr int64_t most_kept_bytes = 256 << 20;
 bool is_sparse(const Layout& layout);
 
 // An estimate of the most bytes that a case's tensors take at once, with all their copies.
-double memory_needed(const Problem& problem);
+double memory_needed(const Case& one);
+
+// Why kernelgate's own share of the case is too much for this machine; empty when it is not.
+std::string why_too_large(const Case& one);
 
 }  // namespace kg

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/memory.hpp"
+#include "base/secrets.hpp"
 
 namespace kg {
 namespace {
@@ -80,15 +81,18 @@ const Kernel& Kernels::get(const std::string& role, const KernelSpec& given,
   const ResolvedKernel& resolved = resolver_.resolve(spec, probe(device).facts);
   Kernel fresh{role, device, std::move(spec), &resolved, resolved.absent, "", resolved.record};
   fresh.report_key = unused_report_key(fresh);
+  for (const auto& [name, value] : fresh.spec.env)
+    fresh.record.env[name] = digest_of_variable(name, value);
   Kernel& kernel = kernels_.emplace_back(std::move(fresh));
   if (kernel.absent.empty()) {
     Reply loaded;
     if (worker(kernel, loaded)) {
       add_loaded_sources(kernel.record, resolved, loaded.sources);
     } else if (!resolved.record.revision.empty() && loaded.message.starts_with("no symbol")) {
-      kernel.absent = loaded.message;
+      kernel.absent = without_values(loaded.message, kernel.spec.env);
     } else {
-      throw Error("{} does not load: {}", kernel.spec.text, loaded.message);
+      throw Error("{} does not load: {}", kernel.spec.text,
+                  without_values(loaded.message, kernel.spec.env));
     }
   }
   if (!kernel.absent.empty() && role != "original")

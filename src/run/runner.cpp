@@ -11,6 +11,7 @@
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "ops/decoder.hpp"
+#include "report/env_values.hpp"
 #include "report/figures_digest.hpp"
 #include "report/summary.hpp"
 #include "run/assistants.hpp"
@@ -44,7 +45,7 @@ std::string repro_line(const Case& one, const RunOptions& options) {
   const std::string file = one.file.string();
   std::vector<std::string> words{
       "kernelgate gate", shell_quote(file.starts_with('-') ? "./" + file : file),
-      (one.id.starts_with('-') ? "--only=" : "--only ") + shell_quote(one.id),
+      (one.id.starts_with('-') ? "--only=" : "--only ") + shell_quote(glob_for(one.id)),
       fmt::format("--seed {}", one.seed)};
   for (const std::string& setting : one.overrides) words.push_back("--set " + shell_quote(setting));
   words.insert(words.end(), options.repro_flags.begin(), options.repro_flags.end());
@@ -206,13 +207,7 @@ CaseResult Runner::describe(const Case& one) {
 
 std::string Runner::obstacle(const Case& one, const std::string& device) {
   if (const std::string& why = kernels_.unavailable(device); !why.empty()) return why;
-  constexpr double surely_fits = 64 << 20;
-  const double needed = memory_needed(one.problem);
-  if (needed < surely_fits) return "";
-  const auto available = static_cast<double>(available_memory());
-  if (needed < available) return "";
-  return fmt::format("it needs about {} of memory, and {} is available", format_bytes(needed),
-                     format_bytes(available));
+  return why_too_large(one);
 }
 
 void Runner::judge_and_time(const CaseContext& context, CaseResult& result) {
@@ -274,10 +269,12 @@ CaseResult Runner::run(const Case& one) {
     if (result.skip_reason.empty()) judge_and_time({kernels_, one, result.device}, result);
   } catch (const std::bad_alloc&) {
     result.skip_reason = fmt::format("kernelgate itself ran out of memory; the case needs about {}",
-                                     format_bytes(memory_needed(one.problem)));
+                                     format_bytes(memory_needed(one)));
   } catch (const Error& error) {
     throw Error("{}: case {}: {}", one.file.string(), one.id, error.what());
   }
+  for_each_kernel(one, [&](const char*, const KernelSpec& spec) { hide_values(result, spec.env); });
+  abridge_messages(result);
   settle_status(result, options_.fail_on);
   result.wall_ms = watch.milliseconds();
   return result;

@@ -14,7 +14,9 @@ namespace {
 constexpr uint8_t input_canary = 0xFF;
 constexpr uint8_t output_canary = 0xCB;
 
-std::string describe_change(const TensorSpec& spec, const Tensor& now, const Tensor& before) {
+std::string describe_change(TensorSpec spec, Tensor now, Tensor before) {
+  spec.layout = spec.layout.without_broadcast();
+  now.layout.shape = before.layout.shape = spec.layout.shape;
   std::array<double, 1024> left;
   std::array<double, 1024> right;
   for (int64_t at = 0; at < now.count(); at += std::ssize(left)) {

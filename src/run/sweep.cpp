@@ -121,7 +121,10 @@ std::map<std::string, CaseResult> Sweep::reusable_results(std::span<const Case* 
 Report Sweep::run(const OnProgress& on_progress) {
   Report report = runner_.start_report("sweep");
   report.shard = options_.shard;
-  if (report.shard) report.shard->suite_sha256 = suite_digest();
+  if (report.shard) {
+    report.shard->suite_sha256 = suite_digest();
+    report.shard->suite_size = std::ssize(cases_);
+  }
   const Report heading = report;  // of this process alone, whatever it resumes
   std::vector<const Case*> ours;
   for (size_t i = 0; i < cases_.size(); ++i) {

@@ -38,27 +38,27 @@ std::string digest_of_inputs(Runner& runner, const Case& one, const Params& tune
 void refuse_repeated_inputs(Runner& runner, const TuningPlan& plan) {
   if (plan.held_out.empty()) return;
   std::map<std::string, const Case*> tuned_on;
-  for (const Case* one : plan.tuning)
-    tuned_on.emplace(digest_of_inputs(runner, *one, plan.settings.front()), one);
-  for (const Case* one : plan.held_out) {
-    const auto twin = tuned_on.find(digest_of_inputs(runner, *one, plan.settings.front()));
+  for (const Case& one : plan.tuning)
+    tuned_on.emplace(digest_of_inputs(runner, one, plan.settings.front()), &one);
+  for (const Case& one : plan.held_out) {
+    const auto twin = tuned_on.find(digest_of_inputs(runner, one, plan.settings.front()));
     if (twin == tuned_on.end()) continue;
     throw Error(
         "{}: the held-out case {} has inputs identical to those of the tuning case {}, so it would "
         "confirm nothing; give it other sizes, other values or another seed",
-        one->file.string(), one->id, twin->second->id);
+        one.file.string(), one.id, twin->second->id);
   }
 }
 
 // Before any setting is run, which may take minutes.
 void refuse_unknown_phase(const Criterion& criterion, const TuningPlan& plan) {
-  for (const Case* one : plan.tuning) {
-    if (criterion.phase().empty() || !is_sequence(*one) || one->expect_error) continue;
+  for (const Case& one : plan.tuning) {
+    if (criterion.phase().empty() || !is_sequence(one) || one.expect_error) continue;
     std::vector<std::string> phases;
-    for (const Stage& stage : stages_of(*one, one->candidate)) phases.push_back(stage.phase);
+    for (const Stage& stage : stages_of(one, one.candidate)) phases.push_back(stage.phase);
     phases.emplace_back(total_phase);
     if (std::ranges::count(phases, criterion.phase()) > 0) continue;
-    throw Error("{}: case {} has no phase {} to tune by; it has {}", one->file.string(), one->id,
+    throw Error("{}: case {} has no phase {} to tune by; it has {}", one.file.string(), one.id,
                 criterion.phase(), join(phases, ", "));
   }
 }
@@ -94,11 +94,11 @@ class Tuner {
         on_progress_(on_progress) {
     for (const Params& setting : plan.settings) {
       Contender& contender = contenders_.emplace_back(Contender{{setting}});
-      for (const Case* one : plan.tuning) contender.cases.push_back(with_setting(*one, setting));
+      for (const Case& one : plan.tuning) contender.cases.push_back(with_setting(one, setting));
       all_.insert(all_.end(), contender.cases.begin(), contender.cases.end());
     }
     steps_ = 2 * all_.size() + plan.held_out.size();
-    for (const Case* one : plan.held_out) all_.push_back(with_setting(*one, plan.settings.front()));
+    for (const Case& one : plan.held_out) all_.push_back(with_setting(one, plan.settings.front()));
   }
 
   Report run() {
@@ -168,11 +168,11 @@ class Tuner {
   void confirm(Runner& runner, Report& report) {
     Tuning& tuning = report.tuning.value();
     tuning.confirmed = !plan_.held_out.empty();
-    for (const Case* one : plan_.held_out) {
+    for (const Case& one : plan_.held_out) {
       const CaseResult& result =
-          report.cases.emplace_back(run_case(runner, with_setting(*one, tuning.choice.value())));
+          report.cases.emplace_back(run_case(runner, with_setting(one, tuning.choice.value())));
       tuning.held_out.push_back(result.id);
-      tuning.confirmed &= confirms(*one, result);
+      tuning.confirmed &= confirms(one, result);
     }
   }
 

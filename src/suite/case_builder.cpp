@@ -41,7 +41,7 @@ Params settle_paths(const CaseSource& source, Params& params) {
   Params hidden;
   for (auto& [name, value] : params) {
     if (!catalog_of(*source.op).is_path(name)) continue;
-    if (!source.file->opens_tensor_files) hidden[name] = value;
+    if (!source.file->is_for_running) hidden[name] = value;
     value = resolve_path(source.file->folder, to_string(value)).string();
   }
   for (const auto& path : hidden) params.erase(path.first);

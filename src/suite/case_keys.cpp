@@ -59,13 +59,13 @@ void read_tune(CaseSource& source, Node value) {
 
 void read_candidate(CaseSource& source, Node value) {
   std::optional<KernelSpec> kernel = source.settings.candidate;
-  read_kernel(kernel, source.kernel_params["candidate"], source.file->folder, value);
+  read_kernel(kernel, source.kernel_params["candidate"], *source.file, value);
   source.settings.candidate = kernel.value_or(KernelSpec{});
 }
 
 void read_optional_kernel(CaseSource& source, std::optional<KernelSpec> Case::*kernel,
                           const char* key, Node value) {
-  read_kernel(source.settings.*kernel, source.kernel_params[key], source.file->folder, value);
+  read_kernel(source.settings.*kernel, source.kernel_params[key], *source.file, value);
 }
 
 void read_accumulate(CaseSource& source, Node value) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "suite/case_builder.hpp"
 #include "suite/keys.hpp"
@@ -67,6 +68,13 @@ std::string object_of(const Map& values) {
   return fields.on_one_line();
 }
 
+std::string digests_of(const Variables& env) {
+  Fields fields;
+  for (const auto& [name, value] : env)
+    fields.add(name, object_of(Variables{{"digest", digest_of_variable(name, value)}}));
+  return fields.on_one_line();
+}
+
 template <typename Names, typename Enum>
 std::string word_of(const Names& names, Enum value) {
   return json_quote(names[static_cast<size_t>(value)]);
@@ -84,10 +92,11 @@ void add_tolerance(Fields& fields, const ToleranceSource& tolerance) {
 // Writes what the user wrote, arithmetic and all, with what vary() and the options changed.
 class CaseWriter {
  public:
-  CaseWriter(const Case& single, const Path& folder)
+  CaseWriter(const Case& single, const Path& folder, EnvValues env)
       : case_(single),
         source_(*single.source),
-        folder_(folder.empty() ? folder : resolve_path(std::filesystem::current_path(), folder)) {}
+        folder_(folder.empty() ? folder : resolve_path(std::filesystem::current_path(), folder)),
+        env_(env) {}
 
   std::string write() {
     const std::string_view op = source_.op->name();
@@ -143,7 +152,8 @@ class CaseWriter {
     if (needs_folder && spec.folder != folder_)
       fields.add("folder", json_quote(path_text(spec.folder)));
     fields.add_if(!spec.params.empty(), "params", object_of(spec.params));
-    fields.add_if(!spec.env.empty(), "env", object_of(spec.env));
+    fields.add_if(!spec.env.empty(), "env",
+                  env_ == EnvValues::shown ? object_of(spec.env) : digests_of(spec.env));
     fields.add_if(!spec.flags.empty(), "flags", list_of(spec.flags, json_quote));
     fields.add_if(!spec.path.empty(), "path",
                   list_of(spec.path, [&](const Path& one) { return json_quote(path_text(one)); }));
@@ -228,13 +238,14 @@ class CaseWriter {
   const Case& case_;
   const CaseSource& source_;
   const Path folder_;
+  const EnvValues env_;
   Fields fields_;
 };
 
 }  // namespace
 
-std::string to_case_file(const Case& single, const Path& folder) {
-  return CaseWriter(single, folder).write();
+std::string to_case_file(const Case& single, const Path& folder, EnvValues env) {
+  return CaseWriter(single, folder, env).write();
 }
 
 }  // namespace kg

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "suite/source.hpp"
+#include "suite/exclusions.hpp"
 
 namespace kg {
 
@@ -24,6 +24,7 @@ class Expansion {
   std::vector<std::string> only_;
   std::unordered_map<std::string, std::shared_ptr<const CaseSource>> owners_;
   std::vector<Case> cases_;
+  std::optional<Exclusions> exclusions_;  // the latest source's, which its siblings share
 };
 
 }  // namespace kg

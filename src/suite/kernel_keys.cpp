@@ -1,3 +1,5 @@
+#include <cstdlib>
+
 #include "base/text.hpp"
 #include "suite/keys.hpp"
 
@@ -7,7 +9,7 @@ namespace {
 struct KernelDraft {
   KernelSpec& spec;
   GivenParams& params;
-  const Path& case_folder;
+  const CaseFile& file;
 };
 
 void read_spelling(KernelDraft& kernel, Node value) {
@@ -20,7 +22,13 @@ void read_env(KernelDraft& kernel, Node value) {
     check_label(name, setting);
     if (name.find('=') != std::string::npos) setting.fail("a variable's name cannot hold \"=\"");
     kernel.spec.env.erase(name);
-    if (!setting.is_null()) kernel.spec.env[name] = to_string(setting.scalar());
+    if (!setting.find("digest")) {
+      if (!setting.is_null()) kernel.spec.env[name] = to_string(setting.scalar());
+    } else if (const char* inherited = std::getenv(name.c_str())) {
+      kernel.spec.env[name] = inherited;
+    } else if (kernel.file.is_for_running) {
+      setting.fail("reports leave a variable's value out; export it, or write the value here");
+    }
   }
 }
 
@@ -38,7 +46,7 @@ void read_flags(KernelDraft& kernel, Node value) {
 void read_path(KernelDraft& kernel, Node value) {
   kernel.spec.path.clear();
   for (const Node folder : value.one_or_many()) {
-    kernel.spec.path.push_back(resolve_path(kernel.case_folder, folder.text()));
+    kernel.spec.path.push_back(resolve_path(kernel.file.folder, folder.text()));
   }
 }
 
@@ -50,7 +58,7 @@ void read_framework(KernelDraft& kernel, Node value) {
 constexpr auto keys = std::to_array<Key<KernelDraft>>({
     {"kernel", read_spelling},
     {"folder",
-     [](KernelDraft& k, Node v) { k.spec.folder = resolve_path(k.case_folder, v.text()); }},
+     [](KernelDraft& k, Node v) { k.spec.folder = resolve_path(k.file.folder, v.text()); }},
     {"params", [](KernelDraft& k, Node v) { read_params(k.params, v); }},
     {"env", read_env},
     {"flags", read_flags},
@@ -69,15 +77,15 @@ const GivenParams& CaseSource::params_of_kernel(std::string_view key) const {
   return found == kernel_params.end() ? none : found->second;
 }
 
-void read_kernel(std::optional<KernelSpec>& kernel, GivenParams& params, const Path& folder,
+void read_kernel(std::optional<KernelSpec>& kernel, GivenParams& params, const CaseFile& file,
                  Node layer) {
   if (!layer.is_object()) {  // only objects merge
     kernel.reset();
     params.clear();
     if (layer.is_null()) return;
   }
-  KernelDraft draft{kernel ? *kernel : kernel.emplace(), params, folder};
-  if (draft.spec.folder.empty()) draft.spec.folder = folder;
+  KernelDraft draft{kernel ? *kernel : kernel.emplace(), params, file};
+  if (draft.spec.folder.empty()) draft.spec.folder = file.folder;
   if (!layer.is_object()) return read_spelling(draft, layer);
   for (const Member& member : layer.members()) find_key(keys, member).read(draft, member.value);
 }

@@ -38,7 +38,7 @@ void read_case_keys(CaseSource& source, Node layer);
 void read_tensors(CaseSource& source, Node layer);
 void read_tolerance(ToleranceSource& tolerance, Node layer);
 void read_params(GivenParams& params, Node layer);
-void read_kernel(std::optional<KernelSpec>& kernel, GivenParams& params, const Path& folder,
+void read_kernel(std::optional<KernelSpec>& kernel, GivenParams& params, const CaseFile& file,
                  Node layer);
 
 // Names go into ids and onto terminals, so each must be one printable line.

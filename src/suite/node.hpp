@@ -21,6 +21,7 @@ class Node {
  public:
   Node() = default;
 
+  bool operator==(const Node&) const = default;  // the same place, not an equal value
   explicit operator bool() const { return json_ != nullptr; }
   bool is_null() const;
   bool is_object() const;

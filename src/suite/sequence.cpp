@@ -61,9 +61,10 @@ std::vector<Stage> custom_stages(const Case& one, const Params& side_params) {
   const Params& params = one.problem.params;
   if (source.steps) return {{"steps", "steps", read_count(source.steps, params)}};
   std::vector<Stage> stages;
+  std::set<std::string> taken{std::string(total_phase)};
   for (const Node item : source.stages.items()) {
     Stage stage = read_stage(item, params, side_params);
-    if (stage.name == total_phase || std::ranges::count(stages, stage.name, &Stage::name) > 0)
+    if (!taken.insert(stage.name).second)
       item.fail(R"(stages need different names, and "total" is taken)");
     stages.push_back(std::move(stage));
   }

@@ -128,8 +128,8 @@ Sources read_sources(const std::shared_ptr<const CaseFile>& file, size_t& budget
       finish(*sources.emplace_back(std::make_shared<CaseSource>(std::move(whole))), budget);
       continue;
     }
-    auto labels = std::make_shared<std::vector<std::string>>();
-    for (const Variant& variant : variants) labels->push_back(variant.label);
+    auto labels = std::make_shared<std::set<std::string>>();
+    for (const Variant& variant : variants) labels->insert(variant.label);
     for (const Variant& variant : variants) {
       CaseSource& source = *sources.emplace_back(std::make_shared<CaseSource>(whole));
       source.variant = variant.label;

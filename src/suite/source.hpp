@@ -41,9 +41,9 @@ struct TensorSource {
 
 struct CaseFile {
   Document document;
-  Path path;    // as the user named it
-  Path folder;  // absolute
-  bool opens_tensor_files = true;
+  Path path;                   // as the user named it
+  Path folder;                 // absolute
+  bool is_for_running = true;  // if not, it is read without its tensor files and variables
   // Each header is read once, however many cases name the file.
   mutable std::map<std::tuple<Path, std::string, DType>, Layout> tensor_headers;
 };
@@ -60,7 +60,7 @@ struct CaseSource {
   Node exclude;
   Node sequence;
   std::optional<std::string> variant;
-  std::shared_ptr<const std::vector<std::string>> variant_labels;  // of all its siblings
+  std::shared_ptr<const std::set<std::string>> variant_labels;  // of all its siblings
 
   std::map<std::string, GivenParams, std::less<>> kernel_params;  // by the kernel's key
   std::map<std::string, std::vector<Value>, std::less<>> tune;

@@ -75,7 +75,7 @@ Case parse_single_case(std::string_view text, const Path& folder) {
   const auto file = std::make_shared<const CaseFile>(
       CaseFile{.document = Document(JsonText(std::string(text), "case")),
                .folder = absolute_folder(folder),
-               .opens_tensor_files = false});
+               .is_for_running = false});
   std::vector<Case> cases = cases_of({&file, 1}, {.needs_kernels = false});
   if (cases.size() != 1) throw Error("expected one case but got {}", cases.size());
   return std::move(cases[0]);

@@ -33,9 +33,13 @@ struct Restride {
 Case vary(const Case& original, const Params& params,
           const std::map<std::string, Restride>& restrides = {});
 
+// A variable is written as {"digest": ...}, and then read from the environment, or with its value.
+enum class EnvValues : uint8_t { hidden, shown };
+
 // A case file that holds this case alone, with paths relative to `folder`, or absolute when that
 // is empty. It reads back as an equal case.
-std::string to_case_file(const Case& single, const Path& folder = {});
+std::string to_case_file(const Case& single, const Path& folder = {},
+                         EnvValues env = EnvValues::hidden);
 
 // Reads what to_case_file wrote, without opening any tensor file or kernel.
 Case parse_single_case(std::string_view text, const Path& folder);

@@ -154,7 +154,7 @@ class TensorBuilder {
     apply_type(spec, entry);
     if (entry.file) {
       TensorFile file = read_file_name(entry.file, source_.file->folder);
-      if (source_.file->opens_tensor_files) fit_to_file(spec.layout, entry, file);
+      if (source_.file->is_for_running) fit_to_file(spec.layout, entry, file);
       file.raw_dtype = spec.layout.dtype;
       spec.file = std::move(file);
       spec.fill = Fill::default_for(spec.layout.dtype);

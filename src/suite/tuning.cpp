@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "suite/case_builder.hpp"
 #include "suite/limits.hpp"
 #include "suite/params.hpp"
 
@@ -48,6 +49,15 @@ void check_belongs(const Case& one, const Case& leader, const std::string& crite
   }
 }
 
+// Each setting gets a copy of the case, which must not hold all the other settings and cases.
+Case without_lists(Case one) {
+  const auto source = std::make_shared<CaseSource>(*one.source);
+  source->tune.clear();
+  for (const auto& [name, given] : given_point(one)) source->matrix[name] = {given};
+  one.source = source;
+  return one;
+}
+
 }  // namespace
 
 TuningPlan plan_tuning(std::span<const Case> cases) {
@@ -62,7 +72,7 @@ TuningPlan plan_tuning(std::span<const Case> cases) {
   for (const Case& one : cases) {
     if (plan.criterion.empty()) plan.criterion = one.source->tune_by;
     check_belongs(one, *leader, plan.criterion);
-    (one.source->held_out ? plan.held_out : plan.tuning).push_back(&one);
+    (one.source->held_out ? plan.held_out : plan.tuning).push_back(without_lists(one));
   }
   if (plan.tuning.empty())
     throw Error("{}: every selected case is held out, so none is left to tune on",

@@ -4,14 +4,14 @@
 
 namespace kg {
 
-// What `tune`, `tune_by` and `held_out` ask of a run. It points into the run's cases.
+// What `tune`, `tune_by` and `held_out` ask of a run.
 struct TuningPlan {
   // Every combination, in the order that breaks a tie: by param name, numbers rising and other
   // values as listed.
   std::vector<Params> settings;
   std::string criterion;  // empty when no case names one
-  std::vector<const Case*> tuning;
-  std::vector<const Case*> held_out;
+  std::vector<Case> tuning;
+  std::vector<Case> held_out;
 };
 
 // Throws Error unless the cases tune one kernel over one set of values.

@@ -183,7 +183,17 @@ bool same_bits(const Tensor& a, const Tensor& b) {
   return same;
 }
 
+bool is_vastly_broadcast(const Layout& layout) {
+  return layout.bytes() > int64_t{1} << 30 && layout.without_broadcast().count() < layout.count();
+}
+
 std::string sha256(const Tensor& tensor) {
+  if (!is_vastly_broadcast(tensor.layout)) return sha256_of_elements(tensor);
+  const Tensor stored = tensor.viewed_as(tensor.layout.without_broadcast());
+  return sha256(sha256_of_elements(stored) + to_string(stored.shape()) + to_string(tensor.shape()));
+}
+
+std::string sha256_of_elements(const Tensor& tensor) {
   Sha256 hash;
   Scratch scratch;
   for_each_block(0, tensor.count(), [&](int64_t at, int64_t length) {

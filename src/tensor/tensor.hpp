@@ -47,7 +47,12 @@ using Tensors = std::map<std::string, Tensor, std::less<>>;
 void copy(const Tensor& from, const Tensor& to);
 bool same_bits(const Tensor& a, const Tensor& b);
 
+// Whether it is broadcast to more bytes than can be gone through in about a second.
+bool is_vastly_broadcast(const Layout& layout);
+
 // Over the elements in row-major order, little-endian.
+std::string sha256_of_elements(const Tensor& tensor);
+// The same, but of a vastly broadcast tensor it covers the stored elements and the two shapes.
 std::string sha256(const Tensor& tensor);
 
 }  // namespace kg

@@ -107,8 +107,11 @@ bool Worker::forward_output() {
       std::fputs("\nkernelgate: further output of this kernel is not shown\n", stderr);
   }
   recent_output_ += text;
-  recent_output_.erase(
-      0, recent_output_.size() - std::min(recent_output_.size(), quoted_output_bytes));
+  if (recent_output_.size() > quoted_output_bytes) {
+    // Between words, so that what is left of a secret is whole and can be hidden.
+    const size_t excess = recent_output_.size() - quoted_output_bytes;
+    recent_output_.erase(0, recent_output_.find_first_of(" \n", excess));
+  }
   return true;
 }
 

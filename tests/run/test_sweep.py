@@ -144,6 +144,14 @@ def test_shards_merge_into_the_whole(kg):
     merged = kg.run("merge", "3.json", "1.json", "2.json", "-o", "-")
     assert (merged.code, verdicts(json.loads(merged.stdout))) == (1, verdicts(whole))
 
+    for kept in slice(1, None), slice(0):
+        cut = json.loads((kg.folder / "2.json").read_text())
+        cut["cases"] = cut["cases"][kept]
+        for shard_keys in cut["shard"], {**cut["shard"], "suite_size": None}:
+            kg.write("cut.json", {**cut, "shard": shard_keys})
+            refused = kg.run("merge", "1.json", "cut.json", "3.json")
+            assert refused.code == 2 and "cut.json" in refused.stderr
+
     kg.run(*shard, "3/3", "-o", "3.json", "--seed", "1")
     refused = kg.run("merge", "1.json", "2.json", "3.json")
     assert refused.code == 2 and "suites differ" in refused.stderr

@@ -182,14 +182,14 @@ TEST(CaseFile, ReadsBackAsAnEqualCase) {
   EXPECT_TRUE(rc::check([] {
     const Case written = arbitrary_case();
     const Path folder = *rc::gen::element<std::string>("", "/cases", "/");
-    const std::string text = to_case_file(written, folder);
+    const std::string text = to_case_file(written, folder, EnvValues::shown);
     RC_LOG() << text;
     const Case read = parse_single_case(text, folder);
     RC_ASSERT(static_cast<bool>(all_of(read) == all_of(written)));
     RC_ASSERT(
         std::ranges::equal(read.problem.tensors, written.problem.tensors,
                            [](const auto& a, const auto& b) { return all_of(a) == all_of(b); }));
-    RC_ASSERT(to_case_file(read, folder) == text);
+    RC_ASSERT(to_case_file(read, folder, EnvValues::shown) == text);
   }));
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "report/codec/node.hpp"
 #include "report/verification.hpp"
 #include "run/saved_case.hpp"
@@ -34,9 +36,12 @@ Tensors fitted(const Problem& problem, bool (TensorSpec::*wanted)() const, std::
 void recompute_timing(const Case& one, Timing& timing, Disagreements& found);
 
 // Holds the report's findings against the recomputed ones and the timing, and sets the status.
-void recompute_verdict(const Case& one, const Report& report,
+void recompute_verdict(const Case& one, const Params& policy, bool may_be_slow,
                        const std::optional<std::vector<Finding>>& judged, CaseResult& result,
                        Disagreements& found);
+
+// The ids of the cases that do not answer for the choice. To be slow is only how a setting loses.
+std::set<std::string> cases_that_may_be_slow(const Tuning& tuning);
 
 // Sets each setting's score and rejection, and the choice. `cases` are by id.
 void recompute_tuning(const std::map<std::string, Case>& cases, Report& report,

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/sha256.hpp"
+#include "report/env_values.hpp"
 #include "run/inputs.hpp"
 #include "run/records.hpp"
 #include "run/saved_case.hpp"
@@ -42,6 +43,17 @@ void name_changed_tensors(const CaseResult& reported, const CaseResult& now, con
     if (digest == expected[key]) continue;
     found.push_back({"tensor " + key, fmt::format("in {} its SHA-256 is {}\nthe report has {}",
                                                   file.string(), digest, expected[key])});
+  }
+}
+
+// The first files of format version 1 digest every element of an input, however vast its broadcast.
+void accept_full_digests(const CaseResult& reported, const Tensors& inputs, CaseResult& now) {
+  std::map<std::string, std::string> expected = digests_of(reported);
+  for (InputRecord& input : now.inputs) {
+    const Tensor& tensor = inputs.at(input.name);
+    if (is_vastly_broadcast(tensor.layout) &&
+        input.sha256 != expected[saved_key("input", input.name)])
+      input.sha256 = sha256_of_elements(tensor);
   }
 }
 
@@ -141,7 +153,7 @@ std::optional<std::vector<Finding>> rejudge(const Path& file, bool with_scores, 
     const std::string digest = sha256_of_file(file);
     const bool intact = digest == result.saved.value().sha256;
     if (intact) {
-      result.definition = saved.definition;
+      result.definition = without_env_values(saved.definition);
       result.case_sha256 = saved.case_sha256;
     }
     // The file's own, since an edited report could ask for any amount of work.
@@ -150,6 +162,7 @@ std::optional<std::vector<Finding>> rejudge(const Path& file, bool with_scores, 
     CaseResult digested;
     record_tensors(digested, one.problem, saved.inputs, or_null(saved.candidate),
                    or_null(saved.original), {});
+    if (intact && !with_scores) accept_full_digests(result, saved.inputs, digested);
     name_changed_tensors(result, digested, file, found);
     // Errors of other tensors would only bury the cause.
     if (found.size() > found_before) return std::nullopt;

@@ -8,6 +8,15 @@
 
 namespace kg {
 
+std::set<std::string> cases_that_may_be_slow(const Tuning& tuning) {
+  std::set<std::string> ids;
+  for (const TunedSetting& setting : tuning.settings) {
+    if (tuning.choice && (!tuning.held_out.empty() || setting.params != *tuning.choice))
+      ids.insert(setting.cases.begin(), setting.cases.end());
+  }
+  return ids;
+}
+
 void recompute_tuning(const std::map<std::string, Case>& cases, Report& report,
                       Disagreements& found) {
   std::map<std::string_view, const CaseResult*> results;

@@ -30,19 +30,11 @@ std::string describe(const Finding& finding) {
       name_of(finding.kind), finding.kernel, finding.output.empty() ? "" : " in " + finding.output);
 }
 
-// To be slow is how a setting loses. Only the cases that answer for the choice fail by it.
-bool may_be_slow(const Tuning& tuning, const std::string& id) {
-  return tuning.choice && std::ranges::any_of(tuning.settings, [&](const TunedSetting& setting) {
-           return std::ranges::count(setting.cases, id) > 0 &&
-                  (!tuning.held_out.empty() || setting.params != *tuning.choice);
-         });
-}
-
 class FindingCheck {
  public:
-  FindingCheck(const Case& one, const Report& report, CaseResult& result, Disagreements& found)
+  FindingCheck(const Case& one, const Params& policy, CaseResult& result, Disagreements& found)
       : case_(one), findings_(result.findings), found_(found) {
-    if (const auto fail_on = report.policy.find("fail_on"); fail_on != report.policy.end())
+    if (const auto fail_on = policy.find("fail_on"); fail_on != policy.end())
       fatal_ = split(to_string(fail_on->second), ',');
   }
 
@@ -107,14 +99,13 @@ bool follows_from_tensors(const Finding& finding) {
           is_any_of(finding.kind, {mismatch, precision_loss, non_finite, insensitive_case}));
 }
 
-void recompute_verdict(const Case& one, const Report& report,
+void recompute_verdict(const Case& one, const Params& policy, bool may_be_slow,
                        const std::optional<std::vector<Finding>>& judged, CaseResult& result,
                        Disagreements& found) {
-  FindingCheck check(one, report, result, found);
+  FindingCheck check(one, policy, result, found);
   if (judged) check.check_values(*judged);
   if (result.timing) {
-    check.check_slowdown(result.timing->verdict == TimingVerdict::slower,
-                         report.tuning && may_be_slow(*report.tuning, result.id));
+    check.check_slowdown(result.timing->verdict == TimingVerdict::slower, may_be_slow);
   }
   CaseResult settled{.skip_reason = result.skip_reason, .findings = check.corrected()};
   settle_status(settled, {});

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "ops/op.hpp"
+#include "report/env_values.hpp"
 #include "report/figures_digest.hpp"
 #include "report/json.hpp"
 #include "run/runner.hpp"
@@ -50,6 +51,12 @@ void take_definition(const Case& one, CaseResult& result) {
   for (OutputRecord& output : result.outputs) output.layout = problem.tensor(output.name).layout;
 }
 
+// Such a case is compared as it was read, with digests in place of the values.
+bool holds_env_values(const codec::Node& written) {
+  const auto definition = written.find("definition");
+  return definition && without_env_values(definition->dump()) != definition->dump();
+}
+
 class Verifier {
  public:
   Verifier(const Path& report_file, const std::optional<Path>& saved)
@@ -62,6 +69,7 @@ class Verifier {
   Verification run() {
     Verification verification{report_file_.string(), reported_.status};
     verification.scores_recomputed = has_our_method();
+    if (reported_.tuning) may_be_slow_ = cases_that_may_be_slow(*reported_.tuning);
     for (CaseResult& result : recomputed_.cases) verification.cases.push_back(recompute(result));
     if (recomputed_.tuning) recompute_tuning(tuned_, recomputed_, verification.disagreements);
     recompute_totals();
@@ -106,7 +114,8 @@ class Verifier {
     verified.tensors = judged.has_value();
     verified.timing = result.timing.has_value();
     if (result.timing) recompute_timing(one, *result.timing, found);
-    recompute_verdict(one, reported_, judged, result, found);
+    recompute_verdict(one, reported_.policy, may_be_slow_.contains(result.id), judged, result,
+                      found);
     if (reported_.tuning) tuned_[result.id] = std::move(one);
     return verified;
   }
@@ -129,7 +138,8 @@ class Verifier {
     const std::array cases{cases_in(written_), cases_in(understood), cases_in(recomputed)};
     for (size_t i = 0; i < verification.cases.size(); ++i) {
       Disagreements& found = verification.cases[i].disagreements;
-      compare_fields(cases[0][i], cases[1][i], cases[2][i], found);
+      compare_fields(cases[holds_env_values(cases[0][i]) ? 1 : 0][i], cases[1][i], cases[2][i],
+                     found);
       const CaseResult& result = reported_.cases[i];
       if (found.empty() && !result.figures_sha256.empty() &&
           result.figures_sha256 != figures_digest(result)) {
@@ -146,6 +156,7 @@ class Verifier {
   Report reported_;
   Report recomputed_;
   std::map<std::string, Case> tuned_;
+  std::set<std::string> may_be_slow_;
 };
 
 }  // namespace
