@@ -12,17 +12,20 @@
 namespace kg {
 namespace {
 
-Tensors stored;  // by the output's name
+Tensors stored;            // by the output's name
+std::string stored_error;  // why the side gave none
 
 void load_side(const Path& file, const std::string& side) {
   stored.clear();
   std::set<std::string> sides;
-  for (auto& [key, tensor] : load_safetensors(file).tensors) {
+  Safetensors content = load_safetensors(file);
+  stored_error = content.metadata[side + ".error"];
+  for (auto& [key, tensor] : content.tensors) {
     if (key.starts_with(side + ".")) stored[key.substr(side.size() + 1)] = tensor;
     if (const size_t dot = key.find('.'); dot != std::string::npos)
       sides.insert(key.substr(0, dot));
   }
-  if (!stored.empty()) return;
+  if (!stored.empty() || !stored_error.empty()) return;
   throw Error(R"(no symbol "{0}" in {1}: no tensor is named {0}.OUTPUT; it has: {2})", side,
               file.string(), sides.empty() ? "no side" : fmt::to_string(fmt::join(sides, ", ")));
 }
@@ -71,6 +74,7 @@ int give_output(const kg_call* call, const std::string& name) {
 }
 
 int give_outputs(const kg_call* call) {
+  if (!stored_error.empty()) return call->fail(call, stored_error.c_str());
   for (const std::string& line : split(kg_describe(call), '\n')) {
     for (const std::string_view lead : {"tensor output ", "tensor inout "}) {
       if (!line.starts_with(lead)) continue;

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import functools
+import json
 import os
 import pkgutil
 import sys
@@ -14,50 +15,29 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..frameworks import framework_of
 from .attention import translate_sdpa
-from .folder import CaptureFolder, Snapshots
+from .folder import CaptureFolder, StagedCall
 from .op_call import NotReplayable, OpCall, translate_custom
-from .snapshot import Snapshot
+from .recording import Function, Recording
+from .tally import Tally
 
 SDPA = "torch.nn.functional:scaled_dot_product_attention"
-Function = Callable[..., Any]
-
-
-def _snapshots(arrays: Mapping[str, Any]) -> Snapshots:
-    return {name: Snapshot.of(name, array) for name, array in arrays.items()}
-
-
-def _copied(value: Any) -> Any:
-    framework = framework_of(value)
-    return framework.copy(value) if framework and not framework.immutable else value
-
-
-def _outputs(call: OpCall, result: Any, before: Snapshots) -> Snapshots:
-    """What a call returned and, for a custom op, the arguments that it changed."""
-    outputs = _snapshots(call.outputs(result))
-    if call.op != "custom":
-        return outputs
-    changed = {n: now for n, now in _snapshots(call.inputs).items() if now.data != before[n].data}
-    returned = {
-        name: outputs[name]
-        for name, array in call.outputs(result).items()
-        if not any(array is call.inputs[argument] for argument in changed)
-    }
-    if returned.keys() & before.keys():
-        raise NotReplayable("an argument has the name of a returned output; return a dict")
-    if not changed and not returned:
-        raise NotReplayable("it neither returned a tensor nor changed one")
-    return {**changed, **returned}
 
 
 def _spelling(function: Function, folder: Path) -> str:
     """How a case file in `folder` names the function."""
-    module = sys.modules[function.__module__]
-    file = getattr(module, "__file__", None)
+    name = getattr(function, "__qualname__", type(function).__qualname__)
+    file = getattr(sys.modules.get(function.__module__), "__file__", None)
     if file and "-packages/" not in file:
-        return f"{os.path.relpath(file, folder)}:{function.__qualname__}"
-    return f"{module.__name__}:{function.__qualname__}"
+        return f"{os.path.relpath(file, folder)}:{name}"
+    return f"{function.__module__}:{name}"
+
+
+def _warn(message: str) -> None:
+    try:
+        warnings.warn(message, stacklevel=3)
+    except UserWarning:  # the program has made warnings errors
+        print(f"kernelgate: {message}", file=sys.stderr)
 
 
 class Capture:
@@ -81,78 +61,97 @@ class Capture:
             translate_sdpa if self._is_sdpa else functools.partial(translate_custom, self._function)
         )
         self._is_translated = self._is_sdpa or translate is not None
-        self._limit = limit
         self._when = when
         self._candidate = candidate
-        self._save_outputs = save_outputs or callable(candidate)
-        self._settings = dict(settings or {})
-        self._folder = CaptureFolder(Path(folder).resolve())
-        self._framework = ""
-        self._lock = threading.Lock()
+        self._save_outputs = save_outputs
+        name = getattr(self._function, "__name__", type(self._function).__name__)
+        self._name = f"{self._function.__module__}:{name}"
+        as_json = json.loads(json.dumps(dict(settings or {})))
+        self._folder = CaptureFolder(Path(folder).resolve(), self._name, as_json)
+        self._tally = Tally(self._folder, limit)
+        self._thread = threading.local()
+        self._last_warning = ""
         self._patched: list[tuple[object, str]] = []
         atexit.register(self.write)
 
     @property
     def count(self) -> int:
-        return len(self._folder.cases)
+        """How many calls this process has saved."""
+        return self._tally.saved
 
     @property
     def case_file(self) -> Path:
-        return self._folder.path / "cases.json"
+        return self._folder.case_files["cases"]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        # The lock also lets through the calls that a candidate makes while it is being recorded.
-        if self.count >= self._limit or not self._lock.acquire(blocking=False):
+        # A candidate may itself call the function while it is being recorded.
+        if self._tally.is_full or getattr(self._thread, "is_recording", False):
             return self._function(*args, **kwargs)
+        self._thread.is_recording = True
         try:
-            if self._when is None or self._when(*args, **kwargs):
+            if self._is_wanted(args, kwargs) and self._tally.reserve():
                 return self._record(args, kwargs)
             return self._function(*args, **kwargs)
         finally:
-            self._lock.release()
+            self._thread.is_recording = False
+
+    def _is_wanted(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        try:
+            return self._when is None or bool(self._when(*args, **kwargs))
+        except Exception as error:
+            self._tally.skip(error)
+            return False
 
     def _record(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Only what the captured function raises reaches the program."""
+        staged = None
         try:
-            call = self._translate(*args, **kwargs)
-            inputs = _snapshots(call.inputs)
-            theirs = self._run_candidate(call, inputs, args, kwargs)
-        except NotReplayable as reason:
-            self._folder.skipped[str(reason)] += 1
-            return self._function(*args, **kwargs)
-        result = self._function(*args, **kwargs)
-        try:
-            ours = _outputs(call, result, inputs)
-        except NotReplayable as reason:
-            self._folder.skipped[str(reason)] += 1
-            return result
-        sides = {"candidate": ours} if theirs is None else {"original": ours, "candidate": theirs}
-        self._folder.add(call, inputs, ours, sides if self._save_outputs else {})
-        self._framework = next(iter({**inputs, **ours}.values())).framework
-        if self.count == self._limit:
+            recording = self._begin(args, kwargs)
+            try:
+                result = self._function(*args, **kwargs)
+            except Exception:
+                if recording:
+                    self._tally.skip(NotReplayable("the function raised an exception"))
+                raise
+            staged = self._stage(recording, result) if recording else None
+        finally:
+            self._tally.release(staged)
+        if self._tally.is_full:
             self.write()
         return result
 
-    def _run_candidate(
-        self, call: OpCall, inputs: Snapshots, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Snapshots | None:
-        if not callable(self._candidate):
+    def _begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Recording | None:
+        try:
+            recording = Recording(self._translate, args, kwargs)
+            if callable(self._candidate):
+                recording.run_candidate(self._candidate)
+        except Exception as error:
+            self._tally.skip(error)
             return None
-        if call.op == "custom":  # it may work in place; the ops never do
-            args = tuple(map(_copied, args))
-            kwargs = {name: _copied(value) for name, value in kwargs.items()}
-            call = self._translate(*args, **kwargs)
-        return _outputs(call, self._candidate(*args, **kwargs), inputs)
+        return recording
 
-    def _kernels(self) -> dict[str, Any]:
+    def _stage(self, recording: Recording, result: Any) -> StagedCall | None:
+        try:
+            recording.finish(result, self._save_outputs)
+            staged = self._folder.stage(recording, self._kernels(recording))
+        except Exception as error:
+            self._tally.skip(error)
+            return None
+        if recording.candidate_error:
+            self._tally.note_candidate_error(recording.candidate_error)
+        return staged
+
+    def _kernels(self, recording: Recording) -> dict[str, Any]:
         def as_kernel(function: Function) -> dict[str, str]:
-            return {"kernel": _spelling(function, self._folder.path), "framework": self._framework}
+            spelling = _spelling(function, self._folder.path)
+            return {"kernel": spelling, "framework": recording.framework}
 
         kernels: dict[str, Any] = {}
         if self._is_sdpa:
             kernels["original"] = "kernelgate.torch_kernels:attention"
             kernels["candidate"] = "builtin:attention_flash"
         elif self._is_translated:  # the function does not take the op's names
-            kernels["candidate"] = f"builtin:{self._folder.cases[0]['op']}_simple"
+            kernels["candidate"] = f"builtin:{recording.call.op}_simple"
         else:
             kernels["original"] = as_kernel(self._function)
             rewritten = self._candidate if callable(self._candidate) else self._function
@@ -162,14 +161,20 @@ class Capture:
         return kernels
 
     def write(self) -> None:
-        """Writes the case files and the manifest for the calls so far."""
-        atexit.unregister(self.write)
-        name = f"{self._function.__module__}:{self._function.__name__}"
-        if self.count == 0 or self._folder.skipped:
-            reasons = "".join(f"; {n} skipped, as {why}" for why, n in self._folder.skipped.items())
-            warnings.warn(f"captured {self.count} calls of {name}{reasons}", stacklevel=2)
-        if self.count > 0:
-            self._folder.write(name, self._kernels(), self._settings)
+        """Brings the folder up to date, and warns of whatever did not go as asked."""
+        self._tally.commit()
+        notes = [f"{n} skipped, as {why}" for why, n in self._tally.skipped.copy().items()]
+        errors = self._tally.candidate_errors.copy()
+        notes += [f"the candidate failed in {n}, with {why}" for why, n in errors.items()]
+        notes += [
+            f"{stem}.json is not a capture's, so the cases are in {path.name}"
+            for stem, path in self._folder.case_files.items()
+            if path.stem != stem
+        ]
+        warning = "; ".join([f"captured {self.count} calls of {self._name}", *notes[:10]])
+        if (notes or self.count == 0) and warning != self._last_warning:
+            self._last_warning = warning
+            _warn(warning)
 
     def __enter__(self) -> Capture:
         @functools.wraps(self._function)
@@ -188,9 +193,9 @@ class Capture:
     def __exit__(self, *exception: object) -> None:
         while self._patched:
             setattr(*self._patched.pop(), self._function)
-        if self.count < self._limit:
-            self.write()
-        self._limit = 0  # a module imported meanwhile still holds the patch
+        self._tally.close()  # a module imported meanwhile still holds the patch
+        atexit.unregister(self.write)
+        self.write()
 
 
 capture = Capture

@@ -1,78 +1,114 @@
-"""The files of a capture: one safetensors file a call, the case files and the manifest."""
+"""Puts calls into a folder that other threads and processes may be writing to as well."""
 
 from __future__ import annotations
 
-import hashlib
+import contextlib
+import fcntl
 import json
+import shutil
+import uuid
 from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from .op_call import OpCall
-from .snapshot import Snapshot, write_safetensors
-
-Snapshots = dict[str, Snapshot]
+from .index import Index, Json
+from .recording import Recording
+from .snapshot import write_safetensors
 
 
-def _case(name: str, file: str, call: OpCall, inputs: Snapshots, outputs: Snapshots) -> Any:
-    tensors = {key: {**value.layout(), "file": f"{file}:{key}"} for key, value in inputs.items()}
-    params = dict(call.params)
-    if call.op == "custom":
-        for key, output in outputs.items():
-            if key in inputs:
-                tensors[key]["role"] = "inout"
-            else:
-                tensors[key] = {**output.dense_layout(), "role": "output"}
-    else:
-        params.setdefault("dtype", next(iter(inputs.values())).dtype.name)
-    return {"name": name, "op": call.op, "params": params, "tensors": tensors}
+@dataclass
+class StagedCall:
+    """Its tensors are on the disk, under a name that nothing refers to."""
+
+    file: Path
+    digest: str
+    tensors: Json
+    case: Json
+    sides: list[str]
+    kernels: Json
+
+
+def _lines(content: Json) -> str:
+    """A line for each case or call. `indent` would take Python's slow encoder."""
+
+    def text_of(value: object) -> str:
+        if isinstance(value, list):
+            return "[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n ]"
+        return json.dumps(value)
+
+    members = (f" {json.dumps(key)}: {text_of(value)}" for key, value in content.items())
+    return "{\n" + ",\n".join(members) + "\n}\n"
+
+
+def _temporary_beside(path: Path) -> Path:
+    return path.with_name(f".{uuid.uuid4().hex}.tmp")
 
 
 class CaptureFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, function: str, settings: Json) -> None:
         self.path = path
-        self.cases: list[dict[str, Any]] = []
-        self.skipped: Counter[str] = Counter()
-        self._calls: list[dict[str, Any]] = []
-        self._saved_cases: list[dict[str, Any]] = []
-        path.mkdir(parents=True, exist_ok=True)
+        self.case_files = {stem: path / f"{stem}.json" for stem in ("cases", "saved")}
+        self._function = function
+        self._settings = settings
 
-    def add(
-        self, call: OpCall, inputs: Snapshots, outputs: Snapshots, sides: dict[str, Snapshots]
-    ) -> None:
-        """`outputs` give the layouts; `sides` holds the outputs to keep, by who computed them."""
-        name = f"call_{len(self.cases):04}"
-        file = f"{name}.safetensors"
-        tensors = dict(inputs)
-        for side, kept in sides.items():
-            tensors.update({f"{side}.{key}": value for key, value in kept.items()})
-        digest = write_safetensors(self.path / file, tensors)
+    def stage(self, recording: Recording, kernels: Json) -> StagedCall:
+        self.path.mkdir(parents=True, exist_ok=True)
+        tensors = recording.tensors()
         records = {key: value.record() for key, value in tensors.items()}
-        self._calls.append({"name": name, "file": file, "sha256": digest, "tensors": records})
-        self.cases.append(_case(name, file, call, inputs, outputs))
-        if sides:
-            self._saved_cases.append({**self.cases[-1], **{s: f"{file}:{s}" for s in sides}})
+        case = recording.case()
+        file = _temporary_beside(self.path / "call")
+        try:
+            digest = write_safetensors(file, tensors, recording.metadata())
+        except BaseException:
+            file.unlink(missing_ok=True)
+            raise
+        return StagedCall(file, digest, records, case, list(recording.sides), kernels)
 
-    def write(self, function: str, kernels: dict[str, Any], settings: dict[str, Any]) -> None:
-        self._write("cases.json", {"defaults": {**kernels, **settings}, "cases": self.cases})
-        if self._saved_cases:
-            # Stored outputs answer only the stored inputs, and take no time worth measuring.
-            defaults = {**settings, "probes": False, "timing": False}
-            self._write("saved.json", {"defaults": defaults, "cases": self._saved_cases})
-        else:
-            (self.path / "saved.json").unlink(missing_ok=True)  # an earlier capture's
-        listing = "".join(f"{call['sha256']}  {call['file']}\n" for call in self._calls)
-        manifest = {
-            "schema": "kernelgate.capture",
-            "schema_version": 1,
-            "function": function,
-            "manifest_sha256": hashlib.sha256(listing.encode()).hexdigest(),
-            "skipped": self.skipped,
-            "calls": self._calls,
+    def commit(self, calls: Sequence[StagedCall], skipped: Counter[str]) -> None:
+        """Everything is written before anything is renamed, so a full disk changes nothing."""
+        renames: dict[Path, Path] = {}
+        try:
+            with self._locked():
+                index = Index(self.path, self._function)
+                index.add_skipped(skipped)
+                for call in calls:
+                    renames[call.file] = self.path / self._add(index, call)
+                for path, content in index.files().items():
+                    target = path.resolve()
+                    temporary = _temporary_beside(target)
+                    renames[temporary] = target
+                    temporary.write_text(_lines(content))
+                    if target.exists():
+                        shutil.copymode(target, temporary)
+                for temporary, target in renames.items():
+                    temporary.replace(target)
+                self.case_files.update(index.case_files)
+        finally:
+            for temporary in (*renames, *(call.file for call in calls)):
+                temporary.unlink(missing_ok=True)
+
+    def _add(self, index: Index, call: StagedCall) -> str:
+        name, file = index.add_call(call.digest, call.tensors)
+        tensors = {
+            key: entry if entry.get("role") == "output" else {**entry, "file": f"{file}:{key}"}
+            for key, entry in call.case["tensors"].items()
         }
-        self._write("manifest.json", manifest)
+        case = {"name": name, **call.case, "tensors": tensors}
+        index.add_case("cases", case, {**call.kernels, **self._settings})
+        if call.sides:
+            stored = {side: f"{file}:{side}" for side in call.sides}
+            # Stored outputs answer only the stored inputs, and take no time worth measuring.
+            defaults = {**self._settings, "probes": False, "timing": False}
+            index.add_case("saved", {**case, **stored}, defaults)
+        return file
 
-    def _write(self, name: str, content: object) -> None:
-        temporary = self.path / f"{name}.tmp"
-        temporary.write_text(json.dumps(content, indent=1) + "\n")
-        temporary.replace(self.path / name)
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        self.path.mkdir(parents=True, exist_ok=True)
+        with (self.path / ".lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            try:
+                yield
+            finally:  # closing is not enough if another thread has forked meanwhile
+                fcntl.flock(lock, fcntl.LOCK_UN)

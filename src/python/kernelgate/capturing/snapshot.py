@@ -49,10 +49,12 @@ class Snapshot:
         return {**self.layout(), "sha256": hashlib.sha256(self.data).hexdigest()}
 
 
-def write_safetensors(path: Path, tensors: Mapping[str, Snapshot]) -> str:
+def write_safetensors(
+    path: Path, tensors: Mapping[str, Snapshot], metadata: Mapping[str, str]
+) -> str:
     """Returns the file's SHA-256. The safetensors package cannot write bytes of just any dtype."""
     widest_first = sorted(tensors.items(), key=lambda item: -item[1].dtype.size)  # keeps alignment
-    header = {}
+    header: dict[str, object] = {"__metadata__": metadata} if metadata else {}
     end = 0
     for name, tensor in widest_first:
         start, end = end, end + len(tensor.data)
