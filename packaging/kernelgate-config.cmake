@@ -36,10 +36,14 @@ function(kernelgate_add_test)
     message(FATAL_ERROR "kernelgate_add_test: expected NAME name CASES file... but got: ${ARGV}")
   endif()
   set(kernels "")
+  set(candidate_target "")
   foreach(side CANDIDATE ORIGINAL)
     set(kernel "${arg_${side}}")
     if(kernel MATCHES "^(.+):([^:]+)$")
       if(TARGET "${CMAKE_MATCH_1}" AND NOT CMAKE_MATCH_1 STREQUAL "builtin")
+        if(side STREQUAL "CANDIDATE")
+          set(candidate_target "${CMAKE_MATCH_1}")
+        endif()
         set(kernel "$<TARGET_FILE:${CMAKE_MATCH_1}>:${CMAKE_MATCH_2}")
       endif()
     endif()
@@ -48,6 +52,15 @@ function(kernelgate_add_test)
       list(APPEND kernels ${option} "${kernel}")
     endif()
   endforeach()
+
+  # The test fails, and not the configuring, which the rest of the project needs.
+  if(candidate_target AND ";${arg_OPTIONS};" MATCHES ";--base[;=]")
+    string(CONCAT refusal "kernelgate_add_test: --base cannot be used with the target ${candidate_target}, "
+      "which is built from the work tree alone. Name its source file as the candidate, or give the kernel a build command.")
+    add_test(NAME "${arg_NAME}" COMMAND sh -c "echo \"$0\" >&2 && exit 2" "${refusal}")
+    set_tests_properties("${arg_NAME}" PROPERTIES LABELS kernelgate)
+    return()
+  endif()
 
   add_test(NAME "${arg_NAME}" WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     COMMAND kernelgate::command gate ${arg_CASES} ${kernels}

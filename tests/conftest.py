@@ -86,13 +86,13 @@ class Kernelgate:
 
 
 @pytest.fixture(scope="session")
-def compile_cache(tmp_path_factory):
+def cache_home(tmp_path_factory):
     return tmp_path_factory.mktemp("cache")
 
 
 @pytest.fixture
-def kg(tmp_path, compile_cache):
-    return Kernelgate(tmp_path, compile_cache)
+def kg(tmp_path, cache_home):
+    return Kernelgate(tmp_path, cache_home)
 
 
 @pytest.fixture(scope="session")

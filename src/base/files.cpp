@@ -1,6 +1,7 @@
 #include "base/files.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -17,6 +18,17 @@ Descriptor open_file(const Path& path, int flags, const Path& label) {
   Descriptor file(::open(path.c_str(), flags | O_CLOEXEC, 0666));
   if (file.get() < 0) throw system_error(label.string());
   return file;
+}
+
+// As far as the file system, and our own rights, allow.
+void keep_access_rights(const Path& old, const Descriptor& replacement) {
+  struct stat status {};
+  if (::stat(old.c_str(), &status) != 0) return;
+  const bool is_given = ::fchown(replacement.get(), status.st_uid, status.st_gid) == 0 ||
+                        ::fchown(replacement.get(), -1, status.st_gid) == 0;
+  // Our own group must not gain what only the old one had.
+  const mode_t for_others = (status.st_mode & S_IRWXO) << 3;
+  ::fchmod(replacement.get(), status.st_mode & (is_given ? 0777 : 0707 | for_others));
 }
 
 }  // namespace
@@ -68,6 +80,7 @@ void write_file_atomically(const Path& path, std::string_view content) {
   const Path temporary = fmt::format("{}.{}.tmp", target.string(), ::getpid());
   try {
     const Descriptor file = open_file(temporary, O_WRONLY | O_CREAT | O_TRUNC, path);
+    if (exists) keep_access_rights(target, file);
     write_all(file.get(), content, path);
     if (::fsync(file.get()) != 0 || ::rename(temporary.c_str(), target.c_str()) != 0) {
       throw system_error(path.string());

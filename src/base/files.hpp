@@ -32,8 +32,8 @@ std::string read_file(const Path& path, size_t limit = size_t{1} << 32);
 // Throws Error naming `path`, which is only a label here.
 void write_all(int fd, std::string_view content, const Path& path);
 
-// Readers see the old content or the new, never a part. Creates missing folders. A device or a
-// pipe is written directly.
+// Readers see the old content or the new, never a part. Creates missing folders, and keeps
+// the mode of a file that it replaces. A device or a pipe is written directly.
 void write_file_atomically(const Path& path, std::string_view content);
 
 // The folder that holds the worker, the builtins, include/ and python/.

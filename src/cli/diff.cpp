@@ -52,6 +52,7 @@ Action declare_diff(Arguments& arguments) {
   declare_options(arguments, given->options);
   given->declare(arguments);
   return [given] {
+    given->protect({given->before, given->after});
     const ResultSet before = given->loader.load_results(given->before);
     const ResultSet after = given->loader.load_results(given->after);
     const Diff diff = diff_results(before, after, given->options);

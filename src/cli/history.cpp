@@ -17,6 +17,7 @@ Action declare_history(Arguments& arguments) {
   options->declare(arguments);
   return [options] {
     const History history = read_history(options->folder, options->loader, options->only);
+    options->protect(history.files);
     const view::Document document = view::view_of(history);
     options->outputs.publish(document);
     return exit_code(document.status.value_or(RunStatus::passed));

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "run/resolve/former_files.hpp"
 #include "suite/suite.hpp"
 
 namespace kg {
@@ -14,12 +15,12 @@ constexpr int nothing_selected_exit_code = 3;
 
 struct ListOptions {
   std::vector<Path> files;
-  SuiteOptions suite{.needs_kernels = false};
+  SuiteOptions suite{.former_files = former_files, .needs_kernels = false};
   bool expand = false;
 };
 
 int list(const ListOptions& options) {
-  const std::vector<Case> cases = load_cases(options.files, options.suite);
+  const std::vector<Case> cases = load_suite(options.files, options.suite).cases;
   if (cases.empty()) {
     fmt::print(stderr, "kernelgate: no case is selected\n");
     return nothing_selected_exit_code;

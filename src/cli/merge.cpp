@@ -17,6 +17,7 @@ Action declare_merge(Arguments& arguments) {
   arguments.options("reports", "FILE", append_to(options->files), "The shards' reports");
   options->outputs.declare(arguments);
   return [options] {
+    options->outputs.check(options->files);
     std::vector<ReportFile> parts;
     parts.reserve(options->files.size());
     for (const Path& file : options->files) parts.push_back({file, read_report(file)});

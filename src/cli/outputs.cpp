@@ -11,6 +11,7 @@
 #include "base/files.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "run/resolve/paths.hpp"
 
 namespace kg {
 namespace {
@@ -62,6 +63,26 @@ void check_writable(const std::string& path) {
   if (::access((folder / ".").c_str(), W_OK) != 0) throw system_error(path);
 }
 
+// Neither need exist yet. A device or a pipe can take any number of formats.
+bool is_same_place(const std::string& one, const std::string& other) {
+  std::error_code absent;
+  if (one == "-" || other == "-") return one == other;
+  if (fs::is_other(one, absent)) return false;
+  return fs::equivalent(one, other, absent) || real_path(one) == real_path(other);
+}
+
+// A build may read files that nothing names, and a slip of the tab key lands on these.
+bool is_never_a_result(const Path& file) {
+  constexpr std::string_view kinds =
+      " .c .cc .cpp .cxx .cu .cuh .h .hh .hpp .hxx .inc .inl .s .cl .ptx .f90 .rs .py .sh .cmake "
+      ".mk"
+      " .so .a .o .npy .safetensors .journal makefile cmakelists.txt ";
+  const auto is_listed = [&](const Path& part) {
+    return kinds.find(" " + lowercase(part.native()) + " ") != kinds.npos;
+  };
+  return is_listed(file.extension()) || is_listed(file.filename());
+}
+
 }  // namespace
 
 void Outputs::declare(Arguments& arguments) {
@@ -94,13 +115,24 @@ std::vector<Outputs::Destination> Outputs::destinations() const {
 
 void Outputs::check(std::span<const Path> inputs) const {
   std::error_code absent;
+  std::vector<std::string> earlier;
   for (const auto& [format, path] : destinations()) {
-    if (path == "-") continue;
-    for (const Path& input : inputs) {
-      if (fs::equivalent(input, path, absent))
-        throw Error("{}: the results would overwrite this input; name another file", path);
+    if (std::ranges::any_of(earlier, std::bind_front(is_same_place, path))) {
+      if (path == "-") throw Error("only one format can go to stdout");
+      throw Error("{}: two formats would be written to this one file", path);
     }
+    earlier.push_back(path);
+    if (path == "-") continue;
     check_writable(path);
+    if (!fs::is_regular_file(path, absent)) continue;
+    const auto is_it = [&](const Path& input) {
+      return fs::equivalent(input, earlier.back(), absent);
+    };
+    if (std::ranges::any_of(inputs, is_it))
+      throw Error("{}: the results would overwrite this input; name another file", path);
+    if (is_never_a_result(fs::canonical(path, absent)))
+      throw Error("{}: the results would overwrite code, tensors or a journal; name another file",
+                  path);
   }
 }
 
@@ -111,15 +143,15 @@ void Outputs::write(const view::Document& document) const {
     try {
       if (path != "-") {
         write_file_atomically(path, format->render(document, {}));
-      } else if (std::exchange(for_stdout, format) != nullptr) {
-        throw Error("only one format can go to stdout");
+      } else {
+        for_stdout = format;
       }
     } catch (const Error& error) {
       problems.emplace_back(error.what());
     }
   }
   if (for_stdout != nullptr) print_rendered(STDOUT_FILENO, *for_stdout, document);
-  if (format_ == nullptr) {
+  if (format_ == nullptr && has_terminal_) {
     print_rendered(for_stdout != nullptr ? STDERR_FILENO : STDOUT_FILENO, view::find_format("text"),
                    document);
   }

@@ -17,8 +17,12 @@ class Outputs {
   // What -o said: empty when it was not given, "-" for stdout.
   const std::string& output() const { return output_; }
 
-  // Before a long run: throws Error if a file is one of these, or plainly cannot be written.
+  // Before writing, and before a long run: throws Error if a file is one of these, is source code,
+  // is named twice, or plainly cannot be written.
   void check(std::span<const Path> inputs) const;
+
+  void leave_out_json() { output_.clear(); }
+  void leave_out_terminal() { has_terminal_ = false; }
 
   // A file that cannot be written throws Error, once everything else has been written.
   void write(const view::Document& document) const;
@@ -36,6 +40,7 @@ class Outputs {
   std::string output_;
   const view::Format* format_ = nullptr;
   std::vector<Destination> further_;
+  bool has_terminal_ = true;
 };
 
 }  // namespace kg

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
+#include "run/resolve/former_files.hpp"
 
 namespace kg {
 namespace {
@@ -50,7 +51,10 @@ FindingKind parse_kind(const std::string& name) {
 
 }  // namespace
 
-RunFlags::RunFlags() { run.threads = available_cores(); }
+RunFlags::RunFlags() {
+  run.threads = available_cores();
+  suite.former_files = former_files;
+}
 
 void RunFlags::repeated(Arguments& arguments, const std::string& name,
                         const std::string& placeholder,
@@ -122,7 +126,10 @@ std::vector<Case> RunFlags::load() {
   run.timing = !no_timing_;
   if (no_timing_) run.repro_flags.emplace_back("--no-timing");
   if (run.explore) run.repro_flags.emplace_back("--explore");
-  return load_cases(files, suite);
+  Suite loaded = load_suite(files, suite);
+  if (suite.base)
+    run.base = {*suite.base, std::move(loaded.new_ids), std::move(loaded.removed_ids)};
+  return std::move(loaded.cases);
 }
 
 }  // namespace kg

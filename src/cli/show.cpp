@@ -14,6 +14,7 @@ Action declare_show(Arguments& arguments) {
   arguments.option("report", "FILE", store(options->file), "A report, or another tool's results");
   options->declare(arguments);
   return [options] {
+    options->protect({options->file});
     std::visit([&](const auto& loaded) { options->outputs.write(view::view_of(loaded)); },
                options->loader.load(options->file));
     return 0;

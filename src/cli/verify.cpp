@@ -19,6 +19,7 @@ Action declare_verify(Arguments& arguments) {
                    "The folder that --save wrote (default: the one that the report names)");
   options->outputs.declare_with_format(arguments);
   return [options] {
+    options->outputs.check(std::array{options->report});
     const Verification verification = verify(options->report, options->saved);
     options->outputs.publish(view::view_of(verification));
     return exit_code(verification.status());

@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "report/codec/encoder.hpp"
 #include "report/json.hpp"
 #include "report/summary.hpp"
 
@@ -37,14 +38,15 @@ std::vector<Report> read_entries(const Path& path) {
 
 }  // namespace
 
-Journal::Journal(const Path& report_file) : path_(report_file.string() + std::string(extension)) {
+Journal::Journal(const Path& report_file)
+    : report_file_(report_file), path_(report_file.string() + std::string(extension)) {
   std::error_code shows_on_opening;
   std::filesystem::create_directories(path_.parent_path(), shows_on_opening);
   file_ = Descriptor(::open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
   if (file_.get() < 0) throw system_error(path_.string());
   // Some cluster file systems have no locks at all, which is no reason to stop.
   if (::flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    throw Error("{}: another sweep is writing this report", report_file.string());
+    throw Error("{}: another sweep or tuning is writing this report", report_file.string());
   }
 }
 
@@ -81,6 +83,20 @@ Report entry_for(const CaseResult& result, const Report& run,
           .cases = {result}};
 }
 
+std::vector<Report> entries_of(const Report& report) {
+  std::vector<Report> entries;
+  for (const CaseResult& result : report.cases) {
+    std::map<std::string, KernelRecord> kernels;
+    for (const auto& [key, kernel] : report.kernels) {
+      // Only the definition names a case's helpers.
+      if (result.definition.find(codec::encode_line(kernel.spec)) != std::string::npos)
+        kernels[key] = kernel;
+    }
+    entries.push_back(entry_for(result, report, std::move(kernels)));
+  }
+  return entries;
+}
+
 bool is_journal(const Path& path) { return path.extension() == extension; }
 
 Report read_journal(const Path& path) {
@@ -95,7 +111,8 @@ Report read_journal(const Path& path) {
     report.cases.resize(index.size());
     report.cases[at] = std::move(result);
   }
-  report.incomplete_reasons = {"the sweep has not finished"};
+  report.incomplete_reasons = {
+      fmt::format("the {} has not finished", report.command == "tune" ? "tuning" : "sweep")};
   conclude(report);
   return report;
 }

@@ -163,6 +163,11 @@ struct CaseResult {
   std::string figures_sha256;
 };
 
+// In KernelRecord::loaded, for a file that was looked for and not found, and for one that may have
+// changed while it was in use. No file matches the second, so its results are never resumed.
+constexpr std::string_view absent_fingerprint = "absent";
+constexpr std::string_view unknown_fingerprint = "unknown";
+
 struct KernelRecord {
   std::string spec;      // as written
   std::string language;  // "builtin", "library", "c", "c++", "cuda", "python"
@@ -171,6 +176,7 @@ struct KernelRecord {
   std::vector<std::string> flags;
   std::string revision;                        // the commit, for "@REV"
   std::map<std::string, std::string> sources;  // file -> sha256
+  std::map<std::string, std::string> loaded;   // what its workers held -> a digest or build id
   std::map<std::string, std::string> env;      // name -> a digest of its value
 };
 
@@ -180,6 +186,13 @@ struct Shard {
   // Of the cases of all the shards together.
   std::string suite_sha256;
   std::optional<int64_t> suite_size;
+};
+
+// How the cases differ from those of the revision that --base names.
+struct BaseRecord {
+  std::string revision;  // as it was given
+  std::vector<std::string> new_cases;
+  std::vector<std::string> removed_cases;
 };
 
 struct TunedSetting {
@@ -216,6 +229,7 @@ struct Report {
   std::vector<CaseResult> cases;
   std::map<std::string, std::string> tensor_files;  // file -> sha256
   std::optional<Tuning> tuning;
+  std::optional<BaseRecord> base;
 };
 
 }  // namespace kg

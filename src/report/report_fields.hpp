@@ -239,6 +239,7 @@ void describe(auto& field, KernelRecord& kernel) {
   field("flags", kernel.flags);
   field("revision", kernel.revision);
   field("sources", kernel.sources);
+  field("loaded", kernel.loaded);
   field("env", kernel.env);
 }
 
@@ -247,6 +248,12 @@ void describe(auto& field, Shard& shard) {
   field.required("count", shard.count);
   field("suite_sha256", shard.suite_sha256);
   field("suite_size", shard.suite_size);
+}
+
+void describe(auto& field, BaseRecord& base) {
+  field("revision", base.revision);
+  field.always("new_cases", base.new_cases);
+  field.always("removed_cases", base.removed_cases);
 }
 
 void describe(auto& field, PassCounts& counts) {
@@ -316,6 +323,7 @@ void describe(auto& field, Report& report) {
   field("status", report.status);
   field("incomplete_reasons", report.incomplete_reasons);
   field("shard", report.shard);
+  field("base", report.base);
   field.always("environment", report.environment);
   field.always("kernels", report.kernels);
   field.always("policy", report.policy);

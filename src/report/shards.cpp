@@ -56,7 +56,7 @@ void check_whole(const ReportFile& part) {
   const size_t held = report.cases.size();
   if (const std::optional<Shard>& shard = report.shard; shard && shard->suite_size) {
     const auto size = static_cast<size_t>(*shard->suite_size);
-    if (position_in_suite(*shard, held) < size) {
+    if (position_in_suite(*shard, held) < size && report.incomplete_reasons.empty()) {
       throw Error("{}: cases are missing from shard {}/{}, which holds only {}; run it again",
                   part.path.string(), shard->index, shard->count, held);
     }
@@ -84,7 +84,10 @@ class Ledger {
     for (const CaseResult& result : part.report.cases) claim("the case " + result.id, part);
     for (const auto& [name, kernel] : part.report.kernels) {
       const ReportFile& first = *kernels_.try_emplace(name, &part).first->second;
-      if (first.report.kernels.at(name).sha256 != kernel.sha256) {
+      const KernelRecord& known = first.report.kernels.at(name);
+      // Each run builds an old revision in a folder of its own, whose name may be in the code.
+      const bool is_same_commit = !kernel.revision.empty() && kernel.revision == known.revision;
+      if (known.sha256 != kernel.sha256 && !is_same_commit) {
         refuse(first, part, fmt::format("the kernel {} differs", name));
       }
     }
@@ -161,7 +164,8 @@ Report merge_reports(std::vector<ReportFile> parts) {
                 .environment = joint(parts, &Report::environment),
                 .policy = joint(parts, &Report::policy),
                 .case_files = first.case_files,
-                .tensor_files = first.tensor_files};
+                .tensor_files = first.tensor_files,
+                .base = first.base};
   Ledger ledger;
   for (const ReportFile& part : parts) {
     if (part.report.tuning) throw Error("{}: a tuning report has no shards", part.path.string());
@@ -170,7 +174,13 @@ Report merge_reports(std::vector<ReportFile> parts) {
     ledger.enter(part);
     check_whole(part);
     merged.created_at = std::min(merged.created_at, part.report.created_at);
-    merged.kernels.insert(part.report.kernels.begin(), part.report.kernels.end());
+    for (const auto& [key, kernel] : part.report.kernels) {
+      auto& loaded = merged.kernels.try_emplace(key, kernel).first->second.loaded;
+      for (const auto& [name, fingerprint] : kernel.loaded) {
+        if (loaded.try_emplace(name, fingerprint).first->second != fingerprint)
+          loaded[name] = unknown_fingerprint;
+      }
+    }
   }
   merged.incomplete_reasons = why_incomplete(parts);
   merged.cases = take_cases_in_order(parts);

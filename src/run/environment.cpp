@@ -12,6 +12,7 @@
 #include "base/parallel.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "run/resolve/fingerprint.hpp"
 
 namespace kg {
 namespace {
@@ -50,6 +51,7 @@ Params describe_environment(const Path& folder) {
   const int64_t vector_targets = hwy::SupportedTargets();
   Params facts{
       {"kernelgate", std::string(KERNELGATE_VERSION)},
+      {"kernelgate_sha256", fingerprint_of_kernelgate()},
       {"compiler", std::string(KERNELGATE_COMPILER)},
       {"compiler_flags", std::string(trim(KERNELGATE_FLAGS))},
       {"cpu", field_of("/proc/cpuinfo", "model name")},

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/finding.hpp"
+#include "report/model.hpp"
 
 namespace kg {
 
@@ -24,6 +24,8 @@ struct RunOptions {
   bool explore = false;
   std::vector<FindingKind> fail_on;
   std::string save;  // the folder to keep tensors in, if any
+
+  std::optional<BaseRecord> base;
 
   // The flags that a repro line must repeat, already quoted.
   std::vector<std::string> repro_flags;

@@ -20,6 +20,7 @@
 #include "run/findings.hpp"
 #include "run/footprint.hpp"
 #include "run/inputs.hpp"
+#include "run/preflight.hpp"
 #include "run/records.hpp"
 #include "run/saved_case.hpp"
 #include "run/sequence/board.hpp"
@@ -37,6 +38,14 @@ constexpr double run_alpha = 0.01;
 void keep_freed_memory() {
   ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
   ::mallopt(M_TRIM_THRESHOLD, 128 << 20);
+}
+
+void in_case(const Case& one, const auto& step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    throw Error("{}: case {}: {}", one.file.string(), one.id, error.what());
+  }
 }
 
 bool is_timed(const Case& one) { return one.timing.enabled && !one.expect_error; }
@@ -57,6 +66,7 @@ bool runs_same_code(const Case& one, const Validation& validation) {
   const Kernel& ours = *validation.candidate.kernel;
   const Kernel& theirs = *validation.original->kernel;
   return ours.record.sha256 == theirs.record.sha256 &&
+         ours.loaded->own_late_code() == theirs.loaded->own_late_code() &&
          ours.resolved->loadable.symbol == theirs.resolved->loadable.symbol &&
          validation.candidate.params == validation.original->params &&
          one.candidate.env == one.original->env &&
@@ -131,14 +141,28 @@ Runner::Runner(RunOptions options, std::span<const Case> cases)
       kernels_(options_),
       alpha_(run_alpha / std::max<double>(1, std::ranges::count_if(cases, is_timed))) {
   keep_freed_memory();
+}
+
+void Runner::prepare() {
   if (!options_.save.empty()) create_save_folder(options_.save);
-  for (const Case& one : cases) {
-    try {
-      kernels_of(one);
-    } catch (const Error& error) {
-      throw Error("{}: case {}: {}", one.file.string(), one.id, error.what());
-    }
+  for (const Case& one : cases_) in_case(one, [&] { check_declared_indices(one); });
+  for (const Case& one : cases_) in_case(one, [&] { kernels_of(one); });
+}
+
+std::vector<Path> Runner::input_files() const {
+  std::set<Path> files;
+  const auto add = [&](const std::vector<Path>& more) { files.insert(more.begin(), more.end()); };
+  std::vector<KernelSpec> specs;
+  for (const Case& one : cases_) {
+    add(data_files(one));
+    for_each_kernel(one, [&](const char*, KernelSpec spec) {
+      spec.params.clear();
+      if (std::ranges::count(specs, spec) == 0)
+        add(named_files(specs.emplace_back(std::move(spec))));
+    });
   }
+  for (const Kernel& kernel : kernels_.all()) add(source_files(kernel));
+  return {files.begin(), files.end()};
 }
 
 std::string Runner::device_for(const Case& one) const {
@@ -146,17 +170,25 @@ std::string Runner::device_for(const Case& one) const {
   return needs_cuda(one.candidate) || (one.original && needs_cuda(*one.original)) ? "cuda" : "cpu";
 }
 
-std::map<std::string, KernelRecord> Runner::kernels_of(const Case& one) {
+std::vector<const Kernel*> Runner::kernels_of(const Case& one) {
   const std::string device = device_for(one);
-  std::map<std::string, KernelRecord> records;
-  if (!kernels_.unavailable(device).empty()) return records;
+  if (!kernels_.unavailable(device).empty()) return {};
+  // The candidate comes first, so that its own faults are not taken for the base's.
+  std::vector<const Kernel*> used{&kernels_.get("candidate", one.candidate, device)};
   for_each_kernel(one, [&](const std::string& role, const KernelSpec& spec) {
-    const Kernel& kernel = role == "candidate" || role == "original"
-                               ? kernels_.get(role, spec, device)
-                               : assistant_kernel(kernels_, role, spec, device);
-    records[kernel.report_key] = kernel.record;
+    if (role == "original") {
+      used.push_back(&kernels_.get_original(spec, options_.base ? one.candidate : spec, device));
+    } else if (role != "candidate") {
+      used.push_back(&assistant_kernel(kernels_, role, spec, device));
+    }
   });
-  return records;
+  return used;
+}
+
+std::map<std::string, KernelRecord> Runner::kernel_records() const {
+  std::vector<const Kernel*> all;
+  for (const Kernel& kernel : kernels_.all()) all.push_back(&kernel);
+  return records_of(all);
 }
 
 Tensors Runner::varying_inputs(const Case& one) {
@@ -194,12 +226,9 @@ CaseResult Runner::describe(const Case& one) {
   // Relative paths keep the digest the same in another checkout.
   result.definition = to_case_file(one, std::filesystem::absolute(one.file).parent_path());
   std::string digested = result.definition;
-  for (const TensorSpec& spec : problem.tensors) {
-    if (spec.file) digested += file_digest(spec.file->path);
-  }
-  const std::vector<Path> files = decoder_files(problem);
-  for (const Path& file : files) digested += file_digest(file);
-  if (!files.empty()) result.params = parse_single_case(result.definition, {}).problem.params;
+  for (const Path& file : data_files(one)) digested += file_digest(file);
+  if (!decoder_files(problem).empty())
+    result.params = parse_single_case(result.definition, {}).problem.params;
   result.case_sha256 = sha256(digested);
   result.repro = repro_line(one, options_);
   return result;
@@ -266,12 +295,14 @@ CaseResult Runner::run(const Case& one) {
   CaseResult result = describe(one);
   result.skip_reason = obstacle(one, result.device);
   try {
-    if (result.skip_reason.empty()) judge_and_time({kernels_, one, result.device}, result);
+    in_case(one, [&] {
+      if (!result.skip_reason.empty()) return;
+      judge_and_time({kernels_, one, result.device}, result);
+      for (const Kernel* kernel : kernels_of(one)) refuse_work_tree_libraries(*kernel);
+    });
   } catch (const std::bad_alloc&) {
     result.skip_reason = fmt::format("kernelgate itself ran out of memory; the case needs about {}",
                                      format_bytes(memory_needed(one)));
-  } catch (const Error& error) {
-    throw Error("{}: case {}: {}", one.file.string(), one.id, error.what());
   }
   for_each_kernel(one, [&](const char*, const KernelSpec& spec) { hide_values(result, spec.env); });
   abridge_messages(result);
@@ -293,19 +324,17 @@ Report Runner::start_report(const std::string& command) {
                 .created_at = utc_now(),
                 .command = command,
                 .policy = describe_policy(options_),
-                .kernels = kernels_.records()};
-  const Path folder = cases_.empty() ? Path() : cases_.front().file.parent_path();
-  report.environment = describe_environment(folder).with(kernels_.device_facts());
-  for (const Case& one : cases_) {
-    if (std::filesystem::is_regular_file(one.file))
-      report.case_files[one.file.string()] = file_digest(one.file);
-    for (const TensorSpec& spec : one.problem.tensors) {
-      if (spec.file) report.tensor_files[spec.file->path.string()] = file_digest(spec.file->path);
-    }
-    for (const Path& file : decoder_files(one.problem))
-      report.tensor_files[file.string()] = file_digest(file);
-  }
+                .base = options_.base};
+  report.environment =
+      describe_environment(cases_.empty() ? Path() : cases_.front().file.parent_path());
+  for (const Case& one : cases_) add_files(one, report);
   return report;
+}
+
+void Runner::add_files(const Case& one, Report& report) {
+  if (std::filesystem::is_regular_file(one.file))
+    report.case_files[one.file.string()] = file_digest(one.file);
+  for (const Path& file : data_files(one)) report.tensor_files[file.string()] = file_digest(file);
 }
 
 std::vector<std::string> why_incomplete(const Report& report) {
@@ -329,7 +358,6 @@ std::vector<std::string> why_incomplete(const Report& report) {
 
 void finish_report(Report& report) {
   if (!report.tuning) withdraw_timings_of_wrong_sequences(report);
-  std::ranges::move(why_incomplete(report), std::back_inserter(report.incomplete_reasons));
   for (CaseResult& result : report.cases) result.figures_sha256 = figures_digest(result);
   conclude(report);
 }

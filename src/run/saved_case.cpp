@@ -14,15 +14,16 @@ namespace {
 
 constexpr const char* saved_format = "kernelgate.saved/1";
 
-// Readable, safe in any shell and file system, and different for different ids.
-std::string file_name_for(const std::string& id) {
+// Readable, and safe in any shell and file system. It is named after its content, so that a later
+// run never replaces what an earlier report points to.
+std::string file_name_for(const std::string& id, const std::string& digest) {
   std::string name = id.substr(0, 100);
   const auto is_awkward = [](char c) {
     return (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9');
   };
   std::ranges::replace_if(name, is_awkward, '_');
   name.erase(name.find_last_not_of('_') + 1);
-  return fmt::format("{}-{}.safetensors", name.empty() ? "case" : name, sha256(id).substr(0, 12));
+  return fmt::format("{}-{}.safetensors", name.empty() ? "case" : name, digest.substr(0, 16));
 }
 
 std::string reference_group(size_t call) { return fmt::format("reference_{}", call); }
@@ -85,9 +86,11 @@ SavedRecord save_case(const Path& folder, const std::string& id, const SavedCase
   for (const auto& [key, tensor] : content.tensors) {
     if (needs_own_digest(key)) content.metadata["sha256." + key] = short_digest(tensor);
   }
-  const std::string name = file_name_for(id);
-  save_safetensors(folder / name, content);
-  return {folder.string(), name, sha256_of_file(folder / name)};
+  const std::string bytes = to_safetensors(content);
+  const std::string digest = sha256(bytes);
+  const std::string name = file_name_for(id, digest);
+  write_file_atomically(folder / name, bytes);
+  return {folder.string(), name, digest};
 }
 
 Path saved_file_in(const Path& folder, const SavedRecord& record) {

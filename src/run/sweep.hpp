@@ -1,38 +1,18 @@
 #pragma once
 
-#include "report/journal.hpp"
-#include "run/runner.hpp"
+#include "run/run.hpp"
 
 namespace kg {
 
 struct SweepOptions {
-  Path report_file;  // empty keeps nothing on disk
-  bool resume = false;
   std::optional<Shard> shard;
+  // With --only and --resume, the whole suite. Its other finished cases stay in the report.
+  std::span<const Case> whole_suite;
 };
 
-// A run that writes each finished case to a journal, and can go on from there.
-class Sweep {
- public:
-  // The cases, of all shards, must outlive it.
-  Sweep(const RunOptions& run, std::span<const Case> cases, SweepOptions options);
-
-  Report run(const OnProgress& on_progress);
-  bool has_journal() const { return journal_ && !journal_->is_empty(); }
-  // Call once the report is safely written.
-  void drop_journal();
-
- private:
-  std::string suite_digest();
-  std::map<std::string, CaseResult> reusable_results(std::span<const Case* const> cases,
-                                                     Report& report);
-  std::string why_outdated(const CaseResult& result, const Report& earlier, const Case& one,
-                           const Report& report);
-
-  std::span<const Case> cases_;
-  SweepOptions options_;
-  Runner runner_;
-  std::optional<Journal> journal_;
-};
+// Runs each case in turn, for `gate` and `sweep`. The cases are those of all shards. Throws
+// RunStopped.
+Report sweep(const std::string& command, const RunOptions& options, std::span<const Case> cases,
+             const SweepOptions& sweep, const RunHooks& hooks);
 
 }  // namespace kg

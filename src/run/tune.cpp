@@ -1,5 +1,7 @@
 #include "run/tune.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 
 #include "base/error.hpp"
@@ -87,11 +89,8 @@ void excuse(CaseResult& result) {
 class Tuner {
  public:
   Tuner(const RunOptions& options, const TuningPlan& plan, Criterion criterion,
-        const OnProgress& on_progress)
-      : options_(options),
-        plan_(plan),
-        criterion_(std::move(criterion)),
-        on_progress_(on_progress) {
+        const RunHooks& hooks)
+      : options_(options), plan_(plan), criterion_(std::move(criterion)), hooks_(hooks) {
     for (const Params& setting : plan.settings) {
       Contender& contender = contenders_.emplace_back(Contender{{setting}});
       for (const Case& one : plan.tuning) contender.cases.push_back(with_setting(one, setting));
@@ -103,51 +102,57 @@ class Tuner {
 
   Report run() {
     refuse_unknown_phase(criterion_, plan_);
-    Runner runner(options_, all_);
-    refuse_repeated_inputs(runner, plan_);
-    Report report = runner.start_report("tune");
-    for (Contender& contender : contenders_) try_out(runner, contender, false);
-    for (Contender& contender : contenders_) time(runner, contender);
+    Run run("tune", options_, all_, hooks_);
+    return run.complete([&] { add_cases(run); });
+  }
 
+ private:
+  void add_cases(Run& run) {
+    refuse_repeated_inputs(run.runner(), plan_);
+    for (Contender& contender : contenders_) try_out(run, contender, false);
+    for (Contender& contender : contenders_) time(run, contender);
+
+    Report& report = run.report();
     Tuning& tuning = report.tuning.emplace(Tuning{criterion_.name(), criterion_.rule()});
     for (const Contender& contender : contenders_) tuning.settings.push_back(contender.record);
     tuning.choice = choose(tuning.settings, criterion_);
     for (Contender& contender : contenders_) take_results(contender, report);
-    if (tuning.choice) confirm(runner, report);
+    if (tuning.choice) confirm(run, report);
     if (!tuning.choice) report.incomplete_reasons.emplace_back("no setting could be chosen");
-    finish_report(report);
-    return report;
+    if (hooks_.resume) spdlog::info("resumed: {} of {} steps were done already", kept_, steps_);
   }
 
- private:
-  CaseResult run_case(Runner& runner, const Case& one) {
-    on_progress_(done_++, steps_, one.id);
-    return runner.run(one);
+  CaseResult run_case(Run& run, const Case& one) {
+    hooks_.on_progress(done_++, steps_, one.id);
+    std::optional<CaseResult> kept = run.finished(one);
+    kept_ += kept ? 1 : 0;
+    return kept ? std::move(*kept) : run.run(one);
   }
 
-  void try_out(Runner& runner, Contender& contender, bool timed) {
+  void try_out(Run& run, Contender& contender, bool timed) {
     TunedSetting& record = contender.record;
     contender.results.clear();
     record.cases.clear();
     for (Case one : contender.cases) {
-      const std::string repro = runner.describe(one).repro;  // which selects by the file's own id
+      const std::string repro =
+          run.runner().describe(one).repro;  // which selects by the file's own id
       one.id = case_id(one.name, one.matrix_point.with(record.params));
       one.timing.enabled &= timed;
-      CaseResult& result = contender.results.emplace_back(run_case(runner, one));
+      CaseResult& result = contender.results.emplace_back(run_case(run, one));
       result.repro = repro;
       record.cases.push_back(result.id);
       if (record.rejected.empty()) record.rejected = objection(one, result);
     }
   }
 
-  void time(Runner& runner, Contender& contender) {
+  void time(Run& run, Contender& contender) {
     TunedSetting& record = contender.record;
     if (!record.rejected.empty() || !options_.timing) {
       done_ += contender.cases.size();
       return;
     }
     // Timed calls are checked against validated outputs, which are too large to keep for all.
-    try_out(runner, contender, true);
+    try_out(run, contender, true);
     if (record.rejected.empty()) {
       record.score = criterion_.score(contender.results);
     } else {
@@ -165,12 +170,12 @@ class Tuner {
     }
   }
 
-  void confirm(Runner& runner, Report& report) {
+  void confirm(Run& run, Report& report) {
     Tuning& tuning = report.tuning.value();
     tuning.confirmed = !plan_.held_out.empty();
     for (const Case& one : plan_.held_out) {
       const CaseResult& result =
-          report.cases.emplace_back(run_case(runner, with_setting(one, tuning.choice.value())));
+          report.cases.emplace_back(run_case(run, with_setting(one, tuning.choice.value())));
       tuning.held_out.push_back(result.id);
       tuning.confirmed &= confirms(one, result);
     }
@@ -179,11 +184,12 @@ class Tuner {
   const RunOptions& options_;
   const TuningPlan& plan_;
   Criterion criterion_;
-  const OnProgress& on_progress_;
+  const RunHooks& hooks_;
   std::vector<Contender> contenders_;
   std::vector<Case> all_;  // what may be timed, which shares the chance of a false verdict
   size_t steps_ = 0;
   size_t done_ = 0;
+  size_t kept_ = 0;
 };
 
 }  // namespace
@@ -205,10 +211,9 @@ bool confirms(const Case& one, const CaseResult& result) {
 }
 
 Report tune(const RunOptions& options, std::span<const Case> cases, const std::string& criterion,
-            const OnProgress& on_progress) {
+            const RunHooks& hooks) {
   const TuningPlan plan = plan_tuning(cases);
-  return Tuner(options, plan, Criterion(criterion.empty() ? plan.criterion : criterion),
-               on_progress)
+  return Tuner(options, plan, Criterion(criterion.empty() ? plan.criterion : criterion), hooks)
       .run();
 }
 

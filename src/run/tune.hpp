@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/runner.hpp"
+#include "run/run.hpp"
 
 namespace kg {
 
@@ -8,7 +8,7 @@ namespace kg {
 // it on the held-out cases. A `criterion` replaces the cases' own. Throws Error, before any
 // candidate is called, when a held-out case has the inputs of a tuning case.
 Report tune(const RunOptions& options, std::span<const Case> cases, const std::string& criterion,
-            const OnProgress& on_progress);
+            const RunHooks& hooks);
 
 // Why this result rules its setting out; empty when it does not. A known failure is still wrong.
 std::string objection(const Case& one, const CaseResult& result);

@@ -18,7 +18,8 @@ struct KernelSpec {
   Params params;     // laid over the case's, for this side alone
   std::map<std::string, std::string> env;
   std::vector<std::string> flags;
-  std::vector<Path> path;  // absolute
+  std::vector<Path> path;   // absolute
+  std::vector<Path> files;  // absolute; what it reads at run time
   std::string build;
   std::string framework;  // "torch", "numpy", "jax", or empty
 

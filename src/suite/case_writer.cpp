@@ -155,8 +155,9 @@ class CaseWriter {
     fields.add_if(!spec.env.empty(), "env",
                   env_ == EnvValues::shown ? object_of(spec.env) : digests_of(spec.env));
     fields.add_if(!spec.flags.empty(), "flags", list_of(spec.flags, json_quote));
-    fields.add_if(!spec.path.empty(), "path",
-                  list_of(spec.path, [&](const Path& one) { return json_quote(path_text(one)); }));
+    const auto quoted_path = [&](const Path& one) { return json_quote(path_text(one)); };
+    fields.add_if(!spec.path.empty(), "path", list_of(spec.path, quoted_path));
+    fields.add_if(!spec.files.empty(), "files", list_of(spec.files, quoted_path));
     fields.add_if(!spec.build.empty(), "build", json_quote(spec.build));
     fields.add_if(!spec.framework.empty(), "framework", json_quote(spec.framework));
     return fields.size() == 1 ? json_quote(spec.text) : fields.on_one_line();

@@ -19,8 +19,7 @@ std::optional<GivenParams> point_at(const CaseSource& source, size_t index) {
   return index == 0 ? std::optional(std::move(point)) : std::nullopt;
 }
 
-Case build_case(const std::shared_ptr<const CaseSource>& source, const std::string& id,
-                Params shown, TypedParams typed) {
+Case build_case(const Source& source, const std::string& id, Params shown, TypedParams typed) {
   Case one = source->settings;
   one.id = id;
   one.matrix_point = std::move(shown);
@@ -39,24 +38,43 @@ Case build_case(const std::shared_ptr<const CaseSource>& source, const std::stri
 
 }  // namespace
 
-void Expansion::add(const std::shared_ptr<const CaseSource>& source) {
-  if (!exclusions_ || !exclusions_->serves(*source)) exclusions_.emplace(*source);
-  exclusions_->check_names(*source);
-  for (size_t index = 0; const auto point = point_at(*source, index); ++index) {
-    TypedParams typed = type_params(*source, *point);
+void for_each_point(
+    const CaseSource& source, std::optional<Exclusions>& exclusions,
+    const std::function<void(const std::string&, const Params&, const TypedParams&)>& visit) {
+  if (!exclusions || !exclusions->serves(source)) exclusions.emplace(source);
+  exclusions->check_names(source);
+  for (size_t index = 0; const auto point = point_at(source, index); ++index) {
+    const TypedParams typed = type_params(source, *point);
     Params shown;
     for (const auto& axis : *point) shown[axis.first] = typed.values.at(axis.first);
-    if (source->variant) shown["variant"] = *source->variant;
-    if (exclusions_->excludes(shown, typed.values)) continue;
-
-    const std::string id = case_id(source->settings.name, shown);
-    claim(id, source);
-    if (is_selected(id))
-      cases_.push_back(build_case(source, id, std::move(shown), std::move(typed)));
+    if (source.variant) shown["variant"] = *source.variant;
+    if (!exclusions->excludes(shown, typed.values))
+      visit(case_id(source.settings.name, shown), shown, typed);
   }
 }
 
-void Expansion::claim(const std::string& id, const std::shared_ptr<const CaseSource>& source) {
+void Expansion::add(const Source& source) {
+  for_each_point(
+      *source, exclusions_,
+      [&](const std::string& id, const Params& shown, const TypedParams& typed) {
+        claim(id, source);
+        if (!is_selected(id)) return;
+        suite_.cases.push_back(build_case(
+            former_ != nullptr ? former_->with_original(source, id) : source, id, shown, typed));
+        if (former_ != nullptr && !former_->had(id)) suite_.new_ids.push_back(id);
+      });
+}
+
+Suite Expansion::take_suite() {
+  if (former_ != nullptr) {
+    std::ranges::copy_if(
+        former_->ids(), std::back_inserter(suite_.removed_ids),
+        [&](const std::string& id) { return !owners_.contains(id) && is_selected(id); });
+  }
+  return std::move(suite_);
+}
+
+void Expansion::claim(const std::string& id, const Source& source) {
   const auto [owner, is_new] = owners_.try_emplace(id, source);
   if (is_new) return;
   const CaseSource& first = *owner->second;

@@ -3,28 +3,39 @@
 #include <unordered_map>
 
 #include "suite/exclusions.hpp"
+#include "suite/former.hpp"
+#include "suite/params.hpp"
 
 namespace kg {
 
-// Turns sources into cases: each point of the matrix that is not excluded, and that a glob matches.
+// Visits each point of the matrix that is not excluded, with its id and the values shown in that.
+// `exclusions` are kept from call to call, since a source's siblings share them. Throws CaseError.
+void for_each_point(
+    const CaseSource& source, std::optional<Exclusions>& exclusions,
+    const std::function<void(const std::string&, const Params&, const TypedParams&)>& visit);
+
+// Turns sources into cases: each point that a glob matches.
 class Expansion {
  public:
-  Expansion(std::vector<std::string> only, size_t most_cases) : only_(std::move(only)) {
-    cases_.reserve(most_cases);
+  // `former` is null without --base.
+  Expansion(std::vector<std::string> only, size_t most_cases, FormerSuite* former)
+      : only_(std::move(only)), former_(former) {
+    suite_.cases.reserve(most_cases);
   }
 
   // Throws CaseError, also on an id that an earlier case has, selected or not.
-  void add(const std::shared_ptr<const CaseSource>& source);
-  std::vector<Case> take_cases() { return std::move(cases_); }
+  void add(const Source& source);
+  Suite take_suite();
 
  private:
-  void claim(const std::string& id, const std::shared_ptr<const CaseSource>& source);
+  void claim(const std::string& id, const Source& source);
   bool is_selected(const std::string& id) const;
 
   std::vector<std::string> only_;
-  std::unordered_map<std::string, std::shared_ptr<const CaseSource>> owners_;
-  std::vector<Case> cases_;
-  std::optional<Exclusions> exclusions_;  // the latest source's, which its siblings share
+  FormerSuite* former_;
+  std::unordered_map<std::string, Source> owners_;
+  std::optional<Exclusions> exclusions_;
+  Suite suite_;
 };
 
 }  // namespace kg

@@ -43,11 +43,12 @@ void read_flags(KernelDraft& kernel, Node value) {
   }
 }
 
-void read_path(KernelDraft& kernel, Node value) {
-  kernel.spec.path.clear();
-  for (const Node folder : value.one_or_many()) {
-    kernel.spec.path.push_back(resolve_path(kernel.file.folder, folder.text()));
-  }
+std::vector<Path> read_paths(const KernelDraft& kernel, Node value) {
+  std::vector<Path> paths;
+  if (value.is_null()) return paths;
+  for (const Node path : value.one_or_many())
+    paths.push_back(resolve_path(kernel.file.folder, path.text()));
+  return paths;
 }
 
 void read_framework(KernelDraft& kernel, Node value) {
@@ -62,7 +63,8 @@ constexpr auto keys = std::to_array<Key<KernelDraft>>({
     {"params", [](KernelDraft& k, Node v) { read_params(k.params, v); }},
     {"env", read_env},
     {"flags", read_flags},
-    {"path", read_path},
+    {"path", [](KernelDraft& k, Node v) { k.spec.path = read_paths(k, v); }},
+    {"files", [](KernelDraft& k, Node v) { k.spec.files = read_paths(k, v); }},
     {"build", [](KernelDraft& k, Node v) { k.spec.build = v.is_null() ? "" : v.text(); }},
     {"framework", read_framework},
 });

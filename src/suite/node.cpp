@@ -39,6 +39,8 @@ bool Node::is_object() const { return json_->is_object(); }
 bool Node::is_array() const { return json_->is_array(); }
 bool Node::is_text() const { return json_->is_string(); }
 
+bool Node::has_value_of(Node other) const { return other && *json_ == *other.json_; }
+
 std::vector<Member> Node::members() const {
   if (!is_object()) expected("an object");
   std::vector<Member> members;

@@ -27,6 +27,7 @@ class Node {
   bool is_object() const;
   bool is_array() const;
   bool is_text() const;
+  bool has_value_of(Node other) const;
 
   // Each throws CaseError when the value is of another type.
   std::vector<Member> members() const;

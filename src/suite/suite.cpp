@@ -25,8 +25,8 @@ void check_kernels(const CaseSource& source, bool needs_candidate) {
   });
 }
 
-std::vector<Case> cases_of(std::span<const std::shared_ptr<const CaseFile>> files,
-                           const SuiteOptions& options) {
+Suite suite_of(std::span<const std::shared_ptr<const CaseFile>> files,
+               const SuiteOptions& options) {
   Sources sources;
   size_t budget = max_cases;
   for (const auto& file : files) {
@@ -38,7 +38,9 @@ std::vector<Case> cases_of(std::span<const std::shared_ptr<const CaseFile>> file
   }
   apply_options(sources, options);
 
-  Expansion expansion(options.only, max_cases - budget);
+  std::optional<FormerSuite> former;
+  if (options.base && options.former_files) former.emplace(sources, options);
+  Expansion expansion(options.only, max_cases - budget, former ? &*former : nullptr);
   for (const auto& source : sources) {
     try {
       check_kernels(*source, options.needs_kernels);
@@ -49,7 +51,7 @@ std::vector<Case> cases_of(std::span<const std::shared_ptr<const CaseFile>> file
       report({error.place(), error.what() + given}, *source->file, source->place);
     }
   }
-  return expansion.take_cases();
+  return expansion.take_suite();
 }
 
 Path absolute_folder(const Path& folder) {
@@ -58,7 +60,7 @@ Path absolute_folder(const Path& folder) {
 
 }  // namespace
 
-std::vector<Case> load_cases(std::span<const Path> files, const SuiteOptions& options) {
+Suite load_suite(std::span<const Path> files, const SuiteOptions& options) {
   std::vector<std::shared_ptr<const CaseFile>> opened;
   for (const Path& path : files) {
     // A pipe lies in no folder of the user's, so its paths start from the working folder.
@@ -68,7 +70,7 @@ std::vector<Case> load_cases(std::span<const Path> files, const SuiteOptions& op
     opened.push_back(std::make_shared<const CaseFile>(CaseFile{
         Document(JsonText::read(path, max_case_file_bytes)), path, absolute_folder(folder)}));
   }
-  return cases_of(opened, options);
+  return suite_of(opened, options);
 }
 
 Case parse_single_case(std::string_view text, const Path& folder) {
@@ -76,7 +78,7 @@ Case parse_single_case(std::string_view text, const Path& folder) {
       CaseFile{.document = Document(JsonText(std::string(text), "case")),
                .folder = absolute_folder(folder),
                .is_for_running = false});
-  std::vector<Case> cases = cases_of({&file, 1}, {.needs_kernels = false});
+  std::vector<Case> cases = suite_of({&file, 1}, {.needs_kernels = false}).cases;
   if (cases.size() != 1) throw Error("expected one case but got {}", cases.size());
   return std::move(cases[0]);
 }

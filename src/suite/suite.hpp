@@ -1,10 +1,17 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "suite/case.hpp"
 
 namespace kg {
+
+// A case file at another revision.
+struct FormerFile {
+  Path path;  // where it would lie in the work tree
+  std::string text;
+};
 
 // What the command line changes in every case.
 struct SuiteOptions {
@@ -13,12 +20,21 @@ struct SuiteOptions {
   std::optional<uint64_t> seed;
   std::optional<std::string> candidate;  // relative to the working folder
   std::optional<std::string> original;
-  std::optional<std::string> base;  // each original becomes its candidate's spec with "@REV"
-  bool needs_kernels = true;        // false lets a case lack a candidate, for `list`
+  std::optional<std::string> base;  // each original becomes the candidate of that revision
+  // With `base`: what a case file was then, or else the files that it may have been.
+  std::function<std::vector<FormerFile>(const Path&, const std::string& revision)> former_files;
+  bool needs_kernels = true;  // false lets a case lack a candidate, for `list`
 };
 
-// The selected cases of all files, in order. Throws Error naming the file, the place and the cause.
-std::vector<Case> load_cases(std::span<const Path> files, const SuiteOptions& options);
+struct Suite {
+  std::vector<Case> cases;  // the selected ones of all files, in order
+  // With `base`, the selected ids that only one of the two revisions has.
+  std::vector<std::string> new_ids;
+  std::vector<std::string> removed_ids;
+};
+
+// Throws Error naming the file, the place and the cause.
+Suite load_suite(std::span<const Path> files, const SuiteOptions& options);
 
 // A change to one tensor's storage.
 struct Restride {

@@ -116,7 +116,7 @@ Safetensors load_safetensors(const Path& path) {
   });
 }
 
-void save_safetensors(const Path& path, const Safetensors& content) {
+std::string to_safetensors(const Safetensors& content) {
   SafetensorsHeader header{.metadata = content.metadata};
   size_t data_bytes = 0;
   // The widest go first, which aligns every tensor although the format allows no gaps.
@@ -134,7 +134,7 @@ void save_safetensors(const Path& path, const Safetensors& content) {
     auto* start = reinterpret_cast<std::byte*>(file.data() + data_start + stored.offset);
     copy(content.tensors.at(key), {stored.layout, start, nullptr});
   }
-  write_file_atomically(path, file);
+  return file;
 }
 
 }  // namespace kg

@@ -30,6 +30,6 @@ struct Safetensors {
 };
 
 Safetensors load_safetensors(const Path& path);
-void save_safetensors(const Path& path, const Safetensors& content);
+std::string to_safetensors(const Safetensors& content);  // the bytes of a file
 
 }  // namespace kg

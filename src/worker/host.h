@@ -19,6 +19,9 @@ typedef struct {
   const char* (*load)(const char* target, const char* symbol);
   /* After load: one line for each source file behind the kernel, as an absolute path. */
   const char* (*sources)(void);
+  /* After any request: the same for the files of code, other than shared libraries, that have been
+   * loaded or looked for since the last time. NULL for none. May be NULL. */
+  const char* (*loaded)(void);
   /* Starts a case, even for a kernel with nothing to prepare. */
   int (*prepare)(const kg_call*, void** state);
   /* On the clock. The kg_call's address identifies its tensors until release. */

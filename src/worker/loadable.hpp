@@ -14,6 +14,7 @@ struct Loadable {
   std::map<std::string, std::string> env;  // laid over the driver's
   std::string target;                      // a shared library, a Python file or a module
   std::string symbol;
+  std::string folder;  // to work in; empty for the driver's
 
   auto operator<=>(const Loadable&) const = default;
 };

@@ -6,6 +6,7 @@
 #include <new>
 
 #include "worker/host.h"
+#include "worker/loaded_libraries.hpp"
 #include "worker/stored_outputs.hpp"
 #include "worker/symbols.hpp"
 
@@ -65,6 +66,12 @@ void release(void* state) {
 }
 
 }  // namespace
+
+// Stands in for the C library's, so that a library that a call opens and closes is still recorded.
+extern "C" __attribute__((visibility("default"))) int dlclose(void* library) noexcept {
+  static const auto close = reinterpret_cast<int (*)(void*)>(::dlsym(RTLD_NEXT, "dlclose"));
+  return kg::close_noted_library(close, library);
+}
 
 int main(int count, char** /*arguments*/) {
   if (count > 1) return kg_serve(&kg::stored_outputs_host());

@@ -142,11 +142,13 @@ struct Reply {
   std::map<std::string, std::string> notes;
   Params device;
   std::vector<std::string> sources;
+  std::vector<std::string> loaded;  // files that no earlier reply has named
+  bool unloaded_unseen = false;     // a library has come and gone, and is not among them
 
   bool ok() const { return !failure && !unsupported; }
   auto fields() {
     return std::tie(failure, unsupported, spoiled, message, seconds, throttled, unchecked, threaded,
-                    peak_bytes, fingerprint, notes, device, sources);
+                    peak_bytes, fingerprint, notes, device, sources, loaded, unloaded_unseen);
   }
 };
 

@@ -10,16 +10,30 @@
 #include "base/text.hpp"
 #include "device/open.hpp"
 #include "worker/channel.hpp"
+#include "worker/loaded_libraries.hpp"
 #include "worker/session.hpp"
 
 namespace kg {
 namespace {
+
+void add_lines(std::vector<std::string>& lines, const char* text) {
+  if (text == nullptr || trim(text).empty()) return;
+  for (std::string& line : split(trim(text), '\n')) lines.push_back(std::move(line));
+}
 
 class Server {
  public:
   Server(const kg_host& host, Channel& channel) : host_(host), channel_(channel) {}
 
   Reply answer(Request request) {
+    Reply reply = attempt(request);
+    report_libraries(reply, std::holds_alternative<LoadRequest>(request));
+    if (host_.loaded != nullptr) add_lines(reply.loaded, host_.loaded());
+    return reply;
+  }
+
+ private:
+  Reply attempt(Request& request) {
     try {
       return std::visit([&](auto& one) { return handle(one); }, request);
     } catch (const DeviceUnavailable& error) {
@@ -33,7 +47,6 @@ class Server {
     }
   }
 
- private:
   Reply handle(const LoadRequest& request) {
     if (!device_) device_ = open_device(request.device);
     Reply reply{.device = device_->describe()};
@@ -41,8 +54,7 @@ class Server {
     if (const char* problem = host_.load(request.target.c_str(), request.symbol.c_str())) {
       return {.failure = FindingKind::kernel_error, .message = problem};
     }
-    const char* sources = host_.sources != nullptr ? host_.sources() : nullptr;
-    if (sources != nullptr && !trim(sources).empty()) reply.sources = split(trim(sources), '\n');
+    if (host_.sources != nullptr) add_lines(reply.sources, host_.sources());
     return reply;
   }
 

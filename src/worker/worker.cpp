@@ -35,13 +35,17 @@ std::pair<Descriptor, Descriptor> socket_pair() {
 
 }  // namespace
 
-Worker::Worker(const Loadable& loadable) : Worker(loadable, socket_pair()) {}
+Worker::Worker(const Loadable& loadable, OnLoaded on_loaded)
+    : Worker(loadable, std::move(on_loaded), socket_pair()) {}
 
-Worker::Worker(const Loadable& loadable, std::pair<Descriptor, Descriptor> sockets)
-    : channel_(std::move(sockets.first)), last_words_(::memfd_create("last words", MFD_CLOEXEC)) {
+Worker::Worker(const Loadable& loadable, OnLoaded on_loaded,
+               std::pair<Descriptor, Descriptor> sockets)
+    : on_loaded_(std::move(on_loaded)),
+      channel_(std::move(sockets.first)),
+      last_words_(::memfd_create("last words", MFD_CLOEXEC)) {
   if (::ftruncate(last_words_.get(), sizeof(LastWords)) != 0)
     throw system_error("cannot share memory");
-  Process process{.arguments = loadable.command, .env = loadable.env};
+  Process process{.arguments = loadable.command, .env = loadable.env, .folder = loadable.folder};
   if (process.arguments.empty()) process.arguments = {resource_folder() / "kernelgate-worker"};
   process.env[resource_folder_variable] = resource_folder();
   Pipe output;
@@ -55,18 +59,22 @@ Reply Worker::request(Request request, const Limits& limits, std::span<const int
   if (!is_alive())
     return {.failure = FindingKind::crash, .spoiled = true, .message = "its worker has died"};
   const bool loading = std::holds_alternative<LoadRequest>(request);
+  const auto asked_at = std::chrono::system_clock::now();
   recent_output_.clear();
   resume();
   channel_.send(serialize(std::move(request)), arenas);  // a dead worker shows in the wait
+  Reply reply;
   try {
-    Reply reply = await_reply(limits);
-    if (reply.spoiled) kill();
-    if (loading && is_alive()) memory_when_loaded_ = private_memory();
-    return reply;
+    reply = await_reply(limits);
   } catch (const Error& error) {
     return put_down(FindingKind::crash,
                     fmt::format("corrupted its worker, which sent {}", error.what()));
   }
+  if (reply.spoiled) kill();
+  if (loading && is_alive()) memory_when_loaded_ = private_memory();
+  if (on_loaded_ && (!reply.loaded.empty() || reply.unloaded_unseen))
+    on_loaded_({std::move(reply.loaded), reply.unloaded_unseen, loading, asked_at});
+  return reply;
 }
 
 Reply Worker::await_reply(const Limits& limits) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <chrono>
+#include <functional>
+
 #include "base/process_group.hpp"
 #include "worker/channel.hpp"
 #include "worker/loadable.hpp"
@@ -12,10 +15,20 @@ struct Limits {
   int64_t memory_bytes = 0;  // the worker's private memory, beyond what it held when it was loaded
 };
 
+// What a worker has loaded, or looked for, while it served one request.
+struct LoadedFiles {
+  std::vector<std::string> names;
+  bool some_are_unknown = false;
+  bool at_start = false;  // with the kernel, rather than by a call
+  std::chrono::system_clock::time_point since;
+};
+
+using OnLoaded = std::function<void(const LoadedFiles&)>;
+
 // The driver's handle on a worker process, which ends with it.
 class Worker {
  public:
-  explicit Worker(const Loadable& loadable);
+  explicit Worker(const Loadable& loadable, OnLoaded on_loaded = {});
 
   // A crash, an exit, a hang or too much memory comes back as a spoiled reply. What the kernel
   // prints goes to our standard error.
@@ -29,13 +42,14 @@ class Worker {
   std::vector<pid_t> threads() const;
 
  private:
-  Worker(const Loadable& loadable, std::pair<Descriptor, Descriptor> sockets);
+  Worker(const Loadable& loadable, OnLoaded on_loaded, std::pair<Descriptor, Descriptor> sockets);
   Reply await_reply(const Limits& limits);
   bool forward_output();
   int64_t private_memory() const;
   Reply post_mortem(int status);
   Reply put_down(FindingKind kind, std::string message);
 
+  OnLoaded on_loaded_;
   Channel channel_;
   Descriptor output_;
   Descriptor last_words_;

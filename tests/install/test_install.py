@@ -122,6 +122,7 @@ def test_find_package_registers_case_files_with_ctest(prefix, tmp_path):
         kernelgate_add_test(NAME plain CASES cases.json OPTIONS --only edges*)
         kernelgate_add_test(NAME nothing CASES cases.json OPTIONS --only none)
         kernelgate_add_test(NAME skipped CASES cases.json SKIP_INCOMPLETE OPTIONS --only none)
+        kernelgate_add_test(NAME base CASES cases.json CANDIDATE kernel:matmul OPTIONS --base main)
     """)
     build = tmp_path / "build"
     run(
@@ -147,7 +148,9 @@ def test_find_package_registers_case_files_with_ctest(prefix, tmp_path):
         "plain": "Passed",
         "nothing": "Failed",
         "skipped": "Skipped",
+        "base": "Failed",
     }
+    assert "--base cannot be used" in run("ctest", "-V", "-R", "base", cwd=build, code=8)
     assert json.loads((build / "kernelgate/wrong.json").read_text())["status"] == "failed"
 
 

@@ -64,11 +64,34 @@ def held_after_two(kg, *flags):
     return process
 
 
-def test_resuming_a_narrower_selection_warns_of_what_it_leaves_out(kg):
-    kg.gate([over_sizes("a", (1, 2)), case("b", 3)], command="sweep")
+def test_resuming_a_narrower_selection_keeps_the_other_cases(kg):
+    kg.gate([over_sizes("a", (1, 2), candidate={"wrong": 1}), case("b", 3)], command="sweep")
     outcome = resume(kg, "--only", "b")
-    assert outcome.case["id"] == "b"
-    assert "2 finished cases are not selected" in outcome.stderr
+    assert [one["status"] for one in outcome.report["cases"]] == ["failed", "failed", "passed"]
+    assert outcome.code == 1
+
+
+def killed_after_two(kg):
+    with held_after_two(kg) as process:
+        process.kill()
+    (kg.folder / "hold").unlink()
+    prepared(kg)
+
+
+def test_an_unfinished_journal_outlives_a_sweep_that_forgot_to_resume(kg):
+    killed_after_two(kg)
+    assert kg.run(*SWEEP, "--candidate", "absent.c:kernel").code == 2
+    narrowed = kg.run(*SWEEP, "--only", "b")
+    assert narrowed.code == 0 and "2 earlier results" in narrowed.stderr, narrowed
+    prepared(kg)
+    resumed = resume(kg)
+    assert (resumed.code, len(resumed.report["cases"]), sizes_run(kg)) == (0, 3, [])
+
+
+def test_a_shorter_timeout_reruns_a_case_that_it_could_stop(kg):
+    slow = case(candidate={"sleep_us": 2e5}, probes=False)
+    assert kg.gate(slow, command="sweep").code == 0
+    assert resume(kg, "--timeout", "0.05").kinds() == {"timeout"}
 
 
 def test_killed_ten_times_it_ends_as_if_left_alone(kg):

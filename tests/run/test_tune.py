@@ -1,7 +1,10 @@
 """`tune`. The settings wait on the clock, and differ too much for noise to matter."""
 
 import hashlib
+import json
 import shlex
+import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -101,6 +104,24 @@ def test_held_out_values_must_be_new_whatever_file_holds_them(kg):
     assert hashlib.sha256((kg.folder / "b.npy").read_bytes()).hexdigest() in digests.values()
 
 
+def test_an_interrupted_tuning_goes_on_where_it_stopped(kg):
+    hold = kg.write("hold", "")
+    kg.write("cases.json", suite(held_out={"hold": "hold"}))
+    command = ("tune", "cases.json", "--time-budget", "60", "-o", "report.json")
+    with subprocess.Popen([kg.binary, *command], cwd=kg.folder, env=kg.env) as process:
+        log = kg.write("log", "")
+        while " 65" not in log.read_text():
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.kill()
+    hold.unlink()
+    prepared(kg)
+    outcome = kg.run(*command, "--resume")
+    assert (outcome.code, set(prepared(kg))) == (0, {(2, 65)}), outcome
+    tuning = json.loads((kg.folder / "report.json").read_text())["tuning"]
+    assert (tuning["choice"], tuning["confirmed"]) == ({"tile": 2}, True)
+
+
 def test_gate_takes_a_tuned_param_from_set(kg):
     assert kg.gate(suite(), "--set", "tile=7").code == 0
     assert set(prepared(kg)) == {(7, 64), (7, 65)}
@@ -121,5 +142,6 @@ def test_gate_takes_a_tuned_param_from_set(kg):
 )
 def test_refuses(kg, cases, flags, cause):
     outcome = tune(kg, cases, *flags)
-    assert (outcome.code, outcome.report) == (2, None), outcome
-    assert cause in outcome.stderr
+    assert outcome.code == 2 and cause in outcome.stderr, outcome
+    if outcome.report is not None:  # it took the kernels to find out
+        assert (outcome.report["status"], outcome.report["cases"]) == ("incomplete", [])

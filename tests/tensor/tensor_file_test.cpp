@@ -24,7 +24,7 @@ TEST_F(TensorFiles, SafetensorsKeepEveryDtypeAndLayout) {
   }
   saved.tensors["empty"] = Tensor::allocate(DType::f32, {0, 4});
   saved.tensors["scalar"] = make_filled(DType::f16, {}, Fill::constant(2), 0);
-  save_safetensors(path_, saved);
+  write_file_atomically(path_, to_safetensors(saved));
 
   const Safetensors loaded = load_safetensors(path_);
   EXPECT_EQ(loaded.metadata, saved.metadata);
@@ -37,7 +37,8 @@ TEST_F(TensorFiles, SafetensorsKeepEveryDtypeAndLayout) {
 }
 
 TEST_F(TensorFiles, NoTruncationIsAccepted) {
-  save_safetensors(path_, {{{"x", make_filled(DType::f32, {2}, Fill::constant(1), 0)}}});
+  write_file_atomically(
+      path_, to_safetensors({{{"x", make_filled(DType::f32, {2}, Fill::constant(1), 0)}}}));
   EXPECT_EQ(load({path_, ""}).at(1), 1);
   for (auto size = std::filesystem::file_size(path_); size-- > 0;) {
     std::filesystem::resize_file(path_, size);

@@ -55,6 +55,7 @@ class CCall(ctypes.Structure):
 HOST_CALLBACKS = {
     "load": CFUNCTYPE(c_void_p, c_char_p, c_char_p),
     "sources": CFUNCTYPE(c_void_p),
+    "loaded": CFUNCTYPE(c_void_p),
     "prepare": CFUNCTYPE(c_int, c_void_p, c_void_p),
     "call": CFUNCTYPE(c_int, c_void_p),
     "collect": CFUNCTYPE(c_int, c_void_p),

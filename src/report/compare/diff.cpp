@@ -1,5 +1,7 @@
 #include "report/compare/diff.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <tuple>
 #include <unordered_map>
@@ -93,6 +95,27 @@ std::vector<EnvironmentChange> diff_environment(const Params& before, const Para
   return changes;
 }
 
+// The files and variables behind each kernel that both sets have.
+Params kernel_facts(const ResultSet& results, const ResultSet& other) {
+  Params facts;
+  for (const auto& [key, kernel] : results.kernels) {
+    const auto twin = other.kernels.find(key);
+    if (twin == other.kernels.end()) continue;
+    const auto add = [&](std::string_view group, const std::string& name,
+                         const std::string& value) {
+      facts[fmt::format("kernels.{}.{}.{}", key, group, name)] = value;
+    };
+    for (const auto& [name, digest] : kernel.sources) add("sources", name, digest);
+    for (const auto& [name, digest] : kernel.env) add("env", name, digest);
+    if (twin->second.loaded.empty()) continue;  // it was not recorded
+    for (const auto& [name, fingerprint] : kernel.loaded) {
+      if (fingerprint != absent_fingerprint && !kernel.sources.contains(name))
+        add("loaded", name, fingerprint);
+    }
+  }
+  return facts;
+}
+
 std::vector<std::string> why_incomplete(const Diff& diff) {
   const auto in_both = [](const CaseDiff& one) { return one.before && one.after; };
   if (diff.unchanged.empty() && std::ranges::none_of(diff.changed, in_both)) {
@@ -126,7 +149,8 @@ Diff diff_results(const ResultSet& before, const ResultSet& after, const DiffOpt
   std::ranges::sort(diff.changed, {}, [](const CaseDiff& one) {
     return std::pair(rank_of(one.changes.front()), std::string_view(one.row().id));
   });
-  diff.environment = diff_environment(before.environment, after.environment);
+  diff.environment = diff_environment(before.environment.with(kernel_facts(before, after)),
+                                      after.environment.with(kernel_facts(after, before)));
   diff.incomplete_reasons = why_incomplete(diff);
   if (!diff.incomplete_reasons.empty()) diff.status = RunStatus::incomplete;
   if (std::ranges::any_of(diff.changed, &CaseDiff::regressed)) diff.status = RunStatus::failed;

@@ -39,6 +39,7 @@ std::vector<Path> json_files_below(const Path& folder) {
 
 // Keeps only what a trend needs, since a year of large reports would not fit in memory whole.
 void slim_down(ResultSet& results, const std::vector<std::string>& only) {
+  results.kernels.clear();
   std::erase_if(results.rows, [&](const ResultRow& row) {
     const auto matches = [&](const std::string& glob) { return glob_matches(glob, row.id); };
     return !only.empty() && std::ranges::none_of(only, matches);
@@ -63,20 +64,20 @@ std::string natural_key(std::string_view name) {
 }
 
 std::vector<ResultSet> load_runs(const Path& folder, const ResultLoader& loader,
-                                 const std::vector<std::string>& only,
-                                 std::vector<std::string>& ignored) {
+                                 const std::vector<std::string>& only, History& history) {
   std::vector<ResultSet> runs;
   for (const Path& file : json_files_below(folder)) {
     try {
       ResultSet results = loader.load_results(file);
+      history.files.push_back(file);
       if (results.is_shard) {
-        ignored.push_back(file.string() + ": one shard of a sweep; merge them");
+        history.ignored.push_back(file.string() + ": one shard of a sweep; merge them");
         continue;
       }
       slim_down(results, only);
       runs.push_back(std::move(results));
     } catch (const UnrecognisedFile&) {
-      ignored.push_back(file.string() + ": not a result file");
+      history.ignored.push_back(file.string() + ": not a result file");
     }
   }
   std::ranges::stable_sort(runs, {}, [](const ResultSet& run) {
@@ -121,7 +122,7 @@ History read_history(const Path& folder, const ResultLoader& loader,
                      const std::vector<std::string>& only) {
   History history;
   std::map<std::string, size_t> index;
-  for (const ResultSet& results : load_runs(folder, loader, only, history.ignored)) {
+  for (const ResultSet& results : load_runs(folder, loader, only, history)) {
     for (const ResultRow& row : results.rows) {
       const auto [entry, added] = index.try_emplace(row.id, history.cases.size());
       if (added) history.cases.push_back({row.id});

@@ -43,6 +43,7 @@ struct History {
   std::vector<HistoryRun> runs;  // oldest first
   std::vector<CaseHistory> cases;
   std::vector<std::string> ignored;  // which files were left out, and why
+  std::vector<Path> files;           // every result file, left out or not
 };
 
 // From every *.json below the folder, ordered by the time in each and then by name. `only` holds

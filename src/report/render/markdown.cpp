@@ -54,6 +54,11 @@ std::string code(std::string_view raw) {
   return fmt::format("{0}{1}{2}{1}{0}", fence, gap, text);
 }
 
+std::string block(std::string_view raw) {
+  const std::string text = shortened(printable_lines(raw), longest_account);
+  return fmt::format("{0}text\n{1}\n{0}\n\n", fence_for(text, 3), text);
+}
+
 std::string prose(std::string_view raw) {
   const bool inert = raw.find_first_of("\\`*<>&~!@#$|") == std::string_view::npos &&
                      raw.find("](") == std::string_view::npos && !raw.starts_with('_') &&
@@ -110,10 +115,7 @@ std::string notes_of(const Section& section) {
   });
   for (const Notice& notice : notices) {
     const Entry* entry = notice.entry;
-    const std::string account =
-        shortened(printable_lines(account_of(*entry, section)), longest_account);
-    notes.add(fmt::format("{0}{1}\n\n{2}text\n{3}\n{2}\n\n", code(entry->id), notice.others_text(),
-                          fence_for(account, 3), account));
+    notes.add(code(entry->id) + notice.others_text() + "\n\n" + block(account_of(*entry, section)));
   }
   return notes.text();
 }
@@ -122,7 +124,10 @@ std::string notes_of(const Section& section) {
 
 std::string render_markdown(const Document& document, const Style& /*style*/) {
   Allowance remarks(remarks_bytes);
-  for (const std::string& remark : document.remarks) remarks.add(prose(remark) + "\n\n");
+  for (const std::string& remark : document.remarks) {
+    const bool is_long = remark.size() > longest_cell || remark.find('\n') != std::string::npos;
+    remarks.add(is_long ? block(remark) : prose(remark) + "\n\n");
+  }
   std::string text =
       fmt::format("### {}: {}\n\n{}\n\n{}{}{}", prose(document.title),
                   verdict_word(document.status), prose(document.totals), remarks.text(),

@@ -177,7 +177,8 @@ ResultSet results_of(const Report& report) {
                     .created_at = report.created_at,
                     .is_shard = report.shard && report.shard->count > 1,
                     .incomplete_reasons = report.incomplete_reasons,
-                    .environment = report.environment};
+                    .environment = report.environment,
+                    .kernels = report.kernels};
   if (const auto found = report.environment.find("git_revision");
       found != report.environment.end()) {
     results.revision = to_string(found->second);

@@ -62,7 +62,8 @@ struct ResultSet {
   bool is_shard = false;
   std::vector<std::string> incomplete_reasons;
   Params environment;
-  std::vector<ResultRow> rows;  // with distinct ids
+  std::map<std::string, KernelRecord> kernels;  // of our own reports
+  std::vector<ResultRow> rows;                  // with distinct ids
 };
 
 std::span<const std::string> measure_kind_names();

@@ -201,6 +201,35 @@ std::string timing_totals(const Report& report) {
   return text + "; geometric mean speed-up " + format_speedup(mean);
 }
 
+// A pass with no original says nothing of speed, and the summary must not let it seem to.
+std::string untimed_totals(const Report& report) {
+  const auto lacks_original = [](const CaseResult& result) {
+    return std::ranges::count(result.findings, FindingKind::original_unavailable, &Finding::kind) >
+           0;
+  };
+  const auto is_paired = [](const CaseResult& result) {
+    return result.timing && result.timing->verdict;
+  };
+  const size_t count = std::ranges::count_if(report.cases, lacks_original);
+  if (count == 0) return "";
+  if (std::ranges::none_of(report.cases, is_paired))
+    return "; nothing was timed against an original, as none is available";
+  return fmt::format("; {} not timed against an original", count_of(count, "case"));
+}
+
+void add_changed_cases(Document& document, const BaseRecord& base) {
+  const auto add = [&](std::string_view change, std::span<const std::string> ids) {
+    constexpr size_t most_named = 12;
+    if (ids.empty()) return;
+    const size_t named = std::min(ids.size(), most_named);
+    document.remarks.push_back(
+        fmt::format("{} since {}: {}{}.", change, base.revision, join(ids.first(named), ", "),
+                    named < ids.size() ? fmt::format(" and {} more", ids.size() - named) : ""));
+  };
+  add("Cases that are new", base.new_cases);
+  add("Cases that were removed", base.removed_cases);
+}
+
 Params kernel_facts(const Report& report) {
   Params facts;
   for (const auto& [name, kernel] : report.kernels) {
@@ -234,7 +263,8 @@ Document view_of(const Report& report) {
   std::ranges::move(last_columns(report.command == "sweep"),
                     std::back_inserter(document.main.columns));
   for (const CaseResult& result : report.cases) document.main.entries.push_back(entry_of(result));
-  document.totals = status_totals(document.main) + timing_totals(report);
+  document.totals = status_totals(document.main) + timing_totals(report) + untimed_totals(report);
+  if (report.base) add_changed_cases(document, *report.base);
   document.further.push_back(phases_section(report));
   if (report.command == "sweep") document.further.push_back(scaling_section(find_scaling(report)));
   document.further.push_back(backward_section(report));

@@ -13,18 +13,19 @@ LanguageCheck check_starter(const Path& folder, RunOptions options, Params& envi
   LanguageCheck check{.language = folder.filename()};
   options.timing = false;
   try {
-    std::vector<Case> cases = load_cases(std::array{folder / "cases.json"}, {});
+    std::vector<Case> cases = load_suite(std::array{folder / "cases.json"}, {}).cases;
     cases.resize(1, cases.front());
     Runner runner(std::move(options), cases);
+    runner.prepare();
     const CaseResult result = runner.run(cases.front());
     Report report = runner.start_report("doctor");
     // These describe wherever kernelgate is installed, not the user's tree.
     report.environment.erase("git_revision");
     report.environment.erase("git_dirty");
-    environment = report.environment.with(environment);
+    environment = report.environment.with(runner.device_facts()).with(environment);
     check.works = result.status == CaseStatus::passed;
     if (check.works) {
-      check.detail = report.kernels.at(result.candidate.kernel).compiler;
+      check.detail = runner.kernel_records().at(result.candidate.kernel).compiler;
     } else {
       check.detail = result.findings.empty() ? result.skip_reason : result.findings.front().message;
     }

@@ -5,12 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <chrono>
 
 #include "base/error.hpp"
 #include "base/process.hpp"
-#include "base/sha256.hpp"
 
 namespace kg {
 namespace fs = std::filesystem;
@@ -32,19 +32,56 @@ bool make_private(const Path& folder) {
   return ::access(folder.c_str(), W_OK) == 0;
 }
 
-void remove_unused(const Path& section) {
+// Such as the folders of machines that no longer use this cache.
+void remove_unused() {
   std::error_code ignored;  // another run may be tidying too
   const auto limit = fs::file_time_type::clock::now() - kKeptFor;
-  for (const auto& entry : fs::directory_iterator(section, ignored)) {
-    if (entry.last_write_time(ignored) < limit) fs::remove_all(entry.path(), ignored);
+  for (const auto& section : fs::directory_iterator(cache_folder(), ignored)) {
+    for (const auto& entry : fs::directory_iterator(section, ignored)) {
+      if (entry.last_write_time(ignored) < limit && !ignored) fs::remove_all(entry.path(), ignored);
+    }
   }
 }
 
-std::string name_for(std::span<const std::string> key) {
-  Sha256 hash;
-  for (const std::string& part : key) hash.add(part.c_str(), part.size() + 1);
-  return hash.hex().substr(0, 32);
-}
+// The first of this machine's places that no other run holds. The machine's name keeps apart those
+// that share a file system, whose locks they may not share.
+class RunFolder {
+ public:
+  RunFolder() {
+    std::array<char, 256> machine{};
+    ::gethostname(machine.data(), machine.size() - 1);
+    for (int number = 1;
+         !claim(cache_folder() / "runs" / fmt::format("{}-{}", machine.data(), number));)
+      ++number;
+    remove_unused();
+  }
+  RunFolder(const RunFolder&) = delete;
+  ~RunFolder() {
+    std::error_code left_for_the_next_run;
+    fs::remove_all(path_, left_for_the_next_run);
+  }
+
+  const Path& path() const { return path_; }
+
+ private:
+  bool claim(const Path& place) {
+    fs::create_directories(place);
+    const Path lock = place / "lock";
+    lock_ = Descriptor(::open(lock.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    if (lock_.get() < 0) throw system_error(lock.string());
+    if (::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
+      if (errno != EWOULDBLOCK) throw system_error(lock.string());
+      return false;
+    }
+    path_ = place / "run";
+    std::error_code stuck;  // a killed run's build may have left what cannot be removed
+    fs::remove_all(path_, stuck);
+    return fs::create_directory(path_);
+  }
+
+  Path path_;
+  Descriptor lock_;
+};
 
 }  // namespace
 
@@ -63,16 +100,16 @@ Path cache_folder() {
   return folder;
 }
 
-CacheEntry::CacheEntry(const std::string& section, std::span<const std::string> key)
-    : folder_(cache_folder() / section / name_for(key)) {
-  if (fs::create_directories(folder_)) remove_unused(folder_.parent_path());
-  ::utimensat(AT_FDCWD, folder_.c_str(), nullptr, 0);
-  const Path lock = folder_ / "lock";
-  lock_ = Descriptor(::open(lock.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-  if (lock_.get() < 0) throw system_error(lock.string());
-  while (::flock(lock_.get(), LOCK_EX) != 0) {
-    if (errno != EINTR) throw system_error(lock.string());
-  }
+const Path& run_folder() {
+  static const RunFolder folder;
+  return folder.path();
+}
+
+Path new_run_folder(const std::string& purpose) {
+  static std::map<std::string, int> made;
+  Path folder = run_folder() / fmt::format("{}-{}", purpose, ++made[purpose]);
+  fs::create_directory(folder);
+  return folder;
 }
 
 }  // namespace kg

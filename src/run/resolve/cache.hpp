@@ -1,8 +1,5 @@
 #pragma once
 
-#include <span>
-#include <string>
-
 #include "base/files.hpp"
 
 namespace kg {
@@ -11,17 +8,11 @@ namespace kg {
 // from it, so it belongs to this user and nobody else can enter it.
 Path cache_folder();
 
-// One folder of the cache, locked against other runs for as long as this object lives. Making a
-// new entry removes those of its section that have not been used for a month.
-class CacheEntry {
- public:
-  CacheEntry(const std::string& section, std::span<const std::string> key);
+// Where this run compiles and checks out. It starts empty and is emptied again at exit, so nothing
+// built is ever reused. Runs that follow one another get the same path, which ccache needs.
+const Path& run_folder();
 
-  const Path& folder() const { return folder_; }
-
- private:
-  Path folder_;
-  Descriptor lock_;
-};
+// A new, empty folder in it, such as "compiled-2".
+Path new_run_folder(const std::string& purpose);
 
 }  // namespace kg

@@ -1,14 +1,13 @@
 #include "run/resolve/compile.hpp"
 
 #include <algorithm>
-#include <fstream>
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "run/resolve/cache.hpp"
-#include "run/resolve/dependencies.hpp"
+#include "run/resolve/compiler_inputs.hpp"
 #include "run/resolve/library.hpp"
 #include "run/resolve/paths.hpp"
 #include "run/resolve/tool.hpp"
@@ -42,19 +41,15 @@ Words find_compiler(const Toolchain& toolchain, const Variables& env) {
   return words;
 }
 
-// What -march=native depends on, for a cache that several machines share.
-const std::string& host_processor() {
-  static const std::string description = [] {
-    std::ifstream cpuinfo("/proc/cpuinfo");
-    std::string text;
-    for (std::string line; std::getline(cpuinfo, line) && !line.empty();) {
-      for (const char* key : {"vendor_id", "cpu family", "model", "flags", "Features", "CPU "}) {
-        if (line.starts_with(key)) text += line;
-      }
-    }
-    return text;
-  }();
-  return description;
+bool is_compiler_cache(const std::string& word, const Variables& env) {
+  const auto program = find_program(word, env);
+  const Path name = program ? real_path(*program).filename() : Path();
+  return name == "ccache" || name == "sccache";
+}
+
+// These would send the list of headers elsewhere.
+bool writes_dependencies(const std::string& flag) {
+  return flag == "-MD" || flag == "-MMD" || flag.starts_with("-Wp,-M");
 }
 
 class Compilation {
@@ -64,122 +59,103 @@ class Compilation {
         spec_(request.spec),
         toolchain_(toolchain),
         compiler_(find_compiler(toolchain, spec_.env)),
-        inputs_(compiler_[0], request.file) {
-    command_ = compiler_ + toolchain.options;
-    include_folders_ = {request.file.parent_path()};
-    if (const OldTree* old = request.old_tree) {  // __FILE__ must not tell the two sides apart
-      command_.push_back(fmt::format("{}-ffile-prefix-map={}={}", toolchain.host_prefix,
+        options_(toolchain.options),
+        inputs_(request.file, spec_.folder) {
+    // __FILE__ must not tell the two sides apart, unless it may lead the kernel to its `files`.
+    if (const OldTree* old = request.old_tree; old != nullptr && spec_.files.empty()) {
+      options_.push_back(fmt::format("{}-ffile-prefix-map={}={}", toolchain.host_prefix,
                                      old->root().string(), old->work_tree().string()));
     }
-    command_.push_back(request.file);
-    command_ = command_ + map_flag_paths(spec_.flags, spec_.folder, [&](const Path& path) {
-                 if (fs::is_directory(path)) include_folders_.push_back(path);
-                 return path;
-               });
-    for (const Path& folder : spec_.path) {
-      command_ = command_ + Words{"-I" + folder.string(), "-L" + folder.string()};
-      include_folders_.push_back(folder);
-    }
-    command_.push_back("-I" + (resource_folder() / "include").string());
+    flags_ = map_flag_paths(spec_.flags, spec_.folder, [&](const Path& path) {
+      if (fs::is_regular_file(path)) named_files_.push_back(path);
+      return path;
+    });
+    for (const Path& folder : spec_.path)
+      flags_ = flags_ + Words{"-I" + folder.string(), "-L" + folder.string()};
+    flags_.push_back("-I" + (resource_folder() / "include").string());
   }
 
   ResolvedKernel resolve() {
-    const CacheEntry entry("compiled", key());
-    double compile_ms = 0;
-    if (!find_cached(entry.folder())) {
-      const Stopwatch watch;
-      compile(entry.folder());
-      compile_ms = watch.milliseconds();
-    }
-    ResolvedKernel kernel = describe(entry.folder());
-    kernel.compile_ms = compile_ms;
+    const Stopwatch watch;
+    const Path library = new_run_folder("compiled") / "kernel.so";
+    link(is_worth_an_object() ? compile_object(library.parent_path()) : request_.file, library);
+    list_headers();
+    ResolvedKernel kernel = describe(library);
+    kernel.compile_ms = watch.milliseconds();
     return kernel;
   }
 
  private:
-  Words key() const {
-    Words key = command_ + toolchain_.libraries + Words{spec_.folder, host_processor()};
-    for (const std::string& word : compiler_) {
-      if (const auto program = find_program(word, spec_.env)) {
-        key.push_back(fmt::format("{} {} {}", real_path(*program).string(), fs::file_size(*program),
-                                  fs::last_write_time(*program).time_since_epoch().count()));
-      }
-    }
-    for (const char* name : {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH",
-                             "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"}) {
-      key.push_back(variable(name, spec_.env));
-    }
-    return key;
-  }
-
-  // Named after its inputs, so an edit never changes a library that another run is using.
-  Path library_in(const Path& folder) const {
-    return folder / (sha256(inputs_.serialize()).substr(0, 32) + ".so");
-  }
-
-  bool find_cached(const Path& folder) {
-    if (!fs::exists(folder / "inputs")) return false;
-    inputs_.deserialize(read_file(folder / "inputs"));
-    return fs::exists(library_in(folder)) && inputs_.unchanged();
+  Words command_for(const Path& input) const {
+    return compiler_ + options_ + Words{input} + flags_;
   }
 
   std::string run(const Words& arguments) const {
+    Variables env = spec_.env;
+    // A compiler cache's shortcuts miss a new header that hides an old one.
+    env.insert({{"CCACHE_NODIRECT", "1"}, {"CCACHE_NODEPEND", "1"}, {"SCCACHE_DIRECT", "false"}});
     return run_tool({.arguments = arguments,
-                     .env = spec_.env,
+                     .env = env,
                      .folder = spec_.folder,
                      .timeout_s = request_.options.compile_timeout_s},
                     "compiling " + request_.spelling.target);
   }
 
-  void compile(const Path& folder) {
-    // A pass of its own, since -MD forgets all but the last of several sources.
-    inputs_ = Dependencies(compiler_[0], request_.file);
-    inputs_.add_make_rules(run(command_ + Words{"-M", "-w"}), spec_.folder);
-    inputs_.add_shadows(include_folders_);
-    const Path output = folder / "output";
-    Words link = command_ + toolchain_.libraries + Words{"-shared", "-o", output};
+  // A compiler cache keeps only the object of a single source.
+  bool is_worth_an_object() const {
+    const auto is_cache = [&](const std::string& word) {
+      return is_compiler_cache(word, spec_.env);
+    };
+    const auto is_input = [&](const std::string& flag) {
+      return flag.starts_with('@') || std::ranges::count(named_files_, Path(flag)) > 0;
+    };
+    return std::ranges::any_of(compiler_, is_cache) && std::ranges::none_of(flags_, is_input);
+  }
+
+  // Each of two steps gets the other's flags too, which clang would warn of.
+  Words quiet() const { return {toolchain_.host_prefix + "-Wno-unused-command-line-argument"}; }
+
+  Path compile_object(const Path& folder) const {
+    Path object = folder / "kernel.o";
+    run(command_for(request_.file) + quiet() + Words{"-c", "-o", object});
+    return object;
+  }
+
+  void link(const Path& input, const Path& library) {
+    Words command = command_for(input) + toolchain_.libraries + Words{"-shared", "-o", library};
+    if (input != request_.file) command = command + quiet();
     // Without -Bsymbolic-functions, a kernel's own step() or index() would be the C library's.
-    for (const char* option : {"--trace", "-Bsymbolic-functions"}) {
-      link = link + Words{"-Xlinker", option};
-    }
-    inputs_.add_linker_trace(run(link), spec_.folder);
-    if (!inputs_.unchanged()) throw Error("its sources changed while it was being compiled");
-    remove_superseded(folder);
-    fs::rename(output, library_in(folder));
-    write_file_atomically(folder / "compiler", run(compiler_ + Words{"--version"}));
-    write_file_atomically(folder / "inputs", inputs_.serialize());
+    for (const char* option : {"--trace", "-Bsymbolic-functions"})
+      command = command + Words{"-Xlinker", option};
+    inputs_.add_linker_trace(run(command));
   }
 
-  // Each edit leaves a library behind. The latest may still be in use by a run under way.
-  static void remove_superseded(const Path& folder) {
-    std::vector<Path> libraries;
-    for (const auto& file : fs::directory_iterator(folder)) {
-      if (file.path().extension() == ".so") libraries.push_back(file);
-    }
-    std::ranges::sort(libraries, std::greater(),
-                      [](const Path& file) { return fs::last_write_time(file); });
-    constexpr size_t kKept = 16;
-    for (size_t i = kKept; i < libraries.size(); ++i) fs::remove(libraries[i]);
+  // A pass of its own, since -MD forgets all but the last of several sources.
+  void list_headers() {
+    Words command = command_for(request_.file) + Words{"-M", "-w", "-MF", "/dev/stdout"};
+    std::erase_if(command, writes_dependencies);
+    inputs_.add_make_rules(run(command));
   }
 
-  ResolvedKernel describe(const Path& folder) const {
+  ResolvedKernel describe(const Path& library) const {
     KernelRecord sources;
     std::vector<Path> library_folders;
-    for (const auto& [file, digest] : inputs_.own_files()) {
-      if (is_within(file, resource_folder())) continue;
+    std::set<Path> files = inputs_.own_files(compiler_[0]);
+    files.insert(named_files_.begin(), named_files_.end());
+    for (const Path& file : files) {
+      if (is_within(file, resource_folder()) || is_within(file, library.parent_path())) continue;
       if (request_.old_tree != nullptr) request_.old_tree->refuse_work_tree_file(file);
-      const bool is_shared = file.filename().native().find(".so") != std::string::npos;
       const Path home = file.parent_path();
       // The CUDA Toolkit's stubs and a sysroot's C library are for linking only.
-      if (is_shared && home.filename() != "stubs" && !fs::exists(home / "libc.so.6")) {
+      if (is_shared_library(file) && home.filename() != "stubs" && !fs::exists(home / "libc.so.6"))
         library_folders.push_back(home);
-      }
-      if (!digest.empty()) add_source(sources, file.lexically_normal(), spec_.folder, digest);
+      constexpr uintmax_t largest_listed = 16 << 20;
+      if (fs::file_size(file) <= largest_listed)
+        add_source(sources, file.lexically_normal(), spec_.folder, sha256_of_file(file));
     }
-    ResolvedKernel kernel =
-        library_kernel(library_in(folder), with_library_path(spec_, library_folders));
+    ResolvedKernel kernel = library_kernel(library, with_library_path(spec_, library_folders));
     kernel.record.sources = std::move(sources.sources);
-    kernel.record.compiler = version_line(read_file(folder / "compiler"));
+    kernel.record.compiler = version_line(run(compiler_ + Words{"--version"}));
     kernel.record.flags = toolchain_.options + spec_.flags;
     return kernel;
   }
@@ -196,9 +172,10 @@ class Compilation {
   const KernelSpec& spec_;
   const Toolchain& toolchain_;
   Words compiler_;
-  Words command_;  // all but what to make of it
-  std::vector<Path> include_folders_;
-  Dependencies inputs_;
+  Words options_;  // before the source
+  Words flags_;    // after it
+  std::vector<Path> named_files_;
+  CompilerInputs inputs_;
 };
 
 }  // namespace

@@ -4,8 +4,8 @@
 
 namespace kg {
 
-// How one language becomes a shared library. The compiler must take GCC's -I, -L, -M, -o, -shared
-// and -Xlinker.
+// How one language becomes a shared library. The compiler must take GCC's -I, -L, -M, -MF, -c, -o,
+// -shared and -Xlinker.
 struct Toolchain {
   std::string variable;                // names the user's compiler, as "CC" does
   std::vector<std::string> compilers;  // tried in order when it is unset
@@ -14,7 +14,8 @@ struct Toolchain {
   std::string host_prefix;             // goes before an option meant for the host's compiler
 };
 
-// Compiles the request's file, or finds it in the cache without starting any process.
+// Compiles and links the request's file. Only the compiler knows all that the result depends on, so
+// it is asked in every run, and any caching is left to ccache.
 ResolvedKernel compile_kernel(const KernelRequest& request, const Toolchain& toolchain);
 
 }  // namespace kg

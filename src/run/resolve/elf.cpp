@@ -1,8 +1,10 @@
 #include "run/resolve/elf.hpp"
 
 #include <elf.h>
+#include <fmt/ranges.h>
 
 #include <cstring>
+#include <fstream>
 #include <stdexcept>
 
 #include "base/sha256.hpp"
@@ -71,7 +73,37 @@ SharedObject take_apart(std::string_view file) {
   return object;
 }
 
+std::string find_build_id(std::string_view start) {
+  const Elf64_Ehdr header = records<Elf64_Ehdr>(start, 1)[0];
+  if (!start.starts_with(ELFMAG) || header.e_ident[EI_CLASS] != ELFCLASS64) return "";
+  for (const auto& segment : records<Elf64_Phdr>(start.substr(header.e_phoff), header.e_phnum)) {
+    if (segment.p_type != PT_NOTE || segment.p_offset >= start.size()) continue;
+    const auto padded = [](size_t bytes) { return (bytes + 3) / 4 * 4; };
+    for (std::string_view notes = start.substr(segment.p_offset, segment.p_filesz);
+         !notes.empty();) {
+      const Elf64_Nhdr note = records<Elf64_Nhdr>(notes, 1)[0];
+      const bool is_id =
+          note.n_type == NT_GNU_BUILD_ID && notes.substr(sizeof note).starts_with("GNU");
+      notes = notes.substr(sizeof note + padded(note.n_namesz));
+      if (is_id)
+        return fmt::format("{:02x}", fmt::join(records<uint8_t>(notes, note.n_descsz), ""));
+      notes = notes.substr(padded(note.n_descsz));
+    }
+  }
+  return "";
+}
+
 }  // namespace
+
+std::string build_id_of(const Path& file) {
+  std::string start(1 << 16, '\0');
+  std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
+  try {
+    return find_build_id(start);
+  } catch (const std::out_of_range&) {
+    return "";
+  }
+}
 
 SharedObject read_shared_object(const Path& file) {
   const std::string bytes = read_file(file);

@@ -18,4 +18,7 @@ struct SharedObject {
 // A file that cannot be taken apart is digested whole, and left for the loader to refuse.
 SharedObject read_shared_object(const Path& file);
 
+// In hexadecimal; empty when it has none. It reads only the start of the file.
+std::string build_id_of(const Path& file);
+
 }  // namespace kg

@@ -3,10 +3,16 @@
 #include <optional>
 #include <string>
 
-#include "base/files.hpp"
+#include "base/process.hpp"
 
 // Questions to git. None of them writes to a repository, its index or its work tree.
 namespace kg {
+
+Process git(const Path& folder, std::vector<std::string> arguments);
+
+// What a command prints under -z. `index` replaces the repository's own. Throws Error.
+std::vector<std::string> git_words(const Path& folder, std::vector<std::string> arguments,
+                                   const Path& index = {});
 
 // The top of the work tree that holds `path`, which need not exist.
 std::optional<Path> work_tree_of(const Path& path);
@@ -14,10 +20,12 @@ std::optional<Path> work_tree_of(const Path& path);
 // The work tree of which this one is a submodule.
 std::optional<Path> superproject_of(const Path& work_tree);
 
-// The commit that `revision` names. Throws an Error that says how to get a missing one.
+// The commit that `revision` names, which for A...B is their merge base. Empty when there is none.
+std::string find_commit(const Path& work_tree, const std::string& revision);
+// The same, but it throws an Error that says how to get a missing one.
 std::string commit_of(const Path& work_tree, const std::string& revision);
 
-// Writes all files of the commit to a new folder, with those of the submodules that are cloned.
-void export_commit(const Path& work_tree, const std::string& commit, const Path& destination);
+// Whether git has that file, or any below that folder.
+bool is_tracked(const Path& work_tree, const Path& path);
 
 }  // namespace kg

@@ -3,6 +3,7 @@
 
 #include "base/error.hpp"
 #include "run/resolve/kind.hpp"
+#include "run/resolve/paths.hpp"
 
 namespace kg {
 namespace {
@@ -18,10 +19,7 @@ bool is_cpp(const Spelling& spelling) { return has_extension(spelling, {".cpp", 
 bool is_cuda(const Spelling& spelling) { return has_extension(spelling, {".cu"}); }
 bool is_stored(const Spelling& spelling) { return has_extension(spelling, {".safetensors"}); }
 
-bool is_library(const Spelling& spelling) {
-  const std::string name = Path(spelling.target).filename();
-  return name.ends_with(".so") || name.find(".so.") != name.npos;
-}
+bool is_library(const Spelling& spelling) { return is_shared_library(spelling.target); }
 
 bool is_python(const Spelling& spelling) {
   return has_extension(spelling, {".py"}) || is_dotted_name(spelling.target);

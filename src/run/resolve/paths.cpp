@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "run/resolve/cache.hpp"
 
@@ -11,9 +12,9 @@ namespace fs = std::filesystem;
 namespace {
 
 // Options that a path follows, in the same word or the next.
-constexpr std::array<std::string_view, 10> kPathOptions = {
-    "-I",       "-L",       "-isystem=",  "-isystem",    "-iquote",
-    "-include", "-imacros", "-idirafter", "-Wl,-rpath,", "-Wl,-rpath="};
+constexpr std::array<std::string_view, 11> kPathOptions = {
+    "-I",       "-L",         "-isystem=",   "-isystem",    "-iquote", "-include",
+    "-imacros", "-idirafter", "-Wl,-rpath,", "-Wl,-rpath=", "@"};
 
 size_t option_length(std::string_view flag) {
   const auto* option = std::ranges::find_if(
@@ -35,6 +36,11 @@ bool is_system_file(const Path& file) {
                              [&](const char* prefix) { return file.native().starts_with(prefix); });
 }
 
+bool is_shared_library(const Path& file) {
+  const std::string name = file.filename();
+  return name.ends_with(".so") || name.find(".so.") != name.npos;
+}
+
 Path real_path(const Path& path) {
   std::error_code failure;
   const Path real = fs::weakly_canonical(fs::absolute(path), failure);
@@ -53,8 +59,7 @@ std::string join_search_path(const std::vector<Path>& folders) {
   std::vector<std::string> entries;
   for (Path folder : folders) {
     if (folder.native().find_first_of(":;") != std::string::npos) {
-      const CacheEntry entry("links", std::array{folder.string()});
-      const Path link = entry.folder() / "link";
+      const Path link = run_folder() / ("link-" + sha256(folder.string()).substr(0, 16));
       if (!fs::is_symlink(link)) fs::create_directory_symlink(folder, link);
       folder = link;
     }

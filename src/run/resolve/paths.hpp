@@ -14,6 +14,9 @@ bool is_within(const Path& path, const Path& folder);
 // Headers and libraries of the operating system or the CUDA Toolkit, which are not a kernel's own.
 bool is_system_file(const Path& file);
 
+// By its name.
+bool is_shared_library(const Path& file);
+
 // Absolute, with links followed as far as it exists.
 Path real_path(const Path& path);
 

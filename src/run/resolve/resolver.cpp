@@ -11,6 +11,7 @@
 #include "run/resolve/elf.hpp"
 #include "run/resolve/kind.hpp"
 #include "run/resolve/library.hpp"
+#include "run/resolve/paths.hpp"
 #include "run/resolve/tool.hpp"
 
 namespace kg {
@@ -25,20 +26,6 @@ void run_build(const KernelRequest& request) {
            fmt::format("the build command `{}`", request.spec.build));
 }
 
-// Whether a build failed in the old tree only because what it builds came later.
-bool build_is_newer(const KernelSpec& spec, const OldTree& tree, std::string_view failure) {
-  for (const char* words : {"No rule to make target", "no makefile found", "unknown target"}) {
-    if (failure.find(words) != failure.npos) return true;
-  }
-  if (fs::is_empty(tree.relocate(spec.folder))) return true;
-  return std::ranges::any_of(split(spec.build, ' '), [&](const std::string& word) {
-    std::error_code unreadable;
-    const Path file = spec.folder / word;
-    const bool is_product = word.ends_with(".so") || word.ends_with(".o") || word.ends_with(".a");
-    return !is_product && fs::is_regular_file(file, unreadable) && !fs::exists(tree.relocate(file));
-  });
-}
-
 std::string no_such_file(const Path& file) {
   std::vector<std::string> neighbours;
   std::error_code unreadable;
@@ -51,6 +38,29 @@ std::string no_such_file(const Path& file) {
                      other.empty() ? "" : "; the nearest file there is " + other);
 }
 
+// An old revision need not have them all.
+std::map<Path, std::string> digests_of(const std::vector<Path>& listed, bool are_required) {
+  std::map<Path, std::string> digests;
+  for (const Path& path : listed) {
+    if (fs::is_directory(path)) {
+      for (fs::recursive_directory_iterator walk(path), end; walk != end; ++walk) {
+        const Path name = walk->path().filename();
+        if (name == ".git" || name == "__pycache__") walk.disable_recursion_pending();
+        if (walk->is_regular_file()) digests[*walk] = sha256_of_file(*walk);
+      }
+    } else if (fs::exists(path)) {
+      digests[path] = sha256_of_file(path);
+    } else if (are_required) {
+      throw Error(R"(in "files", {})", no_such_file(path));
+    }
+  }
+  return digests;
+}
+
+// A library that the revision neither holds nor builds would be today's on both sides.
+constexpr const char* kPrebuilt =
+    R"(this library was not built from that revision; give the kernel a "build" command that makes it inside the repository)";
+
 }  // namespace
 
 struct Resolver::State {
@@ -59,20 +69,43 @@ struct Resolver::State {
     Params device;
     ResolvedKernel kernel;
   };
+  using Build = std::tuple<Path, std::string, Variables>;
 
   ResolveOptions options;
   std::list<Entry> resolved;
-  std::set<std::tuple<Path, std::string, Variables>> builds_run;
+  std::list<Entry> targets;  // the same without their symbols, since one file may hold many
+  std::set<Build> builds_run;
   std::map<std::tuple<Path, Path, std::string>, Revision> revisions;
+  std::map<std::tuple<Path, std::string, Build>, OldTree> trees;
 
-  ResolvedKernel in_work_tree(const KernelKind& kind, const KernelRequest& request) {
+  static const ResolvedKernel& find_or_add(std::list<Entry>& entries, const KernelSpec& spec,
+                                           const Params& device, const auto& make) {
+    for (const Entry& entry : entries) {
+      if (entry.spec == spec && entry.device == device) return entry.kernel;
+    }
+    return entries.emplace_back(Entry{spec, device, make()}).kernel;
+  }
+
+  ResolvedKernel build_and_resolve(const KernelKind& kind, const KernelRequest& request) {
     const KernelSpec& spec = request.spec;
+    const Stopwatch watch;
     if (!spec.build.empty() && !builds_run.contains({spec.folder, spec.build, spec.env})) {
       run_build(request);
       builds_run.emplace(spec.folder, spec.build, spec.env);
     }
+    ResolvedKernel kernel = kind.resolve(request);
+    if (!spec.build.empty()) kernel.compile_ms = watch.milliseconds();
+    kernel.record.language = kind.language;
+    kernel.folder = spec.folder;
+    if (request.old_tree != nullptr) request.old_tree->lend_untracked(spec.files);
+    kernel.files = digests_of(spec.files, request.old_tree == nullptr);
+    kernel.old_tree = request.old_tree;
+    return kernel;
+  }
+
+  ResolvedKernel in_work_tree(const KernelKind& kind, const KernelRequest& request) {
     try {
-      return kind.resolve(request);
+      return build_and_resolve(kind, request);
     } catch (const KernelAbsent& absent) {
       throw Error(no_such_file(absent.file));
     }
@@ -86,38 +119,43 @@ struct Resolver::State {
     return revisions[key];
   }
 
-  ResolvedKernel at_revision(const KernelKind& kind, const KernelRequest& current) {
+  // Each `build` gets a copy of its own, since two may write the same files.
+  OldTree& tree_for(const Revision& revision, const KernelSpec& spec) {
+    const Build build = spec.build.empty() ? Build() : Build(spec.folder, spec.build, spec.env);
+    return trees.try_emplace({revision.work_tree, revision.commit, build}, revision).first->second;
+  }
+
+  ResolvedKernel in_old_tree(const KernelKind& kind, const KernelRequest& current) {
     const Revision& revision = revision_of(current);
-    const OldTree tree(revision, current.spec);
+    OldTree& tree = tree_for(revision, current.spec);
     KernelRequest old = current;
     old.spec = tree.relocate(current.spec);
     old.file = tree.relocate(current.file);
     old.old_tree = &tree;
+    tree.fetch_named_files(old.spec, old.file);
     fs::create_directories(old.spec.folder);  // the case file may be newer than the kernel
-    const std::string absent =
-        fmt::format("{} does not exist at {}", old.spelling.target, old.spelling.revision);
+    const bool is_library = kind.language == "library";
     try {
-      if (!old.spec.build.empty() && !tree.is_built()) {
-        run_build(old);
-        tree.mark_built();
-      }
-    } catch (const Error& failure) {
-      if (fs::exists(old.file) || !build_is_newer(current.spec, tree, failure.what())) throw;
-      return {.absent = fmt::format("{}, where {}", absent, failure.what())};
-    }
-    try {
-      ResolvedKernel kernel = kind.resolve(old);
+      ResolvedKernel kernel = build_and_resolve(kind, old);
+      const Path target = real_path(kernel.loadable.target);
+      if (is_library && !is_within(target, tree.root()) && !is_system_file(target))
+        throw Error(kPrebuilt);
       kernel.record.revision = revision.commit;
-      kernel.folder = old.spec.folder;
+      if (!old.spec.files.empty()) {  // which it may open by relative paths
+        kernel.loadable.folder = tree.relocate(fs::current_path());
+        fs::create_directories(kernel.loadable.folder);
+      }
       return kernel;
+    } catch (const ToolFailed& failure) {
+      tree.fail(failure.what());
     } catch (const KernelAbsent&) {
-      const bool unbuilt = kind.language == "library" && old.spec.build.empty();
-      return {.absent = absent + (unbuilt ? "; a \"build\" command can make it there" : "")};
+      if (is_library && old.spec.build.empty()) tree.fail(kPrebuilt);
+      return {.absent = fmt::format("{} does not exist at {}", old.spelling.target,
+                                    old.spelling.revision)};
     }
   }
 
   ResolvedKernel resolve(const KernelSpec& spec, const Params& device) {
-    const Stopwatch watch;
     const Spelling spelling = parse_spelling(spec.text);
     const KernelKind& kind = kind_of(spelling);
     const KernelRequest request{.spec = spec,
@@ -127,13 +165,13 @@ struct Resolver::State {
                                 .options = options};
     // A builtin is the same at every revision of the user's project.
     const bool is_old = !spelling.revision.empty() && kind.language != "builtin";
-    ResolvedKernel kernel = is_old ? at_revision(kind, request) : in_work_tree(kind, request);
+    KernelSpec target = spec;
+    target.text = spelling.target + '\0' + spelling.revision;
+    ResolvedKernel kernel = find_or_add(targets, target, device, [&] {
+      return is_old ? in_old_tree(kind, request) : in_work_tree(kind, request);
+    });
     kernel.record.spec = spec.text;
-    if (!kernel.absent.empty()) return kernel;
-    kernel.record.language = kind.language;
     kernel.loadable.symbol = spelling.symbol;
-    if (!is_old) kernel.folder = spec.folder;
-    if (!spec.build.empty()) kernel.compile_ms = watch.milliseconds();
     return kernel;
   }
 };
@@ -145,15 +183,20 @@ Resolver::~Resolver() = default;
 const ResolvedKernel& Resolver::resolve(const KernelSpec& spec, const Params& device) {
   KernelSpec code = spec;
   code.params.clear();  // they change the call, not what is loaded
-  for (const State::Entry& entry : state_->resolved) {
-    if (entry.spec == code && entry.device == device) return entry.kernel;
-  }
   try {
-    state_->resolved.push_back({code, device, state_->resolve(code, device)});
+    return State::find_or_add(state_->resolved, code, device,
+                              [&] { return state_->resolve(code, device); });
+  } catch (const BrokenRevision& failure) {
+    throw BrokenRevision("{}: {}", spec.text, failure.what());
   } catch (const std::runtime_error& failure) {
     throw Error("{}: {}", spec.text, failure.what());
   }
-  return state_->resolved.back().kernel;
+}
+
+bool Resolver::fetch_large_files() {
+  bool fetched = false;
+  for (auto& tree : state_->trees) fetched |= tree.second.fetch_all_large_files();
+  return fetched;
 }
 
 bool needs_cuda(const KernelSpec& spec) {
@@ -177,6 +220,13 @@ void add_loaded_sources(KernelRecord& record, const ResolvedKernel& kernel,
                 (file.extension() == ".py" ? digest : read_shared_object(file).code_sha256));
   }
   if (!code.empty()) record.sha256 = sha256(join(std::vector(code.begin(), code.end()), "\n"));
+  if (kernel.files.empty()) return;
+  std::string digests = record.sha256;
+  for (const auto& [file, digest] : kernel.files) {
+    add_source(record, file, kernel.folder, digest);
+    digests += file.filename().string() + digest;
+  }
+  record.sha256 = sha256(digests);
 }
 
 }  // namespace kg

@@ -1,24 +1,15 @@
 #include "run/resolve/revision.hpp"
 
-#include "base/error.hpp"
-#include "base/process.hpp"
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "run/resolve/cache.hpp"
 #include "run/resolve/git.hpp"
 #include "run/resolve/paths.hpp"
 
 namespace kg {
 namespace fs = std::filesystem;
 namespace {
-
-std::vector<std::string> key_of(const Revision& revision, const KernelSpec& spec) {
-  std::vector<std::string> key = {revision.work_tree, revision.commit};
-  if (spec.build.empty()) return key;
-  key.insert(key.end(), {spec.build, spec.folder});
-  for (const auto& [name, value] : spec.env) key.insert(key.end(), {name, value});
-  for (const char* name : {"CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS", "VIRTUAL_ENV"}) {
-    key.push_back(variable(name));
-  }
-  return key;
-}
 
 bool is_environment(const Path& folder) {
   return fs::exists(folder / "pyvenv.cfg") || fs::exists(folder / "conda-meta");
@@ -41,21 +32,18 @@ Revision find_revision(const KernelSpec& spec, const Path& file, const std::stri
       if (!outer) break;
       work_tree = outer;
     }
-    return {*work_tree, commit_of(*work_tree, name)};
+    return {*work_tree, name == clean_work_tree ? name : commit_of(*work_tree, name)};
   }
   throw Error("{} is not in a git repository, so it has no revision \"{}\"", file.string(), name);
 }
 
-OldTree::OldTree(Revision revision, const KernelSpec& spec)
-    : revision_(std::move(revision)),
-      entry_("revisions", key_of(revision_, spec)),
-      root_(entry_.folder() / "tree") {
-  if (!spec.build.empty() && !is_built()) fs::remove_all(root_);  // a failed build's remains
-  if (fs::exists(root_)) return;
-  const Path partial = entry_.folder() / "partial";
-  fs::remove_all(partial);
-  export_commit(work_tree(), revision_.commit, partial);
-  fs::rename(partial, root_);
+OldTree::OldTree(Revision revision)
+    : revision_(std::move(revision)), root_(new_run_folder("revision") / "tree") {
+  if (revision_.commit == clean_work_tree) {
+    copy_work_tree(work_tree(), root_);
+  } else {
+    export_.emplace(work_tree(), revision_.commit, root_);
+  }
 }
 
 // Installed packages, our own files and the cache may lie in a work tree without being part of it.
@@ -100,6 +88,7 @@ KernelSpec OldTree::relocate(const KernelSpec& spec) const {
   KernelSpec old = spec;
   old.folder = relocate(spec.folder);
   for (Path& folder : old.path) folder = relocate(folder);
+  for (Path& file : old.files) file = relocate(file);
   old.flags =
       map_flag_paths(spec.flags, spec.folder, [&](const Path& path) { return relocate(path); });
   for (std::string& flag : old.flags) flag = relocate_text(flag);
@@ -114,16 +103,50 @@ KernelSpec OldTree::relocate(const KernelSpec& spec) const {
   return old;
 }
 
+void OldTree::fetch_named_files(const KernelSpec& spec, const Path& file) {
+  if (!export_) return;
+  std::vector<Path> named = spec.files;
+  named.push_back(file);
+  for (const Path& submodule : export_->missing_submodules()) {
+    const auto is_inside = [&](const Path& path) { return is_within(path, submodule); };
+    if (std::ranges::any_of(named, is_inside) || std::ranges::any_of(spec.path, is_inside))
+      fail("it needs a submodule");
+  }
+  const std::string commands = join(spec.flags, " ") + " " + spec.build;
+  export_->fetch_large_files([&](const Path& pointer) {
+    return commands.find(pointer.filename()) != std::string::npos ||
+           std::ranges::any_of(named, [&](const Path& path) { return is_within(pointer, path); });
+  });
+}
+
+void OldTree::lend_untracked(const std::vector<Path>& files) const {
+  for (const Path& old : files) {
+    if (!is_within(old, root_) || fs::exists(fs::symlink_status(old))) continue;
+    const Path today = work_tree() / old.lexically_relative(root_);
+    if (!fs::exists(today) || is_tracked(work_tree(), today)) continue;
+    fs::create_directories(old.parent_path());
+    fs::create_symlink(today, old);
+  }
+}
+
+bool OldTree::fetch_all_large_files() {
+  return export_ && export_->fetch_large_files([](const Path&) { return true; });
+}
+
 void OldTree::refuse_work_tree_file(const Path& file) const {
   if (!is_versioned(real_path(file))) return;
   throw Error(
-      "the old code reaches {} in the work tree, by an absolute path or a link; name it by "
-      "a relative path",
+      "the old code reaches {} in the work tree; name it by a relative path and, if it is opened "
+      "at run time, list it in \"files\"",
       file.string());
 }
 
-bool OldTree::is_built() const { return fs::exists(entry_.folder() / "built"); }
-
-void OldTree::mark_built() const { write_file_atomically(entry_.folder() / "built", ""); }
+void OldTree::fail(const std::string& why) const {
+  if (!export_ || export_->missing_submodules().empty()) throw BrokenRevision(why);
+  throw Error(
+      "{}\nthe submodule {} lacks the commit that this revision pins; if it is a shallow clone, "
+      "run git fetch --unshallow in it",
+      why, export_->missing_submodules().front().lexically_relative(root_).string());
+}
 
 }  // namespace kg

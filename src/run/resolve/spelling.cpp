@@ -25,6 +25,11 @@ bool is_dotted_name(std::string_view text) {
   return !text.empty() && std::ranges::all_of(split(text, '.'), is_identifier);
 }
 
+std::string at_revision(std::string_view text, std::string_view revision) {
+  const Spelling spelling = parse_spelling(text);
+  return fmt::format("{}:{}@{}", spelling.target, spelling.symbol, revision);
+}
+
 Spelling parse_spelling(std::string_view text) {
   for (size_t colon = text.rfind(':'); colon != text.npos && colon > 0;
        colon = text.rfind(':', colon - 1)) {

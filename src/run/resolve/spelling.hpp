@@ -15,6 +15,9 @@ struct Spelling {
 // The target may hold colons and '@' of its own. Throws Error when no symbol is named.
 Spelling parse_spelling(std::string_view text);
 
+// The same kernel at another revision.
+std::string at_revision(std::string_view text, std::string_view revision);
+
 // Identifiers joined by dots, as a symbol or a Python module is named.
 bool is_dotted_name(std::string_view text);
 

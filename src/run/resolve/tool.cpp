@@ -15,7 +15,7 @@ std::string run_tool(const Process& process, const std::string& description) {
     throw Error("{} took more than {} s (see --compile-timeout)\n{}", description,
                 process.timeout_s, words);
   }
-  throw Error("{} failed with status {}:\n{}", description, result.status, words);
+  throw ToolFailed("{} failed with status {}:\n{}", description, result.status, words);
 }
 
 }  // namespace kg

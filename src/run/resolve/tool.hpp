@@ -1,8 +1,15 @@
 #pragma once
 
+#include "base/error.hpp"
 #include "base/process.hpp"
 
 namespace kg {
+
+// It ran to its end, unlike one that timed out or could not be started.
+class ToolFailed : public Error {
+ public:
+  using Error::Error;
+};
 
 // Runs a compiler, git or a build command, and returns its standard output. When it fails, throws
 // an Error that says `description` failed, in the tool's own words.

@@ -1,4 +1,4 @@
-"""Kernels compiled on demand, shared libraries, and the cache."""
+"""Kernels compiled on demand, and shared libraries."""
 
 import os
 import shutil
@@ -66,13 +66,69 @@ def test_a_change_to_another_linked_file_recompiles(kg, gate, flags):
         assert gate({"kernel": "k.c:twice", "flags": flags}).code == code
 
 
-def test_a_cache_hit_starts_no_compiler(kg, gate):
-    compiler = kg.write("my cc", '#!/bin/sh\necho run >> "$0.log"\nexec cc "$@"\n')
-    compiler.chmod(0o755)
-    assert gate("right.c:twice", env={"CC": str(compiler)}).code == 0
-    (kg.folder / "my cc.log").unlink()
-    assert gate("right.c:twice", env={"CC": str(compiler)}).code == 0
-    assert not (kg.folder / "my cc.log").exists()
+ASSEMBLY = ".section .rodata\n.globl factor\n.hidden factor\nfactor: .float {}\n"
+OPTIONAL = '#if __has_include("new.h")\n#define FACTOR 3\n#else\n#define FACTOR 2\n#endif'
+# The kernel, its flags, and the files that make it right and then wrong.
+EDITS = {
+    "-MMD": (WITH_HEADER, ["-MMD"], {"factor.h": "#define FACTOR 2"}, {"k.c": c_source("3")}),
+    "assembly": (
+        c_source("factor", "extern const float factor;"),
+        ["factor.s"],
+        {"factor.s": ASSEMBLY.format(2)},
+        {"factor.s": ASSEMBLY.format(3)},
+    ),
+    "options": (c_source("F"), ["@opts"], {"opts": "-DF=2"}, {"opts": "-DF=3"}),
+    "__has_include": (c_source("FACTOR", OPTIONAL), [], {}, {"new.h": ""}),
+    "hidden header": (
+        WITH_HEADER,
+        ["-Ia", "-Ib"],
+        {"a/other.h": "", "b/factor.h": "#define FACTOR 2"},
+        {"a/factor.h": "#define FACTOR 3"},
+    ),
+}
+NEEDS_CCACHE = pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
+
+
+@pytest.mark.parametrize("compiler", ["cc", pytest.param("ccache cc", marks=NEEDS_CCACHE)])
+@pytest.mark.parametrize("edit", EDITS)
+def test_whatever_the_compiler_reads_is_read_again(kg, gate, edit, compiler):
+    source, flags, right, wrong = EDITS[edit]
+    kg.write("k.c", source)
+    env = {"CC": compiler, "CCACHE_DIR": str(kg.folder / "ccache")}
+    for files, code in (right, 0), (wrong, 1):
+        for name, text in files.items():
+            kg.write(name, text)
+        outcome = gate({"kernel": "k.c:twice", "flags": flags}, env=env)
+        assert outcome.code == code, outcome
+
+
+def test_a_new_library_earlier_in_the_search_is_linked(kg, gate):
+    kg.write("k.c", WITH_FUNCTION)
+    for folder, factor, code in ("b", 2, 0), ("a", 3, 1):
+        source = kg.write(f"{folder}/factor.c", f"float factor(void) {{ return {factor}; }}")
+        cc(kg, "-shared", source, "-o", f"{folder}/libfactor.so")
+        assert gate({"kernel": "k.c:twice", "flags": "-La -Lb -lfactor"}).code == code
+
+
+@pytest.mark.parametrize("reader", ["wrapper", "build"])
+def test_an_inherited_variable_reaches_the_build_each_time(kg, gate, reader):
+    kg.write("k.c", c_source("F"))
+    wrapper = kg.write("my cc", '#!/bin/sh\nexec cc -DF=$FACTOR "$@"\n')
+    wrapper.chmod(0o755)
+    build = f"cc -DF=$FACTOR -shared -fPIC -I{kg.root}/src/abi k.c -o libk.so"
+    kernel = "k.c:twice" if reader == "wrapper" else {"kernel": "./libk.so:twice", "build": build}
+    for factor, code in ("2", 0), ("3", 1):
+        assert gate(kernel, env={"CC": str(wrapper), "FACTOR": factor}).code == code
+
+
+@NEEDS_CCACHE
+def test_ccache_spares_the_second_compilation(kg, gate):
+    env = {"CC": "ccache cc", "CCACHE_DIR": str(kg.folder / "ccache")}
+    for _ in range(2):
+        assert gate("right.c:twice", env=env).code == 0
+    printed = subprocess.check_output(["ccache", "--print-stats"], env={**kg.env, **env}, text=True)
+    counts = dict(map(str.split, printed.splitlines()))
+    assert (counts["cache_miss"], counts["preprocessed_cache_hit"]) == ("1", "1")
 
 
 @pytest.mark.parametrize("folder", ["project", "prefix/project"])
@@ -196,5 +252,5 @@ def test_runs_at_once_share_a_private_cache(kg):
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(run, range(4))) == [0] * 4
     assert stat.S_IMODE(cache.stat().st_mode) == 0o700
-    assert len(list(cache.rglob("*.so"))) == 1
+    assert not list(cache.rglob("*.so"))
     assert not abandoned.exists()

@@ -13,6 +13,7 @@ from .binding import Arguments, Binding
 from .call import Call, fail
 from .errors import describe, status_of
 from .kernel import Kernel, Settings, load_kernel
+from .loaded import LoadedFiles
 from .results import settle
 
 
@@ -24,17 +25,27 @@ class Host:
         self._describe_call = describe_call
         self._text = ctypes.create_string_buffer(1)
         self._state: object = None
+        self._loaded = LoadedFiles()
         self._bindings: dict[int, Binding] = {}
 
     def load(self, target: bytes, symbol: bytes) -> int | None:
+        self._loaded.stop_watching()
         try:
-            self._kernel = load_kernel(os.fsdecode(target), os.fsdecode(symbol), self._settings)
+            self._kernel = load_kernel(
+                os.fsdecode(target), os.fsdecode(symbol), self._settings, self._loaded.unreported
+            )
         except BaseException as error:
             return self._keep(describe(error).encode(errors="backslashreplace"))
+        if self._settings.old_tree is None:  # nothing new can appear in an old revision
+            self._loaded.watch_imports()
         return None
 
     def sources(self) -> int:
         return self._keep(b"\n".join(map(os.fsencode, sorted(self._kernel.sources))))
+
+    def loaded(self) -> int | None:
+        files = self._loaded.take_new()
+        return self._keep(b"\n".join(map(os.fsencode, files))) if files else None
 
     def prepare(self, address: int, _state: int) -> int:
         try:

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import csv
+import functools
 import importlib
 import importlib.util
+import json
 import os
 import sys
 import sysconfig
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
+from urllib.parse import unquote, urlparse
 
 RESOURCES = Path(__file__).resolve().parents[3]
+_STANDARD = tuple(f"{sysconfig.get_path(name)}/" for name in ("stdlib", "platstdlib"))
 _NOT_THE_USERS = (
-    *(f"{sysconfig.get_path(name)}/" for name in ("stdlib", "platstdlib")),
+    *_STANDARD,
     *(f"{prefix}/lib/" for prefix in (sys.base_prefix, "/usr", "")),
     "/usr/lib64/",
     f"{RESOURCES}/",
@@ -24,8 +29,29 @@ _NOT_THE_USERS = (
 
 def is_installed(file: Path) -> bool:
     """Whether it belongs to Python, the system, an installed package or kernelgate."""
-    name = str(file)
-    return name.startswith(_NOT_THE_USERS) or "/site-packages" in name or "/dist-packages" in name
+    return str(file).startswith(_NOT_THE_USERS) or _is_in_a_package(str(file))
+
+
+def is_standard(file: str) -> bool:
+    """Whether it comes with the interpreter."""
+    return file.startswith(_STANDARD) and not _is_in_a_package(file)
+
+
+def _is_in_a_package(file: str) -> bool:
+    return "/site-packages" in file or "/dist-packages" in file
+
+
+@functools.cache
+def _local_installs(site: Path) -> dict[str, Path]:
+    """Each file that `pip install FOLDER` has copied there, with that folder."""
+    sources = {}
+    for origin in site.glob("*.dist-info/direct_url.json"):
+        told = json.loads(origin.read_bytes())
+        if "dir_info" in told and not told["dir_info"].get("editable"):
+            source = Path(unquote(urlparse(told["url"]).path)).resolve()
+            record = origin.with_name("RECORD").read_text(encoding="utf-8")
+            sources.update({row[0]: source for row in csv.reader(record.splitlines()) if row})
+    return sources
 
 
 @dataclass(frozen=True)
@@ -34,6 +60,7 @@ class OldTree:
 
     work_tree: Path
     root: Path
+    kernel_packages: set[str] = field(default_factory=set)
 
     def is_versioned(self, path: Path) -> bool:
         path = path.resolve()
@@ -67,6 +94,21 @@ class OldTree:
                 return self._old_spec(spec)
         return None
 
+    def _refuse_installed_copy(self, name: str, file: Path) -> None:
+        """Both sides would import it, which is right only for a vendored dependency."""
+        if "." in name or not _is_in_a_package(str(file)):
+            return
+        site = file.parents[1] if file.stem == "__init__" else file.parent
+        source = _local_installs(site).get(str(file.relative_to(site)))
+        is_the_kernels = (
+            source and source.is_relative_to(self.work_tree) and name in self.kernel_packages
+        )
+        if source == self.work_tree or is_the_kernels:
+            raise ImportError(
+                f"{name} was installed from the work tree, so the old code would import today's; "
+                "install it with pip install -e"
+            )
+
     def _old_spec(self, spec: ModuleSpec) -> ModuleSpec:
         if not spec.has_location or spec.origin is None:
             if spec.submodule_search_locations:  # a namespace package
@@ -74,6 +116,7 @@ class OldTree:
                 spec.submodule_search_locations = folders
             return spec
         if not self.is_versioned(Path(spec.origin)):
+            self._refuse_installed_copy(spec.name, Path(spec.origin))
             return spec
         file = self.relocate(spec.origin)
         folder = file.parents[1] if file.stem == "__init__" else file.parent
@@ -87,21 +130,31 @@ class OldTree:
         return old
 
 
-def compile_from_source(old_tree: OldTree | None) -> list[Path]:
-    """Bypasses bytecode for the user's files, and returns a list that grows as they are loaded.
+def _outran_its_bytecode(file: str) -> bool:
+    """Python trusts a .pyc as long as its source keeps its size and the second of its mtime."""
+    try:
+        source, bytecode = os.stat(file), os.stat(importlib.util.cache_from_source(file))
+    except OSError:
+        return False
+    # Unpacking an image touches both, a moment apart and in either order.
+    was_unpacked = bytecode.st_ctime - bytecode.st_mtime > 1
+    return source.st_ctime - bytecode.st_ctime > (1 if was_unpacked else 0)
 
-    Python trusts a .pyc whose source has the same size and was saved in the same second.
-    """
+
+def compile_from_source(old_tree: OldTree | None, all_files: list[str]) -> list[Path]:
+    """Bypasses bytecode for the user's files, and returns a list that grows as they are loaded."""
     loaded: list[Path] = []
     with_bytecode = SourceFileLoader.get_code
 
     def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
         file = Path(loader.path)
-        if is_installed(file):
+        all_files.append(loader.path)
+        if not is_installed(file):
+            if old_tree is not None:
+                old_tree.refuse_work_tree_file(file)
+            loaded.append(file.absolute())
+        elif not _outran_its_bytecode(loader.path):
             return with_bytecode(loader, name)
-        if old_tree is not None:
-            old_tree.refuse_work_tree_file(file)
-        loaded.append(file.absolute())
         return compile(file.read_bytes(), loader.path, "exec", dont_inherit=True)
 
     SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
@@ -136,6 +189,7 @@ def import_target(
     nearby = [str(folder), os.getcwd()]
     if old_tree is not None:
         sys.meta_path.insert(0, old_tree)
+        old_tree.kernel_packages.add(target.partition(".")[0])
     if target.endswith(".py"):
         sys.path[:] = [*map(str, path), *sys.path, *nearby]
         return import_file(Path(os.path.normpath(target)))

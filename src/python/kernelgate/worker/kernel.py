@@ -66,9 +66,10 @@ def _import(target: str, symbol: str, settings: Settings) -> ModuleType:
         ) from None
 
 
-def load_kernel(target: str, symbol: str, settings: Settings) -> Kernel:
+def load_kernel(target: str, symbol: str, settings: Settings, all_files: list[str]) -> Kernel:
+    """`all_files` gains each Python file that is loaded, now or later."""
     libraries_before = mapped_libraries()
-    loaded = compile_from_source(settings.old_tree)
+    loaded = compile_from_source(settings.old_tree, all_files)
     module = _import(target, symbol, settings)
     found = _lookup(module, symbol)
     if found is None:

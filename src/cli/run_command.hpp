@@ -1,0 +1,25 @@
+#pragma once
+
+#include "cli/outputs.hpp"
+#include "cli/run_flags.hpp"
+#include "run/run.hpp"
+
+namespace kg {
+
+// What `gate`, `sweep` and `tune` share: their arguments, and all that happens around the run.
+struct RunCommand {
+  using Work = std::function<Report(std::span<const Case>, const RunHooks&)>;
+
+  // Adds --resume, and makes the command keep a journal beside its report.
+  void declare_resume(Arguments& arguments);
+  // Writes the results and gives the exit code. If an Error ends the run, it writes what was
+  // finished and throws that again.
+  int execute(const Work& work);
+
+  RunFlags flags;
+  Outputs outputs;
+  bool keeps_journal = false;
+  bool resume = false;
+};
+
+}  // namespace kg

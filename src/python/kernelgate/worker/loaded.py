@@ -1,0 +1,68 @@
+"""The Python files that this process has loaded, for a later run to check."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+
+from .imports import is_installed, is_standard
+
+
+def _file_of(module: object) -> str | None:
+    """Without touching an attribute, which would load a lazy module."""
+    with contextlib.suppress(AttributeError, KeyError):
+        spec = object.__getattribute__(module, "__dict__")["__spec__"]
+        if spec.has_location:
+            return str(getattr(spec.loader, "archive", spec.origin))
+    return None
+
+
+class LoadedFiles:
+    """Also a finder that finds nothing, and notes where each import during a call has looked."""
+
+    def __init__(self) -> None:
+        self.unreported: list[str] = []
+        self._folder = os.getcwd()
+        self._reported: set[str] = set()
+        self._modules: set[str] = set()
+        self._module_count = 0
+        self._looked_for: set[str] = set()
+
+    def watch_imports(self) -> None:
+        if self not in sys.meta_path:
+            sys.meta_path.insert(0, self)
+
+    def stop_watching(self) -> None:
+        if self in sys.meta_path:
+            sys.meta_path.remove(self)
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> None:
+        if name in self._looked_for or name.partition(".")[0] in sys.stdlib_module_names:
+            return
+        self._looked_for.add(name)
+        last = name.rpartition(".")[2]
+        for folder in sys.path if path is None else path:
+            if path is None or not is_installed(Path(folder)):  # or its package covers it
+                stem = os.path.join(folder, last)
+                self.unreported += [f"{stem}.py", f"{stem}/__init__.py"]
+
+    def take_new(self) -> set[str]:
+        if len(sys.modules) != self._module_count:
+            modules = sys.modules.copy()
+            self._module_count = len(modules)
+            files = (_file_of(modules[name]) for name in modules.keys() - self._modules)
+            self.unreported += filter(None, files)
+            self._modules.update(modules)
+        new = set()
+        while self.unreported:
+            file = os.path.join(self._folder, self.unreported.pop())
+            if file not in self._reported and not is_standard(file):
+                new.add(file)
+        self._reported |= new
+        return new
