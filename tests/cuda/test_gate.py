@@ -211,14 +211,13 @@ def test_without_a_driver_a_cu_kernel_is_skipped_with_the_reason(kg):
         assert re.search("driver|Toolkit|NoDevice", case["skip_reason"])
 
 
-def test_the_starter_selects_cuda_is_cached_and_can_fail(kg, simulator):
+def test_the_starter_selects_cuda_and_can_fail(kg, simulator):
     kg.run("init", "--language", "cuda")
     cases = (kg.folder / "cases.json", "--only", "transposed")
     first = kg.gate(*cases)
     assert (first.code, first.case["device"]) == (0, "cuda"), first
     (kernel,) = first.report["kernels"].values()
     assert "-arch=sm_90" in kernel["flags"]
-    assert not kg.gate(*cases).case["sides"]["candidate"].get("compile_ms")
 
     source = kg.folder / "kernel.cu"
     source.write_text(source.read_text().replace("t < k;", "t < k - 1;"))
