@@ -74,9 +74,8 @@ bool is_same_place(const std::string& one, const std::string& other) {
 // A build may read files that nothing names, and a slip of the tab key lands on these.
 bool is_never_a_result(const Path& file) {
   constexpr std::string_view kinds =
-      " .c .cc .cpp .cxx .cu .cuh .h .hh .hpp .hxx .inc .inl .s .cl .ptx .f90 .rs .py .sh .cmake "
-      ".mk"
-      " .so .a .o .npy .safetensors .journal makefile cmakelists.txt ";
+      " .c .cc .cpp .cxx .cu .cuh .h .hh .hpp .hxx .inc .inl .s .cl .ptx .f90 .rs .py .sh"
+      " .cmake .mk .so .a .o .npy .safetensors .journal makefile cmakelists.txt ";
   const auto is_listed = [&](const Path& part) {
     return kinds.find(" " + lowercase(part.native()) + " ") != kinds.npos;
   };

@@ -42,6 +42,7 @@ std::vector<Path> named_files(const KernelSpec& spec) {
 
 std::vector<Path> source_files(const Kernel& kernel) {
   std::vector<Path> files;
+  files.reserve(kernel.record.sources.size());
   for (const auto& source : kernel.record.sources)
     files.push_back(kernel.spec.folder / source.first);
   return files;

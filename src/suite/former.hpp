@@ -35,8 +35,8 @@ class FormerSuite {
   std::vector<std::string> ids_;
   std::unordered_map<std::string, Source> by_id_;
   std::map<Title, Source> by_title_;
-  std::multimap<std::string, std::pair<Source, Source>>
-      survivors_;  // today's and former, by kernel
+  // Today's and the former, by kernel.
+  std::multimap<std::string, std::pair<Source, Source>> survivors_;
   std::vector<Source> vanished_;
   std::map<std::pair<Source, Source>, Source> made_;
 };
