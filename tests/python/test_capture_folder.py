@@ -88,6 +88,15 @@ if child: os.wait()"""
     assert len({call["sha256"] for call in calls}) == 302
 
 
+def test_a_forked_child_has_a_limit_of_its_own(kg):
+    body = """f = kernelgate.capture("calls", twice, limit=1)
+f(x)
+if os.fork(): os.wait()
+f(x + 1)"""
+    assert start(kg, body).wait() == 0
+    check_agreement(kg, 2)
+
+
 def test_a_terminated_program_leaves_its_calls_beside_the_earlier_ones(kg):
     capture_one(kg, candidate=twice)
     body = """f = kernelgate.capture("calls", twice, candidate=thrice)
@@ -143,7 +152,12 @@ def test_one_captures_settings_do_not_reach_anothers_calls(kg):
 
 
 @pytest.mark.parametrize(
-    ("candidate", "words"), [(lambda x: 1 // 0, "ZeroDivisionError"), (lambda x: "text", "a str")]
+    ("candidate", "words"),
+    [
+        (lambda x: 1 // 0, "ZeroDivisionError"),
+        (lambda x: "text", "a str"),
+        (lambda x: sys.exit("no GPU"), "no GPU"),
+    ],
 )
 def test_a_candidate_that_raises_fails_its_case(kg, candidate, words):
     with pytest.warns(UserWarning, match=f"the candidate failed in 1, with .*{words}"):

@@ -71,6 +71,7 @@ class Capture:
         self._tally = Tally(self._folder, limit)
         self._thread = threading.local()
         self._last_warning = ""
+        self._maker = os.getpid()
         self._patched: list[tuple[object, str]] = []
         atexit.register(self.write)
 
@@ -172,7 +173,8 @@ class Capture:
             if path.stem != stem
         ]
         warning = "; ".join([f"captured {self.count} calls of {self._name}", *notes[:10]])
-        if (notes or self.count == 0) and warning != self._last_warning:
+        is_idle = self.count == 0 and os.getpid() == self._maker
+        if (notes or is_idle) and warning != self._last_warning:
             self._last_warning = warning
             _warn(warning)
 

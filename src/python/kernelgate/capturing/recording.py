@@ -14,7 +14,7 @@ Snapshots = dict[str, Snapshot]
 Function = Callable[..., Any]
 
 
-def reason_for(error: Exception) -> str:
+def reason_for(error: BaseException) -> str:
     named = "" if isinstance(error, NotReplayable) else f"{type(error).__name__}: "
     text = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
     return textwrap.shorten(named + text, 300)
@@ -52,7 +52,7 @@ class Recording:
             call = self._translate(*args, **kwargs)
         try:
             self.sides["candidate"] = self._outputs_of(call, candidate(*args, **kwargs))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             self.sides["candidate"] = {}
             self.candidate_error = reason_for(error)
 

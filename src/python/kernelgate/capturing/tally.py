@@ -19,17 +19,17 @@ class Tally:
     def __init__(self, folder: CaptureFolder, limit: int) -> None:
         self._folder = folder
         self._limit = limit
+        self._start()
+        os.register_at_fork(after_in_child=self._start)  # the calls so far are the parent's
+
+    def _start(self) -> None:
         self.saved = 0
         self.skipped: Counter[str] = Counter()
         self.candidate_errors: Counter[str] = Counter()
-        self._leave_the_rest_to_the_parent()
-        os.register_at_fork(after_in_child=self._leave_the_rest_to_the_parent)
-
-    def _leave_the_rest_to_the_parent(self) -> None:
         self._lock = threading.RLock()
         self._under_way = 0
         self._staged: list[StagedCall] = []
-        self._committed_skips = self.skipped.copy()
+        self._committed_skips: Counter[str] = Counter()
 
     @property
     def is_full(self) -> bool:
