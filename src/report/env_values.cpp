@@ -1,5 +1,7 @@
 #include "report/env_values.hpp"
 
+#include <utility>
+
 #include "base/error.hpp"
 #include "base/secrets.hpp"
 #include "report/codec/node.hpp"
@@ -69,7 +71,8 @@ void hide_values(CaseResult& result, const Variables& env) {
   const auto hide = [&](std::string& text) { text = without_values(std::move(text), env); };
   const auto hide_in_side = [&](SideRecord& side) {
     hide(side.refusal);
-    for (auto& note : side.notes) hide(note.second);
+    for (auto& [key, note] : std::exchange(side.notes, {}))
+      side.notes[without_values(key, env)] = without_values(std::move(note), env);
   };
   hide(result.skip_reason);
   for (Finding& finding : result.findings) hide(finding.message);

@@ -93,3 +93,22 @@ def test_an_old_report_still_verifies_once_it_is_rewritten_or_shows_its_edits(kg
     outcome = kg.run("verify", kg.write("cases.json", report), "--saved", OLD / "saved")
     assert outcome.code == 1 and "HF_TOKEN" in outcome.stdout
     assert_nothing_holds_it(kg, outcome)
+
+
+@pytest.mark.parametrize(
+    ("value", "use"),
+    [
+        ("BEGIN\nMADEUP1234567\nEND", "{}[token]"),
+        ("Bearer tok_MADEUP_8f3a91\n", "{}[token.split()[1]]"),
+        ("tok_MADEUP_" + "8f3a91" * 50, "int(token)"),
+        ("tok_MADEUP_8f3a91", "note(token, 1)"),
+    ],
+    ids=["escaped", "split", "cut short", "a note's name"],
+)
+def test_a_value_is_hidden_in_the_forms_that_code_gives_it(kg, value, use):
+    kg.write("right.py", "def twice(x): return x + x")
+    body = f"token = os.environ['TOKEN']; {use}; return x + x"
+    kg.write("k.py", f"import os\ndef twice(x, note): {body}")
+    kernel = {"kernel": "k.py:twice", "env": {"TOKEN": value}}
+    written = json.dumps(kg.gate(case(kernel, original="right.py:twice")).report)
+    assert "${TOKEN}" in written and "MADEUP" not in written
