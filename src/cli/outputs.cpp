@@ -125,7 +125,7 @@ void Outputs::check(std::span<const Path> inputs) const {
     check_writable(path);
     if (!fs::is_regular_file(path, absent)) continue;
     const auto is_it = [&](const Path& input) {
-      return fs::equivalent(input, earlier.back(), absent);
+      return fs::equivalent(input == "-" ? "/dev/stdin" : input, earlier.back(), absent);
     };
     if (std::ranges::any_of(inputs, is_it))
       throw Error("{}: the results would overwrite this input; name another file", path);

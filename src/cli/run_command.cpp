@@ -49,11 +49,16 @@ void close(Journal& journal, const Report& report, bool is_narrowed) {
                others.size(), journal.path().string());
 }
 
+void spare_earlier_report(Outputs& outputs) {
+  std::error_code absent;
+  if (!std::filesystem::exists(outputs.output(), absent)) return;
+  spdlog::warn("{} is left as an earlier run wrote it", outputs.output());
+  outputs.leave_out_json();
+}
+
 // The error that stopped the run matters more than one in writing about it.
 void publish_stopped(Outputs outputs, const Report& report, bool keeps_earlier_report) {
-  std::error_code absent;
-  if (keeps_earlier_report && std::filesystem::exists(outputs.output(), absent))
-    outputs.leave_out_json();
+  if (keeps_earlier_report) spare_earlier_report(outputs);
   if (report.cases.empty()) outputs.leave_out_terminal();
   try {
     outputs.publish(view::view_of(report));
@@ -89,6 +94,8 @@ int RunCommand::execute(const Work& work) {
     const Report report = with_progress([&](const OnProgress& on_progress) {
       return work(cases, {on_progress, check_inputs, journal ? &*journal : nullptr, resume});
     });
+    // A slip in --only must not cost a finished sweep.
+    if (has_journal && report.cases.empty() && !report.shard) spare_earlier_report(outputs);
     outputs.publish(view::view_of(report));
     if (journal) close(*journal, report, !flags.suite.only.empty());
     return exit_code(report.status);

@@ -2,6 +2,7 @@
 
 import json
 import stat
+import subprocess
 
 import pytest
 from doubling import c_source, case
@@ -50,6 +51,14 @@ def test_an_output_may_not_replace_an_input_or_another_output(kg, command):
     before = contents(kg)
     outcome = kg.run(*command.split())
     assert outcome.code == 2 and command.split()[-1] in outcome.stderr, outcome
+    assert contents(kg) == before
+
+
+@pytest.mark.usefixtures("gated")
+def test_a_redirected_file_is_an_input_too(kg):
+    before = contents(kg)
+    command = f"'{kg.binary}' gate - -o cases.json < cases.json"
+    assert subprocess.call(command, shell=True, cwd=kg.folder, env=kg.env) == 2
     assert contents(kg) == before
 
 

@@ -71,6 +71,13 @@ def test_resuming_a_narrower_selection_keeps_the_other_cases(kg):
     assert outcome.code == 1
 
 
+@pytest.mark.parametrize("flags", [(), ("--resume",)])
+def test_a_selection_of_nothing_leaves_the_earlier_report(kg, flags):
+    earlier = kg.gate(case(), command="sweep").report
+    assert kg.run(*SWEEP, "--only", "typo", *flags).code == 3
+    assert json.loads((kg.folder / "report.json").read_text()) == earlier
+
+
 def killed_after_two(kg):
     with held_after_two(kg) as process:
         process.kill()
