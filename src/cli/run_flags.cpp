@@ -127,8 +127,7 @@ std::vector<Case> RunFlags::load() {
   if (no_timing_) run.repro_flags.emplace_back("--no-timing");
   if (run.explore) run.repro_flags.emplace_back("--explore");
   Suite loaded = load_suite(files, suite);
-  if (suite.base)
-    run.base = {*suite.base, std::move(loaded.new_ids), std::move(loaded.removed_ids)};
+  if (suite.base) run.base = {*suite.base, loaded.new_ids, loaded.removed_ids, loaded.base_notes};
   return std::move(loaded.cases);
 }
 

@@ -193,6 +193,7 @@ struct BaseRecord {
   std::string revision;  // as it was given
   std::vector<std::string> new_cases;
   std::vector<std::string> removed_cases;
+  std::vector<std::string> notes;  // of case files that were renamed, or could not be read
 };
 
 struct TunedSetting {

@@ -254,6 +254,7 @@ void describe(auto& field, BaseRecord& base) {
   field("revision", base.revision);
   field.always("new_cases", base.new_cases);
   field.always("removed_cases", base.removed_cases);
+  field.always("notes", base.notes);
 }
 
 void describe(auto& field, PassCounts& counts) {

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/memory.hpp"
 #include "base/secrets.hpp"
+#include "run/resolve/paths.hpp"
 #include "run/resolve/revision.hpp"
 #include "run/resolve/spelling.hpp"
 
@@ -183,6 +184,21 @@ const Kernel& Kernels::get_original(const KernelSpec& spec, const KernelSpec& re
                 .device = device,
                 .spec = without_params(spec),
                 .absent = failure.what()});
+  }
+}
+
+void Kernels::note_library_folders() {
+  for (auto& [loadable, code] : loaded_) {
+    // Nothing new can appear in an old revision, and shipped kernels open nothing.
+    const auto is_its_own = [&](const Kernel& kernel) { return kernel.loaded == &code; };
+    const auto kernel = std::ranges::find_if(kernels_, is_its_own);
+    if (kernel == kernels_.end() || kernel->resolved->old_tree != nullptr ||
+        kernel->record.language == "builtin")
+      continue;
+    std::vector<Path> folders = split_search_path(variable("LD_LIBRARY_PATH", loadable.env));
+    folders.insert(folders.end(), kernel->spec.path.begin(), kernel->spec.path.end());
+    folders.insert(folders.end(), {kernel->spec.folder, std::filesystem::current_path()});
+    for (const Path& folder : folders) code.add_library_folder(std::filesystem::absolute(folder));
   }
 }
 

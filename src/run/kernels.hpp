@@ -48,6 +48,8 @@ class Kernels {
   // either.
   const Kernel& get_original(const KernelSpec& spec, const KernelSpec& repaired,
                              const std::string& device);
+  // Notes which libraries each kernel could open. Call it once every `build` has run.
+  void note_library_folders();
   const std::list<Kernel>& all() const { return kernels_; }
 
   // The kernel's worker, started again if it has died. When that fails, `reply` says why.

@@ -51,11 +51,18 @@ void LoadedCode::add(const LoadedFiles& files) {
     if (files.at_start) at_start_.insert(path);
     if (now.text == absent_fingerprint || is_system_file(path) || !package_of(path).empty())
       continue;
+    // A package may list its own modules, to find plug-ins.
+    if (path.filename() == "__init__.py") add_names(path.parent_path() / "*.py");
     if (is_shared_library(path)) own_libraries_.insert(path);
     if (is_new && !files.at_start)
       own_late_code_.insert(is_shared_library(path) ? read_shared_object(path).code_sha256
                                                     : now.text);
   }
+}
+
+void LoadedCode::add_names(const Path& pattern) {
+  const Path plain = pattern.lexically_normal();
+  if (!fingerprints_.contains(plain)) fingerprints_[plain] = fingerprint_of(plain).text;
 }
 
 void LoadedCode::adopt(const std::map<std::string, std::string>& earlier) {

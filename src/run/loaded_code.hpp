@@ -15,6 +15,8 @@ class LoadedCode {
   LoadedCode(const Path& folder, Path target);
 
   void add(const LoadedFiles& files);
+  // A call that looks for a library in vain leaves no trace, so any new one here counts.
+  void add_library_folder(const Path& folder) { add_names(folder / "*.so"); }
   // Takes in what an earlier run recorded, once `first_change_since` has found no change.
   void adopt(const std::map<std::string, std::string>& earlier);
 
@@ -28,6 +30,7 @@ class LoadedCode {
   const std::set<std::string>& own_late_code() const { return own_late_code_; }
 
  private:
+  void add_names(const Path& pattern);
   std::string name_of(const Path& path) const;
   Path path_of(const std::string& name) const { return (folder_ / name).lexically_normal(); }
 

@@ -118,6 +118,7 @@ void Run::read_earlier_results() {
   if (entries.empty() && has_content(journal.report_file())) {
     const Report report = read_report(journal.report_file());
     // A tuning's results have been reweighed by its choice.
+    if (report.tuning) spdlog::info("the earlier tuning has finished, so this one starts afresh");
     if (!report.tuning) entries = entries_of(report);
     journal.append(entries);
   }

@@ -147,6 +147,7 @@ void Runner::prepare() {
   if (!options_.save.empty()) create_save_folder(options_.save);
   for (const Case& one : cases_) in_case(one, [&] { check_declared_indices(one); });
   for (const Case& one : cases_) in_case(one, [&] { kernels_of(one); });
+  kernels_.note_library_folders();
 }
 
 std::vector<Path> Runner::input_files() const {
@@ -261,7 +262,10 @@ void Runner::judge_and_time(const CaseContext& context, CaseResult& result) {
   if (judged && timed && !is_sequence(one) && !any_failure(findings))
     result.timing = time_case(context, validation, alpha_);
   excuse_slowdown(findings);
-  if (runs_same_code(one, validation)) {
+  // An original that has failed may not have loaded all of its code.
+  const bool ran_both =
+      std::ranges::count(findings, FindingKind::original_unavailable, &Finding::kind) == 0;
+  if (ran_both && runs_same_code(one, validation)) {
     findings.push_back({.kind = FindingKind::same_kernel,
                         .severity = Severity::warning,
                         .message = "both sides run the same code with the same params"});

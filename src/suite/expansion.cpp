@@ -61,12 +61,13 @@ void Expansion::add(const Source& source) {
         if (!is_selected(id)) return;
         suite_.cases.push_back(build_case(
             former_ != nullptr ? former_->with_original(source, id) : source, id, shown, typed));
-        if (former_ != nullptr && !former_->had(id)) suite_.new_ids.push_back(id);
+        if (former_ != nullptr && former_->is_new(*source, id)) suite_.new_ids.push_back(id);
       });
 }
 
 Suite Expansion::take_suite() {
   if (former_ != nullptr) {
+    suite_.base_notes = former_->notes();
     std::ranges::copy_if(
         former_->ids(), std::back_inserter(suite_.removed_ids),
         [&](const std::string& id) { return !owners_.contains(id) && is_selected(id); });

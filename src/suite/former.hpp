@@ -19,7 +19,11 @@ class FormerSuite {
   Source with_original(const Source& source, const std::string& id);
 
   const std::vector<std::string>& ids() const { return ids_; }
-  bool had(const std::string& id) const { return by_id_.contains(id); }
+  bool is_new(const CaseSource& source, const std::string& id) const {
+    return !by_id_.contains(id) && !unreadable_.contains(source.file->path);
+  }
+  // Of case files that were renamed, or could not be read.
+  const std::vector<std::string>& notes() const { return notes_; }
 
  private:
   using Title = std::pair<std::string, std::optional<std::string>>;  // name and variant
@@ -33,6 +37,8 @@ class FormerSuite {
   Match match_for(const CaseSource& source) const;
 
   std::vector<std::string> ids_;
+  std::vector<std::string> notes_;
+  std::set<Path> unreadable_;
   std::unordered_map<std::string, Source> by_id_;
   std::map<Title, Source> by_title_;
   // Today's and the former, by kernel.

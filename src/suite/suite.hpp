@@ -31,6 +31,7 @@ struct Suite {
   // With `base`, the selected ids that only one of the two revisions has.
   std::vector<std::string> new_ids;
   std::vector<std::string> removed_ids;
+  std::vector<std::string> base_notes;
 };
 
 // Throws Error naming the file, the place and the cause.

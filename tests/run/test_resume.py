@@ -32,6 +32,7 @@ def twice(x):
     spec.loader.exec_module(module)
     return x * module.FACTOR
 """
+BY_RUNPY = 'import runpy\ndef twice(x): return x * runpy.run_path("factor.py")["FACTOR"]'
 FROM_A_PACKAGE = "from vendor import FACTOR\ndef twice(x): return x * FACTOR\n"
 PACKAGE = "site-packages/vendor/__init__.py"
 
@@ -72,6 +73,7 @@ def start_with(kg, kernel, **others):
         ("vendor", None, PACKAGE),
         ("k.py", BY_IMPORTLIB, "factor.py"),
         ("k.py", BY_LOCATION, "factor.py"),
+        ("k.py", BY_RUNPY, "factor.py"),
         ("k.py", BY_CTYPES, "libfactor.so"),
         ("k.c", c_source("opened()", OPENING.format("./libfactor.so", "")), "libfactor.so"),
         (
@@ -80,7 +82,16 @@ def start_with(kg, kernel, **others):
             "libfactor.so",
         ),
     ],
-    ids=["package", "own package", "importlib", "by location", "ctypes", "dlopen", "dlclose"],
+    ids=[
+        "package",
+        "own package",
+        "importlib",
+        "by location",
+        "runpy",
+        "ctypes",
+        "dlopen",
+        "dlclose",
+    ],
 )
 def test_a_change_to_loaded_code_is_seen_and_named(kg, kernel, source, loaded):
     if source:
@@ -111,6 +122,37 @@ def test_a_new_library_that_hides_a_late_one(kg):
     kg.write("first/other", "")
     start_with(kg, {"kernel": "k.c:twice", "path": ["first", "second"]})
     write_factor(kg, "first/libfactor.so", 3)
+    assert resume(kg).code == 1
+
+
+@pytest.mark.parametrize("kernel", ["k.c", "k.py"])
+def test_an_optional_library_that_appears(kg, kernel):
+    present = 'dlopen("libfast.so", RTLD_NOW) ? 3 : 2'
+    kg.write("k.c", c_source(present, "#include <dlfcn.h>"))
+    trying = "try: ctypes.CDLL('./libfast.so'); return x * 3\n except OSError: return x * 2"
+    kg.write("k.py", f"import ctypes\ndef twice(x):\n {trying}")
+    start_with(kg, {"kernel": f"{kernel}:twice", "path": ["."]})
+    write_factor(kg, "libfast.so", 3)
+    assert resume(kg).code == 1
+
+
+def test_a_new_plug_in_of_a_package(kg):
+    found = "len(list(pkgutil.iter_modules(plugins.__path__)))"
+    kg.write("k.py", f"import pkgutil, plugins\ndef twice(x): return x * (2 + {found})")
+    kg.write("plugins/__init__.py", "")
+    start_with(kg, "k.py:twice")
+    kg.write("plugins/new.py", "")
+    assert resume(kg).code == 1
+
+
+def test_a_listed_folder_is_read_through_its_links(kg):
+    kg.write("k.py", "def twice(x): return x * float(open('data/common/factor').read())")
+    kg.write("common/factor", "2")
+    kg.write("data/other", "")
+    (kg.folder / "data/common").symlink_to("../common")
+    (kg.folder / "common/back").symlink_to("../data")
+    start_with(kg, {"kernel": "k.py:twice", "files": "data"})
+    kg.write("common/factor", "3")
     assert resume(kg).code == 1
 
 

@@ -226,6 +226,7 @@ void add_changed_cases(Document& document, const BaseRecord& base) {
         fmt::format("{} since {}: {}{}.", change, base.revision, join(ids.first(named), ", "),
                     named < ids.size() ? fmt::format(" and {} more", ids.size() - named) : ""));
   };
+  for (const std::string& note : base.notes) document.remarks.push_back(note + ".");
   add("Cases that are new", base.new_cases);
   add("Cases that were removed", base.removed_cases);
 }

@@ -1,6 +1,6 @@
 #include "run/resolve/fingerprint.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -48,9 +48,22 @@ Fingerprint of_folder(const Path& folder) {
   return whole;
 }
 
+Fingerprint of_names(const Path& pattern) {
+  std::set<std::string> names;
+  std::error_code unreadable;
+  for (const auto& entry : fs::directory_iterator(pattern.parent_path(), unreadable)) {
+    const Path name = entry.path().filename();
+    if (is_shared_library(pattern) ? is_shared_library(name) : name.extension() == ".py")
+      names.insert(name);
+  }
+  if (names.empty()) return {std::string(absent_fingerprint)};
+  return {sha256(fmt::to_string(fmt::join(names, "/")))};
+}
+
 }  // namespace
 
 Fingerprint fingerprint_of(const Path& path) {
+  if (path.stem() == "*") return of_names(path);
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0 || ::access(path.c_str(), R_OK) != 0 ||
       !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)))

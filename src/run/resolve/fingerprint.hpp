@@ -15,7 +15,7 @@ struct Fingerprint {
 };
 
 // Of a file as it is now. A folder's covers the Python files and the libraries below it, as they
-// were when this run first asked.
+// were when this run first asked. That of FOLDER/*.so or FOLDER/*.py covers only which names exist.
 Fingerprint fingerprint_of(const Path& path);
 
 // Of this program, its workers and its shipped kernels.

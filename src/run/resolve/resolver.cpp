@@ -38,14 +38,26 @@ std::string no_such_file(const Path& file) {
                      other.empty() ? "" : "; the nearest file there is " + other);
 }
 
+// Whether it is a link to a folder that was passed on the way to it.
+bool leads_back(const fs::directory_entry& entry) {
+  if (!entry.is_symlink() || !entry.is_directory()) return false;
+  for (Path above = entry.path(); above.has_relative_path();) {
+    above = above.parent_path();
+    if (fs::equivalent(above, entry)) return true;
+  }
+  return false;
+}
+
 // An old revision need not have them all.
 std::map<Path, std::string> digests_of(const std::vector<Path>& listed, bool are_required) {
   std::map<Path, std::string> digests;
   for (const Path& path : listed) {
     if (fs::is_directory(path)) {
-      for (fs::recursive_directory_iterator walk(path), end; walk != end; ++walk) {
+      constexpr auto through_links = fs::directory_options::follow_directory_symlink;
+      for (fs::recursive_directory_iterator walk(path, through_links), end; walk != end; ++walk) {
         const Path name = walk->path().filename();
-        if (name == ".git" || name == "__pycache__") walk.disable_recursion_pending();
+        if (name == ".git" || name == "__pycache__" || leads_back(*walk))
+          walk.disable_recursion_pending();
         if (walk->is_regular_file()) digests[*walk] = sha256_of_file(*walk);
       }
     } else if (fs::exists(path)) {

@@ -39,10 +39,27 @@ Revision find_revision(const KernelSpec& spec, const Path& file, const std::stri
 
 OldTree::OldTree(Revision revision)
     : revision_(std::move(revision)), root_(new_run_folder("revision") / "tree") {
+  fs::create_directory(root_);
   if (revision_.commit == clean_work_tree) {
     copy_work_tree(work_tree(), root_);
   } else {
     export_.emplace(work_tree(), revision_.commit, root_);
+  }
+  turn_links_inward();
+}
+
+// An absolute link into the work tree would hand the old code today's file.
+void OldTree::turn_links_inward() const {
+  std::vector<Path> links;
+  for (const auto& entry : fs::recursive_directory_iterator(root_)) {
+    if (entry.is_symlink() && fs::read_symlink(entry).is_absolute()) links.push_back(entry);
+  }
+  for (const Path& link : links) {
+    const Path old = relocate(fs::read_symlink(link));
+    std::error_code dangling;
+    if (!is_within(old, root_) || !fs::exists(old, dangling)) continue;
+    fs::remove(link);
+    fs::create_symlink(old, link);
   }
 }
 

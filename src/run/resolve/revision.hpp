@@ -49,6 +49,7 @@ class OldTree {
   [[noreturn]] void fail(const std::string& why) const;
 
  private:
+  void turn_links_inward() const;
   bool is_versioned(const Path& real) const;
   std::string relocate_text(const std::string& text) const;
 

@@ -79,6 +79,52 @@ def test_a_renamed_kernel_keeps_its_original(kg, repo, renamed):
     assert record(outcome, "original")["spec"] == "k.c:twice@main"
 
 
+def test_a_moved_folder_is_not_taken_for_its_twin(kg, repo):
+    for name, factor in ("double", "2"), ("triple", "3"):
+        kg.write(f"old/{name}/k.c", c_source(factor))
+        repo.commit({f"old/{name}/cases.json": case("k.c:twice")})
+    repo.git("mv", "old", "new")
+    outcome = gate(kg, file="new/triple/cases.json")
+    assert outcome.code == 0 and "was old/triple/cases.json" in outcome.stdout, outcome
+    repo.git("mv", "new/triple", "new/third")
+    outcome = gate(kg, file="new/third/cases.json")
+    assert outcome.code == 2 and "cannot tell" in outcome.stderr, outcome
+
+
+@pytest.mark.parametrize(("name", "label"), [("a", "renamed"), ("renamed", "y")])
+def test_a_renamed_variant_keeps_its_flags(kg, repo, name, label):
+    def suite(name, factors):
+        variants = {key: {"candidate": {"flags": f"-DF={f}"}} for key, f in factors.items()}
+        return case("k.c:twice", name=name, variants=variants)
+
+    repo.commit({"k.c": c_source("F"), "cases.json": suite("a", {"x": 1, "y": 2})})
+    kg.write("cases.json", suite(name, {"x": 1, label: 3}))
+    assert [one["status"] for one in gate(kg).report["cases"]] == ["passed", "failed"]
+
+
+def test_a_case_file_that_was_invalid_is_said_to_have_been(kg, repo):
+    repo.commit({"k.c": c_source(), "cases.json": case("k.c:twice", descripton="")})
+    kg.write("cases.json", case("k.c:twice"))
+    outcome = gate(kg)
+    assert (outcome.code, outcome.report["base"]["new_cases"]) == (0, [])
+    assert "had no valid cases at main" in outcome.stdout
+
+
+def test_an_absolute_link_leads_to_the_old_file(kg, repo):
+    (kg.folder / "link").symlink_to(kg.folder / "factor")
+    repo.commit({"k.py": READS_A_FILE.format('"link"'), "factor": "2"})
+    repo.check_edits({"kernel": "k.py:twice", "files": ["link"]}, "factor", "{}")
+
+
+def test_old_code_that_runs_todays_script_is_no_original(kg, repo):
+    source = 'import runpy\ndef twice(x): return x * runpy.run_path("factor.py")["F"]'
+    repo.commit({"k.py": source, "factor.py": "F = 2"})
+    kg.write("factor.py", "F = 3")
+    outcome = repo.gate("k.py:twice")
+    assert outcome.code == 3 and "same_kernel" not in outcome.kinds("warning"), outcome
+    assert repo.gate({"kernel": "k.py:twice", "files": "factor.py"}).code == 1
+
+
 @pytest.mark.parametrize("how", ["flags", "build"])
 def test_a_change_may_add_a_source_and_rename_the_library(kg, repo, how):
     before, after = {

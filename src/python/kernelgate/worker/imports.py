@@ -6,6 +6,7 @@ import csv
 import functools
 import importlib
 import importlib.util
+import io
 import json
 import os
 import sys
@@ -15,6 +16,7 @@ from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
+from typing import IO
 from urllib.parse import unquote, urlparse
 
 RESOURCES = Path(__file__).resolve().parents[3]
@@ -146,17 +148,25 @@ def compile_from_source(old_tree: OldTree | None, all_files: list[str]) -> list[
     loaded: list[Path] = []
     with_bytecode = SourceFileLoader.get_code
 
-    def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-        file = Path(loader.path)
-        all_files.append(loader.path)
+    def note(path: str) -> None:
+        file = Path(path).absolute()
+        all_files.append(str(file))
         if not is_installed(file):
             if old_tree is not None:
                 old_tree.refuse_work_tree_file(file)
-            loaded.append(file.absolute())
-        elif not _outran_its_bytecode(loader.path):
-            return with_bytecode(loader, name)
-        return compile(file.read_bytes(), loader.path, "exec", dont_inherit=True)
+            loaded.append(file)
 
+    def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+        note(loader.path)
+        if is_installed(Path(loader.path)) and not _outran_its_bytecode(loader.path):
+            return with_bytecode(loader, name)
+        return compile(Path(loader.path).read_bytes(), loader.path, "exec", dont_inherit=True)
+
+    def open_code(path: str) -> IO[bytes]:
+        note(path)
+        return open(path, "rb")
+
+    io.open_code = open_code  # runpy reads through it
     SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
     sys.dont_write_bytecode = False  # installed packages start faster with theirs
     return loaded
