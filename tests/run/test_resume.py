@@ -188,3 +188,9 @@ def test_a_change_to_kernelgate_itself(kg):
         file.write("# another release\n")
     outcome = resume(kg)
     assert not is_kept(outcome) and "kernelgate has changed" in outcome.stderr, outcome
+
+
+def test_a_late_import_needs_nothing_newer_than_python_3_9(kg):
+    older = "import sys\nvars(sys).pop('stdlib_module_names', None)\n"
+    kg.write("k.py", older + "def twice(x):\n    import colorsys\n    return x + x")
+    start_with(kg, "k.py:twice")

@@ -43,7 +43,7 @@ class LoadedFiles:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> None:
-        if name in self._looked_for or name.partition(".")[0] in sys.stdlib_module_names:
+        if name in self._looked_for:
             return
         self._looked_for.add(name)
         last = name.rpartition(".")[2]
