@@ -49,4 +49,8 @@ bool any_failure(std::span<const Finding> findings) {
                              [](const Finding& one) { return one.severity == Severity::failure; });
 }
 
+bool has_finding(std::span<const Finding> findings, FindingKind kind) {
+  return std::ranges::count(findings, kind, &Finding::kind) > 0;
+}
+
 }  // namespace kg

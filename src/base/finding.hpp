@@ -63,5 +63,6 @@ struct Finding {
 };
 
 bool any_failure(std::span<const Finding> findings);
+bool has_finding(std::span<const Finding> findings, FindingKind kind);
 
 }  // namespace kg

@@ -168,6 +168,13 @@ struct CaseResult {
 constexpr std::string_view absent_fingerprint = "absent";
 constexpr std::string_view unknown_fingerprint = "unknown";
 
+// A file that has been seen with two fingerprints is unknown.
+inline void add_fingerprint(std::map<std::string, std::string>& loaded, const std::string& name,
+                            const std::string& fingerprint) {
+  std::string& recorded = loaded.try_emplace(name, fingerprint).first->second;
+  if (recorded != fingerprint) recorded = unknown_fingerprint;
+}
+
 struct KernelRecord {
   std::string spec;      // as written
   std::string language;  // "builtin", "library", "c", "c++", "cuda", "python"

@@ -176,10 +176,8 @@ Report merge_reports(std::vector<ReportFile> parts) {
     merged.created_at = std::min(merged.created_at, part.report.created_at);
     for (const auto& [key, kernel] : part.report.kernels) {
       auto& loaded = merged.kernels.try_emplace(key, kernel).first->second.loaded;
-      for (const auto& [name, fingerprint] : kernel.loaded) {
-        if (loaded.try_emplace(name, fingerprint).first->second != fingerprint)
-          loaded[name] = unknown_fingerprint;
-      }
+      for (const auto& [name, fingerprint] : kernel.loaded)
+        add_fingerprint(loaded, name, fingerprint);
     }
   }
   merged.incomplete_reasons = why_incomplete(parts);

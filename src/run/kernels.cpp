@@ -31,11 +31,6 @@ Loadable loadable_for(const Kernel& kernel) {
   return loadable;
 }
 
-KernelSpec without_params(KernelSpec spec) {
-  spec.params.clear();
-  return spec;
-}
-
 std::map<std::string, std::string> variable_digests(Variables env) {
   // These decide what a call will find when it loads more.
   for (const char* name : {"LD_LIBRARY_PATH", "PYTHONPATH"}) {
@@ -188,17 +183,17 @@ const Kernel& Kernels::get_original(const KernelSpec& spec, const KernelSpec& re
 }
 
 void Kernels::note_library_folders() {
-  for (auto& [loadable, code] : loaded_) {
+  for (const Kernel& kernel : kernels_) {
     // Nothing new can appear in an old revision, and shipped kernels open nothing.
-    const auto is_its_own = [&](const Kernel& kernel) { return kernel.loaded == &code; };
-    const auto kernel = std::ranges::find_if(kernels_, is_its_own);
-    if (kernel == kernels_.end() || kernel->resolved->old_tree != nullptr ||
-        kernel->record.language == "builtin")
+    if (kernel.loaded == nullptr || kernel.resolved->old_tree != nullptr ||
+        kernel.record.language == "builtin")
       continue;
-    std::vector<Path> folders = split_search_path(variable("LD_LIBRARY_PATH", loadable.env));
-    folders.insert(folders.end(), kernel->spec.path.begin(), kernel->spec.path.end());
-    folders.insert(folders.end(), {kernel->spec.folder, std::filesystem::current_path()});
-    for (const Path& folder : folders) code.add_library_folder(std::filesystem::absolute(folder));
+    std::vector<Path> folders =
+        split_search_path(variable("LD_LIBRARY_PATH", kernel.resolved->loadable.env));
+    folders.insert(folders.end(), kernel.spec.path.begin(), kernel.spec.path.end());
+    folders.insert(folders.end(), {kernel.spec.folder, std::filesystem::current_path()});
+    for (const Path& folder : folders)
+      kernel.loaded->add_library_folder(std::filesystem::absolute(folder));
   }
 }
 

@@ -78,10 +78,8 @@ std::string LoadedCode::name_of(const Path& path) const {
 
 std::map<std::string, std::string> LoadedCode::record() const {
   std::map<std::string, std::string> named = adopted_;
-  for (const auto& [path, fingerprint] : fingerprints_) {
-    const auto [entry, is_new] = named.try_emplace(name_of(path), fingerprint);
-    if (entry->second != fingerprint) entry->second = unknown_fingerprint;
-  }
+  for (const auto& [path, fingerprint] : fingerprints_)
+    add_fingerprint(named, name_of(path), fingerprint);
   return named;
 }
 

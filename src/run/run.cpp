@@ -128,9 +128,8 @@ void Run::read_earlier_results() {
   }
 }
 
-std::string Run::why_outdated(const Report& entry, const Case& one) {
+std::string Run::why_outdated(const Report& entry, const Case& one, const CaseResult& now) {
   const CaseResult& result = entry.cases.front();
-  const CaseResult now = runner_.describe(one);
   if (std::ranges::count(differing_names(entry.environment, heading_.environment),
                          "kernelgate_sha256") > 0)
     return "kernelgate has changed";
@@ -152,15 +151,17 @@ std::string Run::why_outdated(const Report& entry, const Case& one) {
 
 std::optional<CaseResult> Run::finished(const Case& one) {
   const auto [oldest, end] = earlier_.equal_range(one.id);
+  if (oldest == end) return std::nullopt;
+  const CaseResult now = runner_.describe(one);
   std::string latest_reason;
   for (auto next = end; next != oldest;) {
     const Report& entry = (--next)->second;
-    if (const std::string why = why_outdated(entry, one); !why.empty()) {
+    if (const std::string why = why_outdated(entry, one, now); !why.empty()) {
       if (latest_reason.empty()) latest_reason = why;
       continue;
     }
     CaseResult result = entry.cases.front();
-    result.repro = runner_.describe(one).repro;
+    result.repro = now.repro;
     for (const Kernel* kernel : runner_.kernels_of(one)) {
       if (kernel->loaded != nullptr) kernel->loaded->adopt(earlier_record(entry, *kernel)->loaded);
       if (kernel->role == "candidate") result.candidate.kernel = kernel->report_key;
@@ -170,7 +171,7 @@ std::optional<CaseResult> Run::finished(const Case& one) {
     environments_.push_back(&entry.environment);
     return result;
   }
-  if (!latest_reason.empty()) ++outdated_[latest_reason];
+  ++outdated_[latest_reason];
   return std::nullopt;
 }
 

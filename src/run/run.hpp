@@ -48,7 +48,7 @@ class Run {
 
  private:
   void read_earlier_results();
-  std::string why_outdated(const Report& entry, const Case& one);
+  std::string why_outdated(const Report& entry, const Case& one, const CaseResult& now);
   Report finish();
 
   RunHooks hooks_;

@@ -99,8 +99,7 @@ void withdraw_timings_of_wrong_sequences(Report& report) {
   }
   for (CaseResult& result : report.cases) {
     const bool is_evidence =
-        result.status == CaseStatus::failed ||
-        std::ranges::count(result.findings, FindingKind::slower, &Finding::kind) > 0;
+        result.status == CaseStatus::failed || has_finding(result.findings, FindingKind::slower);
     if (result.sequence && !is_evidence && wrong.contains(result.candidate.kernel))
       result.timing.reset();
   }
@@ -156,8 +155,8 @@ std::vector<Path> Runner::input_files() const {
   std::vector<KernelSpec> specs;
   for (const Case& one : cases_) {
     add(data_files(one));
-    for_each_kernel(one, [&](const char*, KernelSpec spec) {
-      spec.params.clear();
+    for_each_kernel(one, [&](const char*, const KernelSpec& given) {
+      KernelSpec spec = without_params(given);
       if (std::ranges::count(specs, spec) == 0)
         add(named_files(specs.emplace_back(std::move(spec))));
     });
@@ -263,8 +262,7 @@ void Runner::judge_and_time(const CaseContext& context, CaseResult& result) {
     result.timing = time_case(context, validation, alpha_);
   excuse_slowdown(findings);
   // An original that has failed may not have loaded all of its code.
-  const bool ran_both =
-      std::ranges::count(findings, FindingKind::original_unavailable, &Finding::kind) == 0;
+  const bool ran_both = !has_finding(findings, FindingKind::original_unavailable);
   if (ran_both && runs_same_code(one, validation)) {
     findings.push_back({.kind = FindingKind::same_kernel,
                         .severity = Severity::warning,

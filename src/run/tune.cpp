@@ -134,8 +134,8 @@ class Tuner {
     contender.results.clear();
     record.cases.clear();
     for (Case one : contender.cases) {
-      const std::string repro =
-          run.runner().describe(one).repro;  // which selects by the file's own id
+      // Before the id changes, since it selects by the file's own.
+      const std::string repro = run.runner().describe(one).repro;
       one.id = case_id(one.name, one.matrix_point.with(record.params));
       one.timing.enabled &= timed;
       CaseResult& result = contender.results.emplace_back(run_case(run, one));

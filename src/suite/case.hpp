@@ -26,6 +26,12 @@ struct KernelSpec {
   bool operator==(const KernelSpec&) const = default;
 };
 
+// Params change the call, not what is built or loaded.
+inline KernelSpec without_params(KernelSpec spec) {
+  spec.params.clear();
+  return spec;
+}
+
 enum class ClockKind : uint8_t { wall, device, graph };
 enum class CacheState : uint8_t { warm, cold };
 

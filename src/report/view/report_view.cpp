@@ -204,8 +204,7 @@ std::string timing_totals(const Report& report) {
 // A pass with no original says nothing of speed, and the summary must not let it seem to.
 std::string untimed_totals(const Report& report) {
   const auto lacks_original = [](const CaseResult& result) {
-    return std::ranges::count(result.findings, FindingKind::original_unavailable, &Finding::kind) >
-           0;
+    return has_finding(result.findings, FindingKind::original_unavailable);
   };
   const auto is_paired = [](const CaseResult& result) {
     return result.timing && result.timing->verdict;

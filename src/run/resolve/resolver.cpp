@@ -193,8 +193,7 @@ Resolver::Resolver(ResolveOptions options) : state_(new State{std::move(options)
 Resolver::~Resolver() = default;
 
 const ResolvedKernel& Resolver::resolve(const KernelSpec& spec, const Params& device) {
-  KernelSpec code = spec;
-  code.params.clear();  // they change the call, not what is loaded
+  const KernelSpec code = without_params(spec);
   try {
     return State::find_or_add(state_->resolved, code, device,
                               [&] { return state_->resolve(code, device); });

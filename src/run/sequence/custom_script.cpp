@@ -137,7 +137,7 @@ class CustomExaminer final : public Examiner {
     for (const Finding& finding : findings) {
       if (finding.severity == Severity::failure)
         throw locate(step, finding, got, reference, theirs);
-      if (std::ranges::count(warnings_, finding.kind, &Finding::kind) == 0)
+      if (!has_finding(warnings_, finding.kind))
         warnings_.push_back(Diverged(step, finding).finding);
     }
     // An output is insensitive only if it is so at every step.

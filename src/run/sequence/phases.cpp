@@ -89,8 +89,7 @@ class PhaseTimer {
     context_.kernels.pause_all();  // thread pools spin while they wait for more work
     Replay run = checked_run(candidate_.player, candidate_.examiner, setting_);
     std::vector<Finding>& findings = validation_.findings;
-    if (!run.same &&
-        std::ranges::count(findings, FindingKind::nondeterministic, &Finding::kind) == 0) {
+    if (!run.same && !has_finding(findings, FindingKind::nondeterministic)) {
       Finding varying = varying_result(context_.definition);
       if (varying.severity == Severity::failure)
         throw Diverged(candidate_.player.steps().back(), std::move(varying));

@@ -84,8 +84,7 @@ void Sampler::check(Ring& side, const SampleRequest& request) {
     trial.original = clone_all(result.outputs);
     return;
   }
-  const bool known =
-      std::ranges::count(validation_.findings, FindingKind::nondeterministic, &Finding::kind) > 0;
+  const bool known = has_finding(validation_.findings, FindingKind::nondeterministic);
   if (known) return;
   Finding differs = nondeterminism(context_.definition, trial, result.outputs);
   if (differs.severity == Severity::failure) abort_timing(side.role(), std::move(differs));

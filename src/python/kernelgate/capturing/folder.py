@@ -41,8 +41,8 @@ def _lines(content: Json) -> str:
     return "{\n" + ",\n".join(members) + "\n}\n"
 
 
-def _temporary_beside(path: Path) -> Path:
-    return path.with_name(f".{uuid.uuid4().hex}.tmp")
+def _temporary_in(folder: Path) -> Path:
+    return folder / f".{uuid.uuid4().hex}.tmp"
 
 
 class CaptureFolder:
@@ -57,7 +57,7 @@ class CaptureFolder:
         tensors = recording.tensors()
         records = {key: value.record() for key, value in tensors.items()}
         case = recording.case()
-        file = _temporary_beside(self.path / "call")
+        file = _temporary_in(self.path)
         try:
             digest = write_safetensors(file, tensors, recording.metadata())
         except BaseException:
@@ -76,7 +76,7 @@ class CaptureFolder:
                     renames[call.file] = self.path / self._add(index, call)
                 for path, content in index.files().items():
                     target = path.resolve()
-                    temporary = _temporary_beside(target)
+                    temporary = _temporary_in(target.parent)
                     renames[temporary] = target
                     temporary.write_text(_lines(content))
                     if target.exists():
