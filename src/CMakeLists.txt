@@ -14,7 +14,7 @@ function(kernelgate_library folder)
   target_link_libraries(kg_${folder} PUBLIC ${ARGN})
   # Most of the code to compile, and little of the time to run. Hot files are named below.
   set(header_owner base)
-  if(folder MATCHES "^(suite|report|run|cli)$")
+  if(NOT folder MATCHES "^(base|json|tensor|stats|model|ops|judge|device|worker)$")
     target_compile_options(kg_${folder} PRIVATE $<$<CONFIG:Release>:${KERNELGATE_COLD_FLAGS}>)
     set(header_owner suite) # newer compilers refuse a header precompiled at another level
   endif()
@@ -25,21 +25,32 @@ function(kernelgate_library folder)
   endif()
 endfunction()
 
-kernelgate_library(base fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto Threads::Threads)
-kernelgate_library(tensor kg_base hwy::hwy)
+kernelgate_library(base fmt::fmt OpenSSL::Crypto Threads::Threads)
+kernelgate_library(json kg_base nlohmann_json::nlohmann_json)
+kernelgate_library(tensor kg_json hwy::hwy)
 kernelgate_library(stats kg_base)
-kernelgate_library(ops kg_tensor Eigen3::Eigen)
+kernelgate_library(model kg_tensor kg_stats)
+kernelgate_library(ops kg_model Eigen3::Eigen)
 kernelgate_library(suite kg_ops)
 kernelgate_library(judge kg_ops)
-kernelgate_library(device kg_tensor ${CMAKE_DL_LIBS})
+kernelgate_library(device kg_model ${CMAKE_DL_LIBS})
 kernelgate_library(worker kg_device)
-kernelgate_library(report kg_judge kg_stats)
-kernelgate_library(run kg_report kg_suite kg_worker spdlog::spdlog)
-kernelgate_library(cli kg_run)
-include(report/embed.cmake)
+kernelgate_library(resolve kg_suite kg_worker spdlog::spdlog)
+kernelgate_library(exec kg_resolve)
+kernelgate_library(oracle kg_exec kg_judge)
+kernelgate_library(check kg_oracle)
+kernelgate_library(timing kg_check)
+kernelgate_library(report kg_judge)
+kernelgate_library(compare kg_report)
+kernelgate_library(render kg_compare)
+kernelgate_library(commands kg_timing kg_report)
+kernelgate_library(run kg_commands)
+target_link_libraries(kg_exec PUBLIC kg_run)
+kernelgate_library(cli kg_commands kg_render)
+include(base/embed.cmake)
 
 string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
-set_source_files_properties(run/environment.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(commands/environment.cpp PROPERTIES COMPILE_DEFINITIONS
   "KERNELGATE_VERSION=\"${PROJECT_VERSION}\";KERNELGATE_COMPILER=\"${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\";KERNELGATE_FLAGS=\"${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${build_type}}\"")
 
 add_executable(kernelgate cli/main.cpp)
@@ -74,7 +85,7 @@ endforeach()
 # Their plain loops are written for the compiler to turn into vector code.
 set_source_files_properties(tensor/convert.cpp tensor/fill.cpp ops/transport/loops.cpp
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math" SKIP_PRECOMPILE_HEADERS ON)
-set_source_files_properties(run/arena.cpp run/doctor/peaks.cpp
+set_source_files_properties(exec/arena.cpp commands/doctor/peaks.cpp
   PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 add_subdirectory(kernels)
 

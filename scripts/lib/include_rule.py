@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ORDER = [
-    *("abi", "base", "tensor", "stats", "ops", "suite"),
-    *("judge", "device", "worker", "report", "run", "cli"),
+    *("abi", "base", "json", "tensor", "stats", "model", "ops", "suite", "judge", "device"),
+    *("worker", "resolve", "exec", "oracle", "check", "timing", "report", "compare", "render"),
+    *("commands", "cli"),
 ]
 # The worker shares its process with a kernel, and the shipped kernels are ordinary plug-ins.
 ALLOWED = {folder: set(ORDER[: index + 1]) for index, folder in enumerate(ORDER)} | {
-    "worker": {"abi", "base", "tensor", "device", "worker"},
+    "worker": {"abi", "base", "tensor", "device", "worker", "model/finding.hpp"},
     "kernels": {"kernels"},
     "python": set(),
 }
@@ -24,7 +25,8 @@ def violations(path: Path) -> Iterator[str]:
         if not (match := INCLUDE.match(line)):
             continue
         folder = Path(match[1]).parts[0]
-        if folder == ".." or (folder in ALLOWED and folder not in ALLOWED.get(own, ())):
+        is_allowed = not {folder, match[1]}.isdisjoint(ALLOWED.get(own, ()))
+        if folder == ".." or (folder in ALLOWED and not is_allowed):
             yield f"{path}:{number}: {own}/ may not include {match[1]}"
 
 

@@ -3,8 +3,8 @@
 
 #include "base/text.hpp"
 #include "cli/result_files.hpp"
+#include "render/view/results_view.hpp"
 #include "report/summary.hpp"
-#include "report/view/results_view.hpp"
 
 namespace kg {
 namespace {

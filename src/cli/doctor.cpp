@@ -5,9 +5,9 @@
 
 #include "base/parallel.hpp"
 #include "cli/command.hpp"
-#include "run/doctor/checkup.hpp"
-#include "run/doctor/peaks.hpp"
-#include "run/environment.hpp"
+#include "commands/doctor/checkup.hpp"
+#include "commands/doctor/peaks.hpp"
+#include "commands/environment.hpp"
 
 namespace kg {
 namespace {

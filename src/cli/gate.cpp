@@ -1,7 +1,7 @@
 #include <memory>
 
 #include "cli/run_command.hpp"
-#include "run/sweep.hpp"
+#include "commands/sweep.hpp"
 
 namespace kg {
 

@@ -1,8 +1,8 @@
 #include <memory>
 
 #include "cli/result_files.hpp"
+#include "render/view/results_view.hpp"
 #include "report/summary.hpp"
-#include "report/view/results_view.hpp"
 
 namespace kg {
 

@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
-#include "run/resolve/former_files.hpp"
+#include "resolve/former_files.hpp"
 #include "suite/suite.hpp"
 
 namespace kg {

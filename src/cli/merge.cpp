@@ -1,10 +1,10 @@
 #include <memory>
 
 #include "cli/outputs.hpp"
+#include "render/view/report_view.hpp"
 #include "report/json.hpp"
 #include "report/shards.hpp"
 #include "report/summary.hpp"
-#include "report/view/report_view.hpp"
 
 namespace kg {
 

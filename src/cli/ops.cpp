@@ -6,6 +6,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "ops/registry.hpp"
 #include "suite/keys.hpp"
 #include "suite/op_catalog.hpp"
 

@@ -11,7 +11,7 @@
 #include "base/files.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
-#include "run/resolve/paths.hpp"
+#include "resolve/paths.hpp"
 
 namespace kg {
 namespace {

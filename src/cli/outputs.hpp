@@ -2,7 +2,7 @@
 
 #include "base/files.hpp"
 #include "cli/command.hpp"
-#include "report/render/formats.hpp"
+#include "render/formats.hpp"
 
 namespace kg {
 

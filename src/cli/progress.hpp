@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/runner.hpp"
+#include "commands/runner.hpp"
 
 namespace kg {
 

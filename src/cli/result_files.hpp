@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/outputs.hpp"
-#include "report/results/loader.hpp"
+#include "compare/results/loader.hpp"
 
 namespace kg {
 

@@ -7,8 +7,8 @@
 #include <set>
 
 #include "cli/progress.hpp"
+#include "render/view/report_view.hpp"
 #include "report/summary.hpp"
-#include "report/view/report_view.hpp"
 
 namespace kg {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "cli/outputs.hpp"
 #include "cli/run_flags.hpp"
-#include "run/run.hpp"
+#include "commands/run.hpp"
 
 namespace kg {
 

@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
-#include "run/resolve/former_files.hpp"
+#include "resolve/former_files.hpp"
 
 namespace kg {
 namespace {

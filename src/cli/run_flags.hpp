@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.hpp"
-#include "run/options.hpp"
+#include "exec/options.hpp"
 #include "suite/suite.hpp"
 
 namespace kg {

@@ -1,4 +1,4 @@
-#include "run/sweep.hpp"
+#include "commands/sweep.hpp"
 
 #include <memory>
 

@@ -1,4 +1,4 @@
-#include "run/tune.hpp"
+#include "commands/tune.hpp"
 
 #include <memory>
 

@@ -1,9 +1,9 @@
-#include "run/verify/verify.hpp"
+#include "commands/verify/verify.hpp"
 
 #include <memory>
 
 #include "cli/outputs.hpp"
-#include "report/view/verification_view.hpp"
+#include "render/view/verification_view.hpp"
 
 namespace kg {
 

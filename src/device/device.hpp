@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "base/finding.hpp"
 #include "base/params.hpp"
+#include "model/finding.hpp"
 
 namespace kg {
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "base/finding.hpp"
-#include "judge/metrics.hpp"
 #include "judge/pattern.hpp"
 #include "judge/rows.hpp"
 #include "judge/standard.hpp"
+#include "model/finding.hpp"
+#include "model/metrics.hpp"
 
 namespace kg {
 

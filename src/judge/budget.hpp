@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "ops/expected.hpp"
+#include "model/expected.hpp"
 #include "tensor/dtype.hpp"
 
 namespace kg {

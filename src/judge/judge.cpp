@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "judge/assessment.hpp"
 #include "ops/gradients.hpp"
+#include "ops/registry.hpp"
 
 namespace kg {
 

@@ -3,9 +3,9 @@
 #include <functional>
 #include <memory>
 
-#include "base/finding.hpp"
-#include "judge/metrics.hpp"
-#include "ops/op.hpp"
+#include "model/finding.hpp"
+#include "model/metrics.hpp"
+#include "model/op.hpp"
 
 namespace kg {
 

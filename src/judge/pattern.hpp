@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/finding.hpp"
-#include "ops/problem.hpp"
+#include "model/finding.hpp"
+#include "model/problem.hpp"
 
 namespace kg {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/op.hpp"
+#include "model/op.hpp"
 
 namespace kg {
 

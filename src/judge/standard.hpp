@@ -1,7 +1,7 @@
 #pragma once
 
 #include "judge/budget.hpp"
-#include "ops/problem.hpp"
+#include "model/problem.hpp"
 #include "tensor/difference.hpp"
 
 namespace kg {

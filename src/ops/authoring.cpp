@@ -46,22 +46,6 @@ TensorSpec output_tensor(std::string name, DType dtype, const Shape& shape,
   return spec;
 }
 
-void require_shape(const Problem& problem, std::string_view tensor, const Shape& shape) {
-  const Shape& actual = problem.tensor(tensor).layout.shape;
-  if (actual != shape) {
-    throw Error("[{}] expected {} to have shape {} but got {}", problem.op->name(), tensor,
-                to_string(shape), to_string(actual));
-  }
-}
-
-void require_floating(const Problem& problem, std::string_view tensor) {
-  const DType dtype = problem.tensor(tensor).layout.dtype;
-  if (!is_floating(dtype)) {
-    throw Error("[{}] expected {} to have a floating dtype but got {}", problem.op->name(), tensor,
-                name_of(dtype));
-  }
-}
-
 std::vector<double> read_row(const Tensor& tensor, int64_t row) {
   std::vector<double> values(tensor.shape().back());
   tensor.read(row * std::ssize(values), values);

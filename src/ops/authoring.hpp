@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/error.hpp"
-#include "ops/op.hpp"
 #include "ops/precision.hpp"
+#include "ops/probe.hpp"
 
 // What the files that define ops have in common.
 namespace kg {
@@ -22,10 +22,6 @@ TensorSpec input_tensor(std::string name, DType dtype, const Shape& shape,
                         std::vector<std::string> axes = {});
 TensorSpec output_tensor(std::string name, DType dtype, const Shape& shape,
                          std::vector<std::string> axes = {});
-
-// These throw Error.
-void require_shape(const Problem& problem, std::string_view tensor, const Shape& shape);
-void require_floating(const Problem& problem, std::string_view tensor);
 
 // One run along the last axis.
 std::vector<double> read_row(const Tensor& tensor, int64_t row);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/probe.hpp"
+
 namespace kg {
 namespace {
 

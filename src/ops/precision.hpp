@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "ops/expected.hpp"
-#include "ops/problem.hpp"
+#include "model/expected.hpp"
+#include "model/problem.hpp"
 
 namespace kg {
 

@@ -4,26 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "ops/problem.hpp"
+#include "model/op.hpp"
 
 namespace kg {
-
-// With new values and a new scalar, which every case gets, this makes 12 calls a side.
-constexpr size_t max_op_probes = 10;
-
-// Gives a probe's value for one element from a standard normal draw and the element's index.
-using ProbeRule = std::function<double(double draw, const Shape& index)>;
-
-struct ProbeEdit {
-  std::string tensor;
-  ProbeRule rule;
-};
-
-// Other values for the declared shape. Tensors that it does not edit keep the declared values.
-struct Probe {
-  std::string name;  // completes "with ...": "the last key dominant"
-  std::vector<ProbeEdit> edits;
-};
 
 // mean + deviation * draw.
 ProbeRule normal_rule(double mean, double deviation);

@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/op.hpp"
+#include "model/op.hpp"
+#include "ops/registry.hpp"
 
 namespace kg {
 

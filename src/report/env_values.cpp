@@ -4,8 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/secrets.hpp"
-#include "report/codec/node.hpp"
-#include "report/codec/writer.hpp"
+#include "json/node.hpp"
+#include "json/writer.hpp"
 #include "report/figures_digest.hpp"
 
 namespace kg {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/process.hpp"
-#include "report/model.hpp"
+#include "model/report.hpp"
 
 // Keeps the values of a case's `env` out of its result.
 namespace kg {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/safe_text.hpp"
 #include "base/sha256.hpp"
-#include "report/safe_text.hpp"
 
 namespace kg {
 namespace {

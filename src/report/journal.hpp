@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/files.hpp"
-#include "report/model.hpp"
+#include "model/report.hpp"
 
 // What a sweep or a tuning has finished so far: one line for each case, each a whole report of that
 // case alone. It is only ever appended to, so a kill or a full disk can tear nothing but the last

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/files.hpp"
-#include "report/codec/node.hpp"
-#include "report/model.hpp"
+#include "json/node.hpp"
+#include "model/report.hpp"
 
 namespace kg {
 

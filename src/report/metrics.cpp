@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "report/codec/node.hpp"
+#include "json/node.hpp"
 #include "report/facts.hpp"
 
 namespace kg {

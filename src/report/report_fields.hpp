@@ -1,8 +1,8 @@
 #pragma once
 
+#include "model/report.hpp"
 #include "report/codec/fields.hpp"
 #include "report/metrics.hpp"
-#include "report/model.hpp"
 #include "report/scaling.hpp"
 #include "report/summary.hpp"
 #include "report/tuning.hpp"

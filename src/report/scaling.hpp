@@ -1,6 +1,6 @@
 #pragma once
 
-#include "report/model.hpp"
+#include "model/report.hpp"
 
 namespace kg {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/files.hpp"
-#include "report/model.hpp"
+#include "model/report.hpp"
 
 namespace kg {
 

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "report/model.hpp"
+#include "model/report.hpp"
 
 namespace kg {
 

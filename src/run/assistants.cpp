@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "run/conditioning.hpp"
-#include "run/inputs.hpp"
+#include "oracle/conditioning.hpp"
+#include "oracle/inputs.hpp"
 
 namespace kg {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <stdexcept>
 
-#include "run/reference_calls.hpp"
+#include "model/case.hpp"
+#include "oracle/reference_calls.hpp"
 #include "run/side.hpp"
-#include "suite/case.hpp"
 
 // The untimed kernels that a case may name. They get row-major tensors, in workers of their own.
 namespace kg {

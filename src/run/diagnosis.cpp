@@ -8,7 +8,8 @@
 #include <thread>
 
 #include "judge/pattern.hpp"
-#include "run/inputs.hpp"
+#include "ops/registry.hpp"
+#include "oracle/inputs.hpp"
 #include "tensor/difference.hpp"
 
 namespace kg {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "report/model.hpp"
-#include "suite/case.hpp"
+#include "model/case.hpp"
+#include "model/report.hpp"
 
 // How a case's findings become its status.
 namespace kg {

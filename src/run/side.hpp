@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/kernels.hpp"
+#include "exec/kernels.hpp"
 
 namespace kg {
 

@@ -1,5 +1,6 @@
 #include "run/trial.hpp"
 
+#include "ops/registry.hpp"
 #include "run/assistants.hpp"
 
 namespace kg {

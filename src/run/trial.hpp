@@ -1,9 +1,9 @@
 #pragma once
 
 #include "judge/judge.hpp"
-#include "run/reference_calls.hpp"
+#include "model/case.hpp"
+#include "oracle/reference_calls.hpp"
 #include "run/side.hpp"
-#include "suite/case.hpp"
 
 namespace kg {
 

@@ -6,9 +6,10 @@
 
 #include "base/error.hpp"
 #include "ops/gradients.hpp"
+#include "ops/probe.hpp"
+#include "oracle/inputs.hpp"
 #include "run/assistants.hpp"
 #include "run/diagnosis.hpp"
-#include "run/inputs.hpp"
 
 namespace kg {
 namespace {

@@ -1,6 +1,6 @@
 #include "suite/case_builder.hpp"
 
-#include "ops/op.hpp"
+#include "model/op.hpp"
 #include "suite/op_catalog.hpp"
 #include "suite/tensor_builder.hpp"
 

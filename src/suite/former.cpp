@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "ops/op.hpp"
+#include "model/op.hpp"
+#include "ops/registry.hpp"
 #include "suite/expansion.hpp"
 #include "suite/limits.hpp"
 #include "suite/overrides.hpp"

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/gradients.hpp"
+#include "ops/registry.hpp"
 #include "suite/op_catalog.hpp"
 
 namespace kg {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "base/json_text.hpp"
 #include "base/params.hpp"
+#include "json/text.hpp"
 
 namespace kg {
 

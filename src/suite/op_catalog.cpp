@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "ops/registry.hpp"
 #include "suite/node.hpp"
 
 namespace kg {

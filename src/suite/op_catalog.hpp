@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "ops/op.hpp"
+#include "model/op.hpp"
 
 namespace kg {
 

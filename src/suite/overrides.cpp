@@ -1,6 +1,7 @@
 #include "suite/overrides.hpp"
 
 #include "base/text.hpp"
+#include "ops/registry.hpp"
 #include "suite/expression.hpp"
 #include "suite/op_catalog.hpp"
 

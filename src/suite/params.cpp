@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "ops/registry.hpp"
 #include "suite/expression.hpp"
 #include "suite/limits.hpp"
 #include "suite/op_catalog.hpp"

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/decoder.hpp"
+#include "ops/registry.hpp"
 #include "suite/keys.hpp"
 #include "suite/params.hpp"
 

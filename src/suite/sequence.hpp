@@ -1,6 +1,6 @@
 #pragma once
 
-#include "suite/case.hpp"
+#include "model/case.hpp"
 
 // Cases in which one kernel is called many times, with state carried in its `inout` tensors.
 namespace kg {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/registry.hpp"
 #include "suite/expression.hpp"
 #include "suite/keys.hpp"
 #include "suite/limits.hpp"

@@ -3,7 +3,7 @@
 #include <functional>
 #include <span>
 
-#include "suite/case.hpp"
+#include "model/case.hpp"
 
 namespace kg {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/registry.hpp"
 #include "suite/gradient_tensors.hpp"
 #include "suite/keys.hpp"
 #include "suite/params.hpp"

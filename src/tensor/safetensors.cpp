@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
-#include "base/json_text.hpp"
+#include "json/text.hpp"
 #include "tensor/limits.hpp"
 #include "tensor/stored_tensor.hpp"
 

@@ -5,9 +5,9 @@
 #include <tuple>
 #include <variant>
 
-#include "base/finding.hpp"
 #include "base/params.hpp"
 #include "device/device.hpp"
+#include "model/finding.hpp"
 #include "tensor/layout.hpp"
 
 // What the driver and a worker say to each other. Each request gets one reply. `fields` lists what

@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
-#include "base/json_cleanup.hpp"
-#include "base/json_text.hpp"
 #include "fuzz.hpp"
+#include "json/cleanup.hpp"
+#include "json/text.hpp"
 
 void kg::fuzz(std::string_view input) {
   const std::string strict = to_strict_json(input);

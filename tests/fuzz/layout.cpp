@@ -1,7 +1,7 @@
+#include "compare/results/file_layout.hpp"
 #include "fuzz.hpp"
-#include "report/render/formats.hpp"
-#include "report/results/file_layout.hpp"
-#include "report/view/results_view.hpp"
+#include "render/formats.hpp"
+#include "render/view/results_view.hpp"
 
 // The input is one object: a "layout", and an "old" and a "new" file to read with it.
 void kg::fuzz(std::string_view input) {

@@ -1,4 +1,4 @@
-#include "run/timing/figures.hpp"
+#include "timing/figures.hpp"
 
 #include <gtest/gtest.h>
 

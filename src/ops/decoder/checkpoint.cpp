@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "base/json_text.hpp"
+#include "json/text.hpp"
 #include "tensor/slice.hpp"
 
 namespace kg {

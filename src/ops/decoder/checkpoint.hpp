@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/problem.hpp"
+#include "model/problem.hpp"
 
 namespace kg {
 

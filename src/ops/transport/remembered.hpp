@@ -4,7 +4,7 @@
 #include <memory>
 #include <mutex>
 
-#include "ops/problem.hpp"
+#include "model/problem.hpp"
 #include "tensor/tensor.hpp"
 
 namespace kg {

@@ -3,8 +3,8 @@
 #include <span>
 #include <utility>
 
+#include "json/node.hpp"
 #include "report/codec/fields.hpp"
-#include "report/codec/node.hpp"
 #include "stats/paired.hpp"
 
 namespace kg::codec {

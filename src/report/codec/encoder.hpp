@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/params.hpp"
+#include "json/writer.hpp"
 #include "report/codec/fields.hpp"
-#include "report/codec/writer.hpp"
 #include "stats/paired.hpp"
 
 namespace kg::codec {

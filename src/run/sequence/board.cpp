@@ -3,8 +3,8 @@
 #include "base/memory.hpp"
 #include "ops/decoder.hpp"
 #include "ops/decoder/checkpoint.hpp"
+#include "oracle/inputs.hpp"
 #include "run/assistants.hpp"
-#include "run/inputs.hpp"
 #include "tensor/slice.hpp"
 
 namespace kg {

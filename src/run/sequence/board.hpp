@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/arena.hpp"
+#include "exec/arena.hpp"
 #include "run/trial.hpp"
 
 namespace kg {

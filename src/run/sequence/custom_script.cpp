@@ -4,8 +4,9 @@
 #include "base/random.hpp"
 #include "judge/rows.hpp"
 #include "judge/standard.hpp"
+#include "ops/probe.hpp"
+#include "oracle/inputs.hpp"
 #include "run/assistants.hpp"
-#include "run/inputs.hpp"
 #include "run/sequence/examiner.hpp"
 #include "tensor/slice.hpp"
 

@@ -8,9 +8,9 @@
 
 #include "base/clock.hpp"
 #include "base/random.hpp"
-#include "run/timing/figures.hpp"
-#include "run/timing/pinning.hpp"
-#include "run/timing/rounds.hpp"
+#include "timing/figures.hpp"
+#include "timing/pinning.hpp"
+#include "timing/rounds.hpp"
 
 namespace kg {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "exec/saved_case.hpp"
 #include "ops/decoder.hpp"
+#include "oracle/records.hpp"
 #include "run/assistants.hpp"
-#include "run/records.hpp"
-#include "run/saved_case.hpp"
 #include "run/sequence/decoder_script.hpp"
 #include "run/sequence/outcome.hpp"
 #include "run/sequence/phases.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "judge/metrics.hpp"
 #include "judge/standard.hpp"
+#include "model/metrics.hpp"
 #include "ops/decoder/transcript.hpp"
 
 namespace kg {

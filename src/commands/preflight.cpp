@@ -1,0 +1,52 @@
+#include "commands/preflight.hpp"
+
+#include "base/text.hpp"
+#include "model/op.hpp"
+#include "ops/decoder.hpp"
+#include "ops/registry.hpp"
+#include "oracle/inputs.hpp"
+#include "resolve/paths.hpp"
+#include "suite/sequence.hpp"
+
+namespace kg {
+
+void check_declared_indices(const Case& one) {
+  if (one.expect_error || one.generate || is_sequence(one) || is_custom(*one.problem.op)) return;
+  constexpr int64_t most_elements = 1 << 20;
+  Problem indices = one.problem;
+  std::erase_if(indices.tensors, [](const TensorSpec& spec) {
+    const DType dtype = spec.layout.dtype;
+    return !spec.is_read() || is_floating(dtype) || dtype == DType::boolean ||
+           spec.layout.count() > most_elements;
+  });
+  if (!indices.tensors.empty())
+    one.problem.op->check_values(one.problem, declared_inputs(indices, one.seed));
+}
+
+std::vector<Path> data_files(const Case& one) {
+  std::vector<Path> files;
+  for (const TensorSpec& spec : one.problem.tensors) {
+    if (spec.file) files.push_back(spec.file->path);
+  }
+  for (Path& file : decoder_files(one.problem)) files.push_back(std::move(file));
+  return files;
+}
+
+std::vector<Path> named_files(const KernelSpec& spec) {
+  std::vector<Path> files = spec.files;
+  files.push_back(spec.folder / spec.text.substr(0, spec.text.rfind(':')));
+  map_flag_paths(spec.flags, spec.folder,
+                 [&](const Path& path) { return files.emplace_back(path); });
+  for (const std::string& word : split(spec.build, ' ')) files.push_back(spec.folder / word);
+  return files;
+}
+
+std::vector<Path> source_files(const Kernel& kernel) {
+  std::vector<Path> files;
+  files.reserve(kernel.record.sources.size());
+  for (const auto& source : kernel.record.sources)
+    files.push_back(kernel.spec.folder / source.first);
+  return files;
+}
+
+}  // namespace kg

@@ -1,0 +1,78 @@
+#include "commands/sweep.hpp"
+
+#include <algorithm>
+
+#include "base/sha256.hpp"
+#include "report/shards.hpp"
+
+namespace kg {
+namespace {
+
+Shard described(Shard shard, Runner& runner, std::span<const Case> cases) {
+  std::string digests;
+  for (const Case& one : cases) digests += runner.describe(one).case_sha256;
+  shard.suite_sha256 = sha256(digests);
+  shard.suite_size = std::ssize(cases);
+  return shard;
+}
+
+// A case that is not selected may have a kernel that does not build, and that is no error here.
+std::optional<CaseResult> unselected_result(Run& run, const Case& one) {
+  try {
+    std::optional<CaseResult> result = run.finished(one);
+    if (result) run.runner().add_files(one, run.report());
+    return result;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+struct Step {
+  const Case* definition;
+  std::optional<CaseResult> result;
+};
+
+std::vector<Step> plan(Run& run, std::span<const Case> cases, const SweepOptions& options) {
+  std::vector<Step> steps;
+  for (size_t i = 0; i < cases.size(); ++i) {
+    if (!options.shard || shard_of(i, options.shard->count) == options.shard->index)
+      steps.push_back({&cases[i], run.finished(cases[i])});
+  }
+  run.explain_resuming(
+      std::ranges::count_if(steps, [](const Step& step) { return step.result.has_value(); }),
+      steps.size());
+  // A shard must hold its share of the selection and no more.
+  if (options.whole_suite.empty() || options.shard || steps.empty()) return steps;
+  std::vector<Step> all;
+  auto next = steps.begin();
+  for (const Case& one : options.whole_suite) {
+    if (next != steps.end() && next->definition->id == one.id) {
+      all.push_back(std::move(*next++));
+    } else if (auto result = unselected_result(run, one)) {
+      all.push_back({&one, std::move(result)});
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
+Report sweep(const std::string& command, const RunOptions& options, std::span<const Case> cases,
+             const SweepOptions& sweep, const RunHooks& hooks) {
+  Run run(command, options, cases, hooks);
+  Report& report = run.report();
+  if (sweep.shard) report.shard = described(*sweep.shard, run.runner(), cases);
+  if (sweep.shard && cases.empty()) report.incomplete_reasons.emplace_back("no case is selected");
+  return run.complete([&] {
+    std::vector<Step> steps = plan(run, cases, sweep);
+    const size_t total =
+        std::ranges::count_if(steps, [](const Step& step) { return !step.result; });
+    size_t done = 0;
+    for (auto& [one, result] : steps) {
+      if (!result) hooks.on_progress(done++, total, one->id);
+      report.cases.push_back(result ? std::move(*result) : run.run(*one));
+    }
+  });
+}
+
+}  // namespace kg

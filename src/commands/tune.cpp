@@ -1,0 +1,221 @@
+#include "commands/tune.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+#include "model/op.hpp"
+#include "ops/registry.hpp"
+#include "report/facts.hpp"
+#include "report/tuning.hpp"
+#include "run/findings.hpp"
+#include "suite/case_builder.hpp"
+#include "suite/sequence.hpp"
+#include "suite/tuning.hpp"
+
+namespace kg {
+namespace {
+
+// One setting, on every tuning case.
+struct Contender {
+  TunedSetting record;
+  std::vector<Case> cases;
+  std::vector<CaseResult> results;
+};
+
+// Layout and weights do not make a new input. A custom op's params may be all that it reads.
+std::string digest_of_inputs(Runner& runner, const Case& one, const Params& tuned) {
+  std::string text;
+  for (const auto& [name, tensor] : runner.varying_inputs(one))
+    text += fmt::format("{} {}\n", name, sha256(tensor));
+  const auto varies = [](const TensorSpec& spec) { return spec.is_read() && !spec.constant; };
+  // It cannot run here, so nothing shows that it repeats another.
+  if (text.empty() && std::ranges::any_of(one.problem.tensors, varies)) return one.id;
+  if (!text.empty() && !is_custom(*one.problem.op)) return text;
+  return text + to_string(one.problem.params.with(one.candidate.params).with(tuned));
+}
+
+void refuse_repeated_inputs(Runner& runner, const TuningPlan& plan) {
+  if (plan.held_out.empty()) return;
+  std::map<std::string, const Case*> tuned_on;
+  for (const Case& one : plan.tuning)
+    tuned_on.emplace(digest_of_inputs(runner, one, plan.settings.front()), &one);
+  for (const Case& one : plan.held_out) {
+    const auto twin = tuned_on.find(digest_of_inputs(runner, one, plan.settings.front()));
+    if (twin == tuned_on.end()) continue;
+    throw Error(
+        "{}: the held-out case {} has inputs identical to those of the tuning case {}, so it would "
+        "confirm nothing; give it other sizes, other values or another seed",
+        one.file.string(), one.id, twin->second->id);
+  }
+}
+
+// Before any setting is run, which may take minutes.
+void refuse_unknown_phase(const Criterion& criterion, const TuningPlan& plan) {
+  for (const Case& one : plan.tuning) {
+    if (criterion.phase().empty() || !is_sequence(one) || one.expect_error) continue;
+    std::vector<std::string> phases;
+    for (const Stage& stage : stages_of(one, one.candidate)) phases.push_back(stage.phase);
+    phases.emplace_back(total_phase);
+    if (std::ranges::count(phases, criterion.phase()) > 0) continue;
+    throw Error("{}: case {} has no phase {} to tune by; it has {}", one.file.string(), one.id,
+                criterion.phase(), join(phases, ", "));
+  }
+}
+
+bool is_unsupported(const CaseResult& result) {
+  return result.candidate.refusal == unsupported_refusal;
+}
+
+bool may_be_slower(const CaseResult& result) {
+  return result.timing && (result.timing->verdict == TimingVerdict::inconclusive ||
+                           result.timing->verdict == TimingVerdict::slower);
+}
+
+// To be slow, or unsupported, is how a setting loses, and no fault of the kernel.
+void excuse(CaseResult& result) {
+  const bool unsupported = is_unsupported(result);
+  for (Finding& finding : result.findings) {
+    if (finding.kind == FindingKind::slower ||
+        (unsupported && finding.kind == FindingKind::kernel_error))
+      finding.severity = Severity::warning;
+  }
+  if (unsupported) result.skip_reason = "the candidate does not support this setting";
+  settle_status(result, {});
+}
+
+class Tuner {
+ public:
+  Tuner(const RunOptions& options, const TuningPlan& plan, Criterion criterion,
+        const RunHooks& hooks)
+      : options_(options), plan_(plan), criterion_(std::move(criterion)), hooks_(hooks) {
+    for (const Params& setting : plan.settings) {
+      Contender& contender = contenders_.emplace_back(Contender{{setting}});
+      for (const Case& one : plan.tuning) contender.cases.push_back(with_setting(one, setting));
+      all_.insert(all_.end(), contender.cases.begin(), contender.cases.end());
+    }
+    steps_ = 2 * all_.size() + plan.held_out.size();
+    for (const Case& one : plan.held_out) all_.push_back(with_setting(one, plan.settings.front()));
+  }
+
+  Report run() {
+    refuse_unknown_phase(criterion_, plan_);
+    Run run("tune", options_, all_, hooks_);
+    return run.complete([&] { add_cases(run); });
+  }
+
+ private:
+  void add_cases(Run& run) {
+    refuse_repeated_inputs(run.runner(), plan_);
+    for (Contender& contender : contenders_) try_out(run, contender, false);
+    for (Contender& contender : contenders_) time(run, contender);
+
+    Report& report = run.report();
+    Tuning& tuning = report.tuning.emplace(Tuning{criterion_.name(), criterion_.rule()});
+    for (const Contender& contender : contenders_) tuning.settings.push_back(contender.record);
+    tuning.choice = choose(tuning.settings, criterion_);
+    for (Contender& contender : contenders_) take_results(contender, report);
+    if (tuning.choice) confirm(run, report);
+    if (!tuning.choice) report.incomplete_reasons.emplace_back("no setting could be chosen");
+    if (hooks_.resume) spdlog::info("resumed: {} of {} steps were done already", kept_, steps_);
+  }
+
+  CaseResult run_case(Run& run, const Case& one) {
+    hooks_.on_progress(done_++, steps_, one.id);
+    std::optional<CaseResult> kept = run.finished(one);
+    kept_ += kept ? 1 : 0;
+    return kept ? std::move(*kept) : run.run(one);
+  }
+
+  void try_out(Run& run, Contender& contender, bool timed) {
+    TunedSetting& record = contender.record;
+    contender.results.clear();
+    record.cases.clear();
+    for (Case one : contender.cases) {
+      // Before the id changes, since it selects by the file's own.
+      const std::string repro = run.runner().describe(one).repro;
+      one.id = case_id(one.name, one.matrix_point.with(record.params));
+      one.timing.enabled &= timed;
+      CaseResult& result = contender.results.emplace_back(run_case(run, one));
+      result.repro = repro;
+      record.cases.push_back(result.id);
+      if (record.rejected.empty()) record.rejected = objection(one, result);
+    }
+  }
+
+  void time(Run& run, Contender& contender) {
+    TunedSetting& record = contender.record;
+    if (!record.rejected.empty() || !options_.timing) {
+      done_ += contender.cases.size();
+      return;
+    }
+    // Timed calls are checked against validated outputs, which are too large to keep for all.
+    try_out(run, contender, true);
+    if (record.rejected.empty()) {
+      record.score = criterion_.score(contender.results);
+    } else {
+      for (CaseResult& result : contender.results) result.timing.reset();
+    }
+  }
+
+  // With nothing held out, the tuning cases are all that can show the choice to be slower.
+  void take_results(Contender& contender, Report& report) const {
+    const std::optional<Params>& choice = report.tuning.value().choice;
+    const bool answers = !choice || (plan_.held_out.empty() && contender.record.params == *choice);
+    for (CaseResult& result : contender.results) {
+      if (!answers) excuse(result);
+      report.cases.push_back(std::move(result));
+    }
+  }
+
+  void confirm(Run& run, Report& report) {
+    Tuning& tuning = report.tuning.value();
+    tuning.confirmed = !plan_.held_out.empty();
+    for (const Case& one : plan_.held_out) {
+      const CaseResult& result =
+          report.cases.emplace_back(run_case(run, with_setting(one, tuning.choice.value())));
+      tuning.held_out.push_back(result.id);
+      tuning.confirmed &= confirms(one, result);
+    }
+  }
+
+  const RunOptions& options_;
+  const TuningPlan& plan_;
+  Criterion criterion_;
+  const RunHooks& hooks_;
+  std::vector<Contender> contenders_;
+  std::vector<Case> all_;  // what may be timed, which shares the chance of a false verdict
+  size_t steps_ = 0;
+  size_t done_ = 0;
+  size_t kept_ = 0;
+};
+
+}  // namespace
+
+std::string objection(const Case& one, const CaseResult& result) {
+  if (is_unsupported(result)) return "unsupported";
+  for (const Finding& finding : result.findings) {
+    if (finding.kind == FindingKind::slower || finding.kind == FindingKind::inconclusive) continue;
+    const bool known = one.known_failure && one.known_failure->kind == finding.kind &&
+                       finding.kernel == "candidate";
+    if (known || finding.severity == Severity::failure) return std::string(name_of(finding.kind));
+  }
+  return result.skip_reason.empty() ? "" : "not judged";
+}
+
+bool confirms(const Case& one, const CaseResult& result) {
+  return result.status == CaseStatus::passed && objection(one, result).empty() &&
+         !may_be_slower(result);
+}
+
+Report tune(const RunOptions& options, std::span<const Case> cases, const std::string& criterion,
+            const RunHooks& hooks) {
+  const TuningPlan plan = plan_tuning(cases);
+  return Tuner(options, plan, Criterion(criterion.empty() ? plan.criterion : criterion), hooks)
+      .run();
+}
+
+}  // namespace kg

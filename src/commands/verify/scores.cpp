@@ -1,0 +1,54 @@
+// For a report that another version of the method scored: tells what can be recomputed, since it
+// follows from the tensors alone, from what depends on that version's budgets.
+#include <algorithm>
+#include <set>
+
+#include "commands/verify/steps.hpp"
+
+namespace kg {
+namespace {
+
+// With a sample, the method has also chosen which further rows to check.
+bool needs_no_budget(const OutputMetrics& metrics) {
+  return (metrics.decided_by == "tolerance" || metrics.decided_by == "exact") &&
+         metrics.rows_sampled.empty();
+}
+
+OutputMetrics with_distances_from(const OutputMetrics& now, OutputMetrics reported) {
+  if (now.bitwise_equal) reported.bitwise_equal = now.bitwise_equal;
+  for (const auto which :
+       {&OutputMetrics::candidate_vs_original, &OutputMetrics::candidate_vs_fp64_sample,
+        &OutputMetrics::original_vs_fp64_sample}) {
+    std::optional<Comparison>& kept = reported.*which;
+    const std::optional<Comparison>& measured = now.*which;
+    if (!kept || !measured) continue;
+    kept->allclose = measured->allclose;
+    kept->rtol = measured->rtol;
+    kept->atol = measured->atol;
+    kept->relative_l2 = measured->relative_l2;
+    kept->max_abs = measured->max_abs;
+    if (reported.rows_sampled.empty()) kept->finite = measured->finite;
+  }
+  return reported;
+}
+
+}  // namespace
+
+void keep_reported_scores(const CaseResult& reported, Judgement& judgement) {
+  std::set<std::string> scored;
+  for (const OutputRecord& output : reported.outputs) {
+    OutputMetrics& now = judgement.metrics[output.name];
+    if (!reported.sequence && needs_no_budget(now)) continue;
+    scored.insert(output.name);
+    now = with_distances_from(now, output.metrics);
+  }
+  const auto is_scored = [&](const Finding& finding) {
+    return reported.sequence || scored.contains(finding.output);
+  };
+  std::erase_if(judgement.findings, is_scored);
+  for (const Finding& finding : reported.findings) {
+    if (is_scored(finding) && follows_from_tensors(finding)) judgement.findings.push_back(finding);
+  }
+}
+
+}  // namespace kg

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "compare/results/results.hpp"
+
+namespace kg {
+
+// Roughly from the gravest to the most welcome.
+enum class ChangeKind : uint8_t {
+  newly_failing,
+  verdict_failed,
+  error_grew,
+  speedup_dropped,
+  time_worse,
+  memory_grew,
+  score_worse,
+  removed,
+  newly_skipped,
+  measure_removed,
+  digest_changed,
+  value_changed,
+  metric_changed,
+  added,
+  newly_passing,
+  verdict_passed,
+  error_shrank,
+  speedup_rose,
+  time_better,
+  memory_shrank,
+  score_better,
+};
+
+std::span<const std::string> change_kind_names();
+const std::string& name_of(ChangeKind kind);
+inline bool is_improvement(ChangeKind kind) { return kind >= ChangeKind::newly_passing; }
+
+// In one measure, or in the whole case when both are null. It points into the two result sets.
+struct Change {
+  ChangeKind kind = ChangeKind::added;
+  bool regression = false;
+  const Measure* before = nullptr;
+  const Measure* after = nullptr;
+  double factor = 1;  // how many times worse or better, to rank changes of one kind
+
+  const Measure* measure() const { return after != nullptr ? after : before; }
+};
+
+struct DiffOptions {
+  bool unpaired_timing = false;
+  std::optional<double> max_slowdown;  // percent
+  double max_error_growth = 2;         // a factor
+  std::vector<ChangeKind> fail_on;
+};
+
+// None when they are the same, or within noise of each other.
+std::optional<Change> compare_measures(const Measure& before, const Measure& after,
+                                       const DiffOptions& options);
+
+}  // namespace kg

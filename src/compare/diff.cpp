@@ -1,0 +1,160 @@
+#include "compare/diff.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <tuple>
+#include <unordered_map>
+
+#include "report/facts.hpp"
+
+namespace kg {
+namespace {
+
+// Calls visit(old, new) for each name in either list, with null for the side that lacks it.
+template <typename T>
+void match_up(const std::vector<T>& before, const std::vector<T>& after, std::string T::*name,
+              const auto& visit) {
+  if (std::ranges::equal(before, after, {}, name, name)) {
+    for (size_t i = 0; i < after.size(); ++i) visit(&before[i], &after[i]);
+    return;
+  }
+  const T* const none = nullptr;
+  std::unordered_map<std::string_view, const T*> unmatched;
+  for (const T& item : before) unmatched.emplace(item.*name, &item);
+  for (const T& item : after) {
+    const auto match = unmatched.extract(item.*name);
+    visit(match ? match.mapped() : none, &item);
+  }
+  for (const T& item : before) {
+    if (unmatched.contains(item.*name)) visit(&item, none);
+  }
+}
+
+auto rank_of(const Change& change) {
+  return std::tuple(!change.regression, change.kind, -change.factor);
+}
+
+std::vector<Change> changes_of_status(const ResultRow* before, const ResultRow* after) {
+  if (after == nullptr) return {{ChangeKind::removed}};
+  const bool fails = after->status == CaseStatus::failed;
+  if (before == nullptr) {
+    if (fails) return {{ChangeKind::newly_failing, true}, {ChangeKind::added}};
+    return {{ChangeKind::added}};
+  }
+  if (before->status == after->status) return {};
+  if (fails) return {{ChangeKind::newly_failing, true}};
+  const bool passes = after->status == CaseStatus::passed;
+  return {{passes ? ChangeKind::newly_passing : ChangeKind::newly_skipped}};
+}
+
+// Figures come and go with --no-timing and the like, but a check that vanished is news.
+bool is_check(const Measure& measure) {
+  const MeasureKind kind = measure.rules.kind;
+  return !measure.rules.advisory &&
+         (is_text(kind) || kind == MeasureKind::verdict || kind == MeasureKind::metric);
+}
+
+void add_changes_of_measures(CaseDiff& diff, const DiffOptions& options) {
+  const bool same_status = diff.before->status == diff.after->status;
+  const auto compare = [&](const Measure* before, const Measure* after) {
+    if (before != nullptr && after != nullptr) {
+      // Once the status has changed, only what explains it is worth a line.
+      if (!same_status && (after->rules.advisory || after->rules.kind == MeasureKind::exact))
+        return;
+      if (const auto change = compare_measures(*before, *after, options)) {
+        diff.changes.push_back(*change);
+      }
+    } else if (same_status && before != nullptr && is_check(*before)) {
+      diff.changes.push_back({ChangeKind::measure_removed, false, before, nullptr});
+    } else if (same_status && after != nullptr && after->rules.kind == MeasureKind::exact) {
+      diff.changes.push_back({ChangeKind::value_changed, false, nullptr, after});
+    }
+  };
+  match_up(diff.before->measures, diff.after->measures, &Measure::name, compare);
+}
+
+CaseDiff diff_case(const ResultRow* before, const ResultRow* after, const DiffOptions& options) {
+  CaseDiff diff{before, after, changes_of_status(before, after)};
+  if (before != nullptr && after != nullptr) add_changes_of_measures(diff, options);
+  for (Change& change : diff.changes) {
+    change.regression |= std::ranges::count(options.fail_on, change.kind) > 0;
+  }
+  std::ranges::stable_sort(diff.changes, {}, rank_of);
+  return diff;
+}
+
+std::vector<EnvironmentChange> diff_environment(const Params& before, const Params& after) {
+  const auto value_in = [](const Params& params, const std::string& name) {
+    const auto found = params.find(name);
+    return found == params.end() ? std::nullopt : std::optional(found->second);
+  };
+  std::vector<EnvironmentChange> changes;
+  for (const std::string& name : differing_names(before, after))
+    changes.push_back({name, value_in(before, name), value_in(after, name)});
+  return changes;
+}
+
+// The files and variables behind each kernel that both sets have.
+Params kernel_facts(const ResultSet& results, const ResultSet& other) {
+  Params facts;
+  for (const auto& [key, kernel] : results.kernels) {
+    const auto twin = other.kernels.find(key);
+    if (twin == other.kernels.end()) continue;
+    const auto add = [&](std::string_view group, const std::string& name,
+                         const std::string& value) {
+      facts[fmt::format("kernels.{}.{}.{}", key, group, name)] = value;
+    };
+    for (const auto& [name, digest] : kernel.sources) add("sources", name, digest);
+    for (const auto& [name, digest] : kernel.env) add("env", name, digest);
+    if (twin->second.loaded.empty()) continue;  // it was not recorded
+    for (const auto& [name, fingerprint] : kernel.loaded) {
+      if (fingerprint != absent_fingerprint && !kernel.sources.contains(name))
+        add("loaded", name, fingerprint);
+    }
+  }
+  return facts;
+}
+
+std::vector<std::string> why_incomplete(const Diff& diff) {
+  const auto in_both = [](const CaseDiff& one) { return one.before && one.after; };
+  if (diff.unchanged.empty() && std::ranges::none_of(diff.changed, in_both)) {
+    return {"the two files have no case in common"};
+  }
+  const auto lost = [](const CaseDiff& one) {
+    const ChangeKind kind = one.changes.front().kind;
+    return kind == ChangeKind::removed || kind == ChangeKind::newly_skipped;
+  };
+  std::vector<std::string> reasons;
+  if (std::ranges::none_of(diff.changed, lost)) return reasons;
+  for (const std::string& reason : diff.after->incomplete_reasons) {
+    reasons.push_back("the new report is incomplete: " + reason);
+  }
+  return reasons;
+}
+
+}  // namespace
+
+Diff diff_results(const ResultSet& before, const ResultSet& after, const DiffOptions& options) {
+  Diff diff{&before, &after, options};
+  match_up(before.rows, after.rows, &ResultRow::id,
+           [&](const ResultRow* old, const ResultRow* now) {
+             CaseDiff one = diff_case(old, now, options);
+             if (one.changes.empty()) {
+               diff.unchanged.push_back(now);
+             } else {
+               diff.changed.push_back(std::move(one));
+             }
+           });
+  std::ranges::sort(diff.changed, {}, [](const CaseDiff& one) {
+    return std::pair(rank_of(one.changes.front()), std::string_view(one.row().id));
+  });
+  diff.environment = diff_environment(before.environment.with(kernel_facts(before, after)),
+                                      after.environment.with(kernel_facts(after, before)));
+  diff.incomplete_reasons = why_incomplete(diff);
+  if (!diff.incomplete_reasons.empty()) diff.status = RunStatus::incomplete;
+  if (std::ranges::any_of(diff.changed, &CaseDiff::regressed)) diff.status = RunStatus::failed;
+  return diff;
+}
+
+}  // namespace kg

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <variant>
+
+#include "base/error.hpp"
+#include "compare/results/file_layout.hpp"
+
+namespace kg {
+
+// Sound JSON, but neither our report nor in any known layout.
+class UnrecognisedFile : public Error {
+ public:
+  using Error::Error;
+};
+
+// Reads result files, telling their kind from their content.
+class ResultLoader {
+ public:
+  // Layouts added here are tried, in order, before the built-in ones.
+  void add_layout(const Path& file);
+
+  std::variant<Report, ResultSet> load(const Path& file) const;
+  ResultSet load_results(const Path& file) const;
+
+ private:
+  ResultSet extract(const codec::Node& root, const Path& file) const;
+
+  std::vector<FileLayout> layouts_;
+};
+
+}  // namespace kg

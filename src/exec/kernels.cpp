@@ -1,0 +1,227 @@
+#include "exec/kernels.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/memory.hpp"
+#include "base/secrets.hpp"
+#include "resolve/paths.hpp"
+#include "resolve/revision.hpp"
+#include "resolve/spelling.hpp"
+
+namespace kg {
+namespace {
+
+// Each may hold a framework's runtime, or a device's context.
+constexpr size_t max_workers = 8;
+
+// Kernels from one file share a worker, since starting one can take seconds.
+bool can_share_worker(const Kernel& a, const Kernel& b) {
+  const Loadable& left = a.resolved->loadable;
+  const Loadable& right = b.resolved->loadable;
+  return std::tie(a.role, a.device, left.target, left.command, left.env, left.folder) ==
+         std::tie(b.role, b.device, right.target, right.command, right.env, right.folder);
+}
+
+// A Python worker casts what a helper returns, but never a side's result.
+Loadable loadable_for(const Kernel& kernel) {
+  Loadable loadable = kernel.resolved->loadable;
+  const bool is_side = kernel.role == "candidate" || kernel.role == "original";
+  loadable.env["KERNELGATE_HELPER"] = is_side ? "" : kernel.role;
+  return loadable;
+}
+
+std::map<std::string, std::string> variable_digests(Variables env) {
+  // These decide what a call will find when it loads more.
+  for (const char* name : {"LD_LIBRARY_PATH", "PYTHONPATH"}) {
+    if (const std::string value = variable(name); !value.empty()) env.emplace(name, value);
+  }
+  for (auto& [name, value] : env) value = digest_of_variable(name, value);
+  return env;
+}
+
+}  // namespace
+
+std::map<std::string, KernelRecord> records_of(std::span<const Kernel* const> kernels) {
+  std::map<std::string, KernelRecord> records;
+  for (const Kernel* kernel : kernels) {
+    const auto [entry, is_new] = records.try_emplace(kernel->report_key, kernel->record);
+    if (is_new && kernel->loaded != nullptr) entry->second.loaded = kernel->loaded->record();
+  }
+  return records;
+}
+
+void refuse_work_tree_libraries(const Kernel& kernel) {
+  if (kernel.loaded == nullptr || kernel.resolved->old_tree == nullptr) return;
+  const OldTree& tree = *kernel.resolved->old_tree;
+  for (const Path& library : kernel.loaded->own_libraries()) {
+    // A JIT compiler's cache may lie in the work tree, in a hidden folder.
+    const std::string inside = library.lexically_relative(tree.work_tree());
+    if (!inside.starts_with('.') || inside.starts_with("..")) tree.refuse_work_tree_file(library);
+  }
+}
+
+Kernels::Kernels(const RunOptions& options)
+    : options_(options),
+      memory_limit_(options.memory_limit.value_or(available_memory() / 10 * 8)),
+      resolver_({options.compile_timeout_s, options.python}) {
+  devices_["cpu"].facts = {{"device", std::string("cpu")}};
+}
+
+Limits Kernels::limits(bool first_call) const {
+  return {first_call ? options_.compile_timeout_s : options_.timeout_s, memory_limit_};
+}
+
+const Kernels::DeviceProbe& Kernels::probe(const std::string& device) {
+  const auto [entry, is_new] = devices_.try_emplace(device);
+  if (is_new) {
+    const Reply reply =
+        Worker({}).request(LoadRequest{.device = device}, {options_.compile_timeout_s, INT64_MAX});
+    entry->second = {reply.device,
+                     reply.ok() ? "" : fmt::format("no {} device: {}", device, reply.message)};
+  }
+  return entry->second;
+}
+
+Params Kernels::device_facts() const {
+  Params facts;
+  for (const auto& [name, device] : devices_) facts = facts.with(device.facts);
+  return facts;
+}
+
+std::string Kernels::unused_report_key(const Kernel& kernel) const {
+  std::string key = kernel.spec.text;
+  for (int copy = 2;; ++copy) {
+    const auto taken = std::ranges::find(kernels_, key, &Kernel::report_key);
+    if (taken == kernels_.end() || taken->resolved == kernel.resolved) return key;
+    key = fmt::format("{} ({})", kernel.spec.text, copy);
+  }
+}
+
+Kernel& Kernels::add(Kernel kernel) {
+  kernel.report_key = unused_report_key(kernel);
+  kernel.record.spec = kernel.spec.text;
+  kernel.record.env = variable_digests(kernel.spec.env);
+  return kernels_.emplace_back(std::move(kernel));
+}
+
+void Kernels::load(Kernel& kernel) {
+  const ResolvedKernel& resolved = *kernel.resolved;
+  if (kernel.absent.empty()) {
+    Loadable shared = resolved.loadable;
+    shared.symbol.clear();
+    kernel.loaded = &loaded_.try_emplace(shared, resolved.folder, shared.target).first->second;
+    Reply reply;
+    if (worker(kernel, reply)) {
+      add_loaded_sources(kernel.record, resolved, reply.sources);
+      return refuse_work_tree_libraries(kernel);
+    }
+    const std::string why = without_values(reply.message, kernel.spec.env);
+    const std::string failure = fmt::format("{} does not load: {}", kernel.spec.text, why);
+    if (resolved.old_tree == nullptr || reply.failure == FindingKind::timeout) throw Error(failure);
+    if (!why.starts_with("no symbol")) resolved.old_tree->fail(failure);
+    kernel.absent = why;
+    kernel.loaded = nullptr;
+  }
+  if (kernel.role != "original") throw Error("{}: {}", kernel.spec.text, kernel.absent);
+}
+
+const Kernel& Kernels::get(const std::string& role, const KernelSpec& given,
+                           const std::string& device) {
+  const KernelSpec spec = without_params(given);
+  for (const Kernel& known : kernels_) {
+    if (known.role == role && known.device == device && known.spec == spec) return known;
+  }
+  try {
+    const ResolvedKernel& resolved = resolver_.resolve(spec, probe(device).facts);
+    Kernel& kernel = add({role, device, spec, &resolved, resolved.absent, "", resolved.record});
+    try {
+      load(kernel);
+      return kernel;
+    } catch (const Error&) {
+      residents_.remove_if([&](const Resident& resident) { return resident.kernel == &kernel; });
+      kernels_.pop_back();
+      throw;
+    }
+  } catch (const BrokenRevision&) {
+    if (!resolver_.fetch_large_files()) throw;
+    return get(role, spec, device);
+  }
+}
+
+bool Kernels::loads_from_clean_copy(KernelSpec spec, const std::string& device) {
+  try {
+    spec.text = at_revision(spec.text, clean_work_tree);
+    const ResolvedKernel& resolved = resolver_.resolve(spec, probe(device).facts);
+    if (!resolved.absent.empty()) return false;
+    const Loadable& loadable = resolved.loadable;
+    return Worker(loadable)
+        .request(LoadRequest{device, loadable.target, loadable.symbol},
+                 {options_.compile_timeout_s, INT64_MAX})
+        .ok();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+const Kernel& Kernels::get_original(const KernelSpec& spec, const KernelSpec& repaired,
+                                    const std::string& device) {
+  try {
+    return get("original", spec, device);
+  } catch (const BrokenRevision& failure) {
+    if (!loads_from_clean_copy(repaired, device)) {
+      throw Error(
+          "{}\nit fails in a clean copy of the work tree too, so it may need files that git "
+          "ignores",
+          failure.what());
+    }
+    return add({.role = "original",
+                .device = device,
+                .spec = without_params(spec),
+                .absent = failure.what()});
+  }
+}
+
+void Kernels::note_library_folders() {
+  for (const Kernel& kernel : kernels_) {
+    // Nothing new can appear in an old revision, and shipped kernels open nothing.
+    if (kernel.loaded == nullptr || kernel.resolved->old_tree != nullptr ||
+        kernel.record.language == "builtin")
+      continue;
+    std::vector<Path> folders =
+        split_search_path(variable("LD_LIBRARY_PATH", kernel.resolved->loadable.env));
+    folders.insert(folders.end(), kernel.spec.path.begin(), kernel.spec.path.end());
+    folders.insert(folders.end(), {kernel.spec.folder, std::filesystem::current_path()});
+    for (const Path& folder : folders)
+      kernel.loaded->add_library_folder(std::filesystem::absolute(folder));
+  }
+}
+
+std::shared_ptr<Worker> Kernels::worker(const Kernel& kernel, Reply& reply) {
+  residents_.remove_if([](const Resident& resident) { return !resident.worker->is_alive(); });
+  const auto found = std::ranges::find_if(
+      residents_, [&](const Resident& one) { return can_share_worker(*one.kernel, kernel); });
+  if (found != residents_.end()) {
+    residents_.splice(residents_.begin(), residents_, found);
+    if (found->kernel == &kernel) return found->worker;
+  } else {
+    if (residents_.size() == max_workers) residents_.pop_back();
+    residents_.push_front(
+        {&kernel, std::make_shared<Worker>(loadable_for(kernel),
+                                           std::bind_front(&LoadedCode::add, kernel.loaded))});
+  }
+  Resident& resident = residents_.front();
+  resident.kernel = &kernel;
+  const Loadable& loadable = kernel.resolved->loadable;
+  reply = resident.worker->request(LoadRequest{kernel.device, loadable.target, loadable.symbol},
+                                   {options_.compile_timeout_s, INT64_MAX});
+  if (reply.ok()) return resident.worker;
+  resident.worker->kill();
+  return nullptr;
+}
+
+void Kernels::pause_all() {
+  for (const Resident& resident : residents_) resident.worker->pause();
+}
+
+}  // namespace kg

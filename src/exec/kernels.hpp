@@ -1,0 +1,86 @@
+#pragma once
+
+#include <list>
+
+#include "exec/arena.hpp"
+#include "exec/options.hpp"
+#include "resolve/loaded_code.hpp"
+#include "resolve/resolver.hpp"
+#include "worker/worker.hpp"
+
+namespace kg {
+
+// A kernel in one role on one device.
+struct Kernel {
+  std::string role;  // "candidate", "original", "reference", "generate" or "canonicalize"
+  std::string device;
+  KernelSpec spec;
+  const ResolvedKernel* resolved = nullptr;
+  std::string absent;            // why it cannot be had at its revision
+  std::string report_key;        // in Report::kernels
+  KernelRecord record;           // without what it has loaded
+  LoadedCode* loaded = nullptr;  // null when it is absent
+};
+
+// By their keys in a report, with all that their workers have loaded so far.
+std::map<std::string, KernelRecord> records_of(std::span<const Kernel* const> kernels);
+// Throws Error when a kernel of an old revision has loaded a library of the work tree.
+void refuse_work_tree_libraries(const Kernel& kernel);
+
+// A run's kernels and the workers that they live in. No two roles share a process or an arena.
+class Kernels {
+ public:
+  explicit Kernels(const RunOptions& options);
+
+  const RunOptions& options() const { return options_; }
+  Limits limits(bool first_call) const;
+
+  // Why this machine has no such device; empty when it has.
+  const std::string& unavailable(const std::string& device) { return probe(device).unavailable; }
+  bool is_simulated(const std::string& device) { return probe(device).facts.contains("simulated"); }
+  // What the devices that have been opened say of themselves.
+  Params device_facts() const;
+
+  // Compiles and loads it when it is first asked for. Throws Error if it does neither.
+  const Kernel& get(const std::string& role, const KernelSpec& spec, const std::string& device);
+  // The same, but an original that is broken at its revision is only absent, provided that
+  // `repaired` loads from a clean copy of the work tree. If that does not, no later revision would
+  // either.
+  const Kernel& get_original(const KernelSpec& spec, const KernelSpec& repaired,
+                             const std::string& device);
+  // Notes which libraries each kernel could open. Call it once every `build` has run.
+  void note_library_folders();
+  const std::list<Kernel>& all() const { return kernels_; }
+
+  // The kernel's worker, started again if it has died. When that fails, `reply` says why.
+  std::shared_ptr<Worker> worker(const Kernel& kernel, Reply& reply);
+  void pause_all();
+  Arena& arena(const std::string& role) { return arenas_[role]; }
+
+ private:
+  struct DeviceProbe {
+    Params facts;
+    std::string unavailable;
+  };
+  struct Resident {
+    const Kernel* kernel;  // the one loaded now
+    std::shared_ptr<Worker> worker;
+  };
+
+  const DeviceProbe& probe(const std::string& device);
+  std::string unused_report_key(const Kernel& kernel) const;
+  Kernel& add(Kernel kernel);
+  void load(Kernel& kernel);
+  bool loads_from_clean_copy(KernelSpec spec, const std::string& device);
+
+  const RunOptions& options_;
+  int64_t memory_limit_;
+  Resolver resolver_;
+  std::map<std::string, DeviceProbe> devices_;
+  std::map<Loadable, LoadedCode> loaded_;  // by all but the symbol
+  std::list<Kernel> kernels_;
+  std::list<Resident> residents_;  // the most recently used first
+  std::map<std::string, Arena> arenas_;
+};
+
+}  // namespace kg

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/report.hpp"
+
+namespace kg {
+
+struct RunOptions {
+  std::string device;  // empty: CUDA for a case with a .cu kernel, else the CPU
+  int threads = 1;
+  double timeout_s = 60;
+  double compile_timeout_s = 600;
+  std::optional<int64_t>
+      memory_limit;  // bytes beyond the tensors; by default, most of what is free
+  std::string python;
+
+  bool timing = true;
+  std::optional<double> time_budget_s;
+  std::optional<double> max_slowdown;  // percent; overrides the cases'
+
+  bool explore = false;
+  std::vector<FindingKind> fail_on;
+  std::string save;  // the folder to keep tensors in, if any
+
+  std::optional<BaseRecord> base;
+
+  // The flags that a repro line must repeat, already quoted.
+  std::vector<std::string> repro_flags;
+};
+
+constexpr double default_max_slowdown = 2;
+
+}  // namespace kg

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "model/finding.hpp"
+#include "model/problem.hpp"
+
+namespace kg {
+
+struct KernelSpec {
+  std::string text;  // as written: "flash.cpp:attention@main"
+  Path folder;       // absolute; what relative paths in it start from
+  Params params;     // laid over the case's, for this side alone
+  std::map<std::string, std::string> env;
+  std::vector<std::string> flags;
+  std::vector<Path> path;   // absolute
+  std::vector<Path> files;  // absolute; what it reads at run time
+  std::string build;
+  std::string framework;  // "torch", "numpy", "jax", or empty
+
+  bool operator==(const KernelSpec&) const = default;
+};
+
+// Params change the call, not what is built or loaded.
+inline KernelSpec without_params(KernelSpec spec) {
+  spec.params.clear();
+  return spec;
+}
+
+enum class ClockKind : uint8_t { wall, device, graph };
+enum class CacheState : uint8_t { warm, cold };
+
+struct TimingSpec {
+  bool enabled = true;
+  std::optional<double> max_slowdown;  // percent
+  std::optional<ClockKind> clock;
+  std::optional<CacheState> cache;
+};
+
+struct KnownFailure {
+  FindingKind kind = FindingKind::mismatch;
+  std::string reason;
+};
+
+struct CaseSource;  // the case as written, with its arithmetic not yet worked out
+
+// One expanded case, ready to run.
+struct Case {
+  std::string id;
+  std::string name;
+  Params matrix_point;  // the values in the id, "variant" among them
+  Path file;            // as the user named it
+  uint64_t seed = 0;
+  // The --set values that it took. A repro line needs these, and may be refused with others.
+  std::vector<std::string> overrides;
+  Problem problem;
+
+  KernelSpec candidate;
+  std::optional<KernelSpec> original;
+  std::optional<KernelSpec> reference;
+  std::optional<KernelSpec> generate;
+  std::optional<KernelSpec> canonicalize;
+
+  TimingSpec timing;
+  bool expect_error = false;
+  // With `expect_error`, why not even its tensors can be built; they are then absent.
+  std::string unbuildable;
+  std::optional<KnownFailure> known_failure;
+  bool bitwise = false;
+  bool deterministic = false;
+  bool probes = true;
+
+  std::shared_ptr<const CaseSource> source;
+};
+
+// Calls visit(key, spec) for each kernel of a case, which may be const.
+template <typename AnyCase, typename Visit>
+void for_each_kernel(AnyCase& one, Visit visit) {
+  if (one.original) visit("original", *one.original);
+  if (!one.candidate.text.empty()) visit("candidate", one.candidate);
+  if (one.reference) visit("reference", *one.reference);
+  if (one.generate) visit("generate", *one.generate);
+  if (one.canonicalize) visit("canonicalize", *one.canonicalize);
+}
+
+}  // namespace kg

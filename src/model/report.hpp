@@ -1,0 +1,243 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/params.hpp"
+#include "model/finding.hpp"
+#include "model/metrics.hpp"
+#include "stats/paired.hpp"
+#include "tensor/layout.hpp"
+
+// A report in memory. Fields carry their JSON names; an empty one is left out of the file unless
+// the schema requires it.
+namespace kg {
+
+enum class CaseStatus : uint8_t { passed, failed, skipped };
+enum class RunStatus : uint8_t { passed, failed, incomplete };
+
+struct InputRecord {
+  std::string name;
+  Layout layout;
+  int64_t offset = 0;
+  std::string sha256;
+};
+
+struct OutputRecord {
+  std::string name;
+  Layout layout;
+  std::string candidate_sha256;
+  std::string original_sha256;
+  OutputMetrics metrics;
+};
+
+// What one side did in a case, timed or not.
+struct SideRecord {
+  std::string kernel;  // a key of Report::kernels
+  Params params;       // this side's own
+  std::optional<double> compile_ms;
+  std::optional<double> prepare_ms;
+  std::optional<double> first_call_ms;
+  std::optional<int64_t> peak_bytes;         // beyond the tensors
+  std::map<std::string, std::string> notes;  // the text a kernel gave, which should be JSON
+  std::string refusal;  // its words in a case that expects an error, or `unsupported_refusal`
+};
+
+constexpr std::string_view unsupported_refusal = "unsupported";
+
+struct SideTiming {
+  double median_ms = 0;
+  double q1_ms = 0;
+  double q3_ms = 0;
+  int64_t peak_bytes = 0;
+  std::optional<double> compile_ms;
+  std::optional<double> prepare_ms;
+  std::optional<double> first_call_ms;
+  std::optional<double> gflops;  // absent when the op has no count
+  double gbytes_per_second = 0;
+};
+
+// Time a call, for one pair of samples.
+struct TimingSample {
+  bool original_first = false;
+  std::optional<double> original_ms;  // absent when the candidate is timed alone
+  double candidate_ms = 0;
+};
+
+// The pairs taken in one set of worker processes.
+struct TimingRound {
+  std::vector<TimingSample> samples;
+  std::optional<double> speedup;
+  std::optional<Interval> speedup_interval;
+};
+
+struct PhaseSide {
+  double median_ms = 0;
+  double q1_ms = 0;
+  double q3_ms = 0;
+  double tokens_per_second = 0;
+};
+
+// One stage of a sequence, or "total", over the same runs as the case's own samples.
+struct PhaseTiming {
+  std::string name;
+  int64_t tokens = 0;  // the positions that it covers
+  std::optional<TimingVerdict> verdict;
+  TimingRound round;
+  std::vector<TimingRound> earlier_rounds;
+  PhaseSide candidate;
+  std::optional<PhaseSide> original;
+};
+
+struct Timing {
+  std::optional<TimingVerdict> verdict;  // absent when the candidate is timed alone
+  std::string reason;                    // why it is inconclusive
+  std::optional<double> budget_needed_s;
+  TimingRound round;                        // the deciding one; its fields sit directly in "timing"
+  std::vector<TimingRound> earlier_rounds;  // those that looked slower and were run again
+  int64_t inner = 1;
+  double alpha = 0;
+  double max_slowdown = 0;
+  std::string clock;
+  std::string cache;
+  int64_t discarded_samples = 0;  // taken while the device was throttled
+  SideTiming candidate;
+  std::optional<SideTiming> original;
+  std::vector<PhaseTiming> phases;  // of a sequence
+};
+
+// Where a sequence first went wrong.
+struct Divergence {
+  int64_t step = 0;
+  std::string stage;
+  int64_t position = 0;
+  std::optional<int64_t> layer;
+  std::string output;  // empty when the call itself failed
+};
+
+struct SequenceRecord {
+  int64_t steps = 0;  // the candidate's
+  int64_t steps_checked = 0;
+  std::optional<Divergence> divergence;
+  // The rest is the decoder's.
+  std::vector<int64_t> tokens;
+  std::vector<int64_t> near_ties;  // steps at which a token other than the reference's was right
+  std::string prompt_sha256;
+  std::map<std::string, std::string> checkpoint_sha256;  // by file name
+};
+
+// Where --save put a case's tensors.
+struct SavedRecord {
+  std::string folder;  // as it was given
+  std::string file;
+  std::string sha256;
+};
+
+struct CaseResult {
+  std::string id;
+  std::string name;
+  Params matrix_point;
+  std::string op;
+  Params params;
+  uint64_t seed = 0;
+  std::string device;
+  std::string definition;   // a case file of this case alone; a JSON object in the report
+  std::string case_sha256;  // of the definition and the tensor files that it names
+  CaseStatus status = CaseStatus::passed;
+  std::string skip_reason;
+  std::vector<Finding> findings;
+  std::vector<InputRecord> inputs;
+  std::vector<OutputRecord> outputs;
+  std::vector<std::string> probes;  // those that ran
+  int64_t neighbours_explored = 0;
+  SideRecord candidate;  // under "sides" in the file
+  std::optional<SideRecord> original;
+  std::optional<SequenceRecord> sequence;
+  std::optional<Timing> timing;
+  double wall_ms = 0;    // the whole case
+  double kernel_ms = 0;  // the part of validation spent inside kernels
+  std::string repro;
+  std::optional<SavedRecord> saved;
+  std::string figures_sha256;
+};
+
+// In KernelRecord::loaded, for a file that was looked for and not found, and for one that may have
+// changed while it was in use. No file matches the second, so its results are never resumed.
+constexpr std::string_view absent_fingerprint = "absent";
+constexpr std::string_view unknown_fingerprint = "unknown";
+
+// A file that has been seen with two fingerprints is unknown.
+inline void add_fingerprint(std::map<std::string, std::string>& loaded, const std::string& name,
+                            const std::string& fingerprint) {
+  std::string& recorded = loaded.try_emplace(name, fingerprint).first->second;
+  if (recorded != fingerprint) recorded = unknown_fingerprint;
+}
+
+struct KernelRecord {
+  std::string spec;      // as written
+  std::string language;  // "builtin", "library", "c", "c++", "cuda", "python"
+  std::string sha256;    // of the code that was loaded
+  std::string compiler;
+  std::vector<std::string> flags;
+  std::string revision;                        // the commit, for "@REV"
+  std::map<std::string, std::string> sources;  // file -> sha256
+  std::map<std::string, std::string> loaded;   // what its workers held -> a digest or build id
+  std::map<std::string, std::string> env;      // name -> a digest of its value
+};
+
+struct Shard {
+  int index = 1;
+  int count = 1;
+  // Of the cases of all the shards together.
+  std::string suite_sha256;
+  std::optional<int64_t> suite_size;
+};
+
+// How the cases differ from those of the revision that --base names.
+struct BaseRecord {
+  std::string revision;  // as it was given
+  std::vector<std::string> new_cases;
+  std::vector<std::string> removed_cases;
+  std::vector<std::string> notes;  // of case files that were renamed, or could not be read
+};
+
+struct TunedSetting {
+  Params params;
+  std::vector<std::string> cases;  // the ids of its results
+  std::optional<double> score;     // by the criterion; absent unless it was timed
+  std::string rejected;            // a finding's kind, "unsupported" or "not judged"
+};
+
+struct Tuning {
+  std::string criterion;
+  std::string rule;  // the criterion in words
+  std::vector<TunedSetting> settings;
+  std::optional<Params> choice;
+  std::vector<std::string> held_out;  // the ids of the cases that the choice then ran
+  bool confirmed = false;             // there are some, all passed, and none may be slower
+};
+
+// Raise it with any change to the error budgets, the sampled rows or the scores.
+constexpr int64_t current_method_version = 1;
+
+struct Report {
+  std::optional<int64_t> method_version;  // of the method that scored it
+  std::string created_at;                 // 2026-01-31T02:00:00Z
+  std::string command;                    // "gate", "sweep"
+  RunStatus status = RunStatus::passed;
+  std::vector<std::string> incomplete_reasons;
+  Params environment;  // flat: "cpu", "cores", "os", "compiler", "git_revision", ...
+  Params policy;       // flat: "max_slowdown", "timing_includes", "scope", ...
+  std::map<std::string, KernelRecord> kernels;
+  std::map<std::string, std::string> case_files;  // file -> sha256
+  std::optional<Shard> shard;
+  std::string manifest_sha256;
+  std::vector<CaseResult> cases;
+  std::map<std::string, std::string> tensor_files;  // file -> sha256
+  std::optional<Tuning> tuning;
+  std::optional<BaseRecord> base;
+};
+
+}  // namespace kg

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "compare/diff.hpp"
+#include "compare/history.hpp"
+#include "render/view/document.hpp"
+
+namespace kg::view {
+
+// Each argument must outlive its document.
+Document view_of(const ResultSet& results);
+Document view_of(const Diff& diff);
+Document view_of(const History& history);
+
+std::string format_measure(MeasureKind kind, double value);
+Cell measure_cell(const Measure& measure);
+// "+3.1%", or "x12.0" for a large rise.
+Cell ratio_cell(double before, double after, Tone tone);
+
+}  // namespace kg::view

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "render/view/document.hpp"
+#include "report/verification.hpp"
+
+namespace kg::view {
+
+// The argument must outlive its document.
+Document view_of(const Verification& verification);
+
+}  // namespace kg::view

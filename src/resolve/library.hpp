@@ -1,0 +1,16 @@
+#pragma once
+
+#include "resolve/kind.hpp"
+
+namespace kg {
+
+// The environment in which the loader looks in the spec's `path`, then in `more`, before elsewhere.
+Variables with_library_path(const KernelSpec& spec, const std::vector<Path>& more = {});
+
+// A kernel in this library, digested together with the libraries of its own that it needs.
+ResolvedKernel library_kernel(const Path& library, const Variables& env);
+
+// Lists a file in the record under its path from `folder`, which is the same at any revision.
+void add_source(KernelRecord& record, const Path& file, const Path& folder, std::string digest);
+
+}  // namespace kg

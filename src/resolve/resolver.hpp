@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+
+#include "model/case.hpp"
+#include "model/report.hpp"
+#include "worker/loadable.hpp"
+
+namespace kg {
+
+class OldTree;
+
+struct ResolveOptions {
+  double compile_timeout_s = 600;
+  std::string python;  // --python; empty for the active environment's
+};
+
+struct ResolvedKernel {
+  Loadable loadable;
+  KernelRecord record;
+  Path folder;  // what the names in `record.sources` start from
+  double compile_ms = 0;
+  std::map<Path, std::string> files;  // each of the spec's, with its SHA-256
+  const OldTree* old_tree = nullptr;
+  // Why it does not exist at its revision; nothing but `record.spec` is then set.
+  std::string absent;
+};
+
+// Turns kernel spellings into something that a worker can load: finds builtins, checks out
+// revisions, runs `build` commands and compiles sources. Each distinct spec is resolved once.
+class Resolver {
+ public:
+  explicit Resolver(ResolveOptions options);
+  ~Resolver();
+
+  // `device` is what Device::describe said. Throws Error, in the compiler's words if it has any,
+  // which at a revision is a BrokenRevision.
+  const ResolvedKernel& resolve(const KernelSpec& spec, const Params& device);
+  // Fetches what the old trees still lack from Git LFS. Returns whether there was any.
+  bool fetch_large_files();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// Whether it can only run on a CUDA device, as a .cu file does.
+bool needs_cuda(const KernelSpec& spec);
+
+// Completes the record with the kernel's `files`, and the sources that a worker named after loading
+// it.
+void add_loaded_sources(KernelRecord& record, const ResolvedKernel& kernel,
+                        const std::vector<std::string>& files);
+
+}  // namespace kg
