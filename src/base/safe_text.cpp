@@ -1,51 +1,40 @@
 #include "base/safe_text.hpp"
 
 #include <fmt/format.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstdint>
 
 namespace kg {
 namespace {
 
 struct Character {
-  char32_t code = 0xFFFD;
+  utf8proc_int32_t code = 0xFFFD;
   std::string_view bytes = "\xEF\xBF\xBD";
 };
 
-bool is_continuation(char byte) { return (byte & 0xC0) == 0x80; }
-
 // Takes one character off the front, or one byte when they are malformed.
 Character take_character(std::string_view& text) {
-  constexpr std::array<char32_t, 5> least_code{0, 0, 0x80, 0x800, 0x10000};
-  const auto lead = static_cast<unsigned char>(text.front());
-  const auto ones = static_cast<size_t>(std::countl_one(lead));
-  const std::string_view bytes = text.substr(0, std::max<size_t>(ones, 1));
-  text.remove_prefix(1);
-  if (ones == 0) return {lead, bytes};
-  if (ones == 1 || ones > 4 || bytes.size() < ones) return {};
-  char32_t code = lead & (0x7FU >> ones);
-  for (const char byte : bytes.substr(1)) {
-    if (!is_continuation(byte)) return {};
-    code = code << 6 | (byte & 0x3F);
-  }
-  if (code < least_code[ones] || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return {};
-  text.remove_prefix(ones - 1);
-  return {code, bytes};
+  utf8proc_int32_t code = 0;
+  const auto size = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                     std::ssize(text), &code);
+  const Character taken = size > 0 ? Character{code, text.substr(0, size)} : Character();
+  text.remove_prefix(std::max<utf8proc_ssize_t>(size, 1));
+  return taken;
 }
 
-bool within(char32_t code, char32_t first, char32_t last) { return code >= first && code <= last; }
-
-bool is_control(char32_t code) {
-  const bool reorders_text = within(code, 0x2028, 0x202E) || within(code, 0x2066, 0x2069);
-  return code < 0x20 || within(code, 0x7F, 0x9F) || reorders_text || within(code, 0xFFFE, 0xFFFF);
-}
-
-bool is_wide(char32_t code) {
-  return within(code, 0x2E80, 0xA4CF) || within(code, 0xAC00, 0xD7A3) ||
-         within(code, 0xFF01, 0xFF60) || within(code, 0x1F300, 0x1FAFF);
+// Controls, line separators, what reorders text, and the two codes that XML bars.
+bool is_control(utf8proc_int32_t code) {
+  const utf8proc_property_t& property = *utf8proc_get_property(code);
+  constexpr std::array categories{UTF8PROC_CATEGORY_CC, UTF8PROC_CATEGORY_ZL, UTF8PROC_CATEGORY_ZP};
+  constexpr std::array reordering{
+      UTF8PROC_BIDI_CLASS_LRE, UTF8PROC_BIDI_CLASS_RLE, UTF8PROC_BIDI_CLASS_LRO,
+      UTF8PROC_BIDI_CLASS_RLO, UTF8PROC_BIDI_CLASS_PDF, UTF8PROC_BIDI_CLASS_LRI,
+      UTF8PROC_BIDI_CLASS_RLI, UTF8PROC_BIDI_CLASS_FSI, UTF8PROC_BIDI_CLASS_PDI};
+  return std::ranges::count(categories, property.category) > 0 ||
+         std::ranges::count(reordering, property.bidi_class) > 0 || (code | 1) == 0xFFFF;
 }
 
 std::string spell_out_controls(std::string_view text, std::string_view kept) {
@@ -77,17 +66,13 @@ std::string printable_lines(std::string_view text) { return spell_out_controls(t
 
 size_t display_width(std::string_view text) {
   size_t width = 0;
-  while (!text.empty()) {
-    const char32_t code = take_character(text).code;
-    const bool combining = within(code, 0x300, 0x36F);
-    if (!combining) width += is_wide(code) ? 2 : 1;
-  }
+  while (!text.empty()) width += utf8proc_charwidth(take_character(text).code);
   return width;
 }
 
 std::string shortened(std::string_view text, size_t bytes) {
   if (text.size() <= bytes) return std::string(text);
-  while (bytes > 0 && is_continuation(text[bytes])) --bytes;
+  while (bytes > 0 && (text[bytes] & 0xC0) == 0x80) --bytes;
   return std::string(text.substr(0, bytes)) + "...";
 }
 

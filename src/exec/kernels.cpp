@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/memory.hpp"
 #include "base/secrets.hpp"
+#include "resolve/elf.hpp"
 #include "resolve/paths.hpp"
 #include "resolve/revision.hpp"
 #include "resolve/spelling.hpp"
@@ -115,6 +116,10 @@ void Kernels::load(Kernel& kernel) {
     if (worker(kernel, reply)) {
       add_loaded_sources(kernel.record, resolved, reply.sources);
       return refuse_work_tree_libraries(kernel);
+    }
+    if (reply.message.starts_with(no_symbol_lead)) {
+      reply.message = missing_symbol_message(reply.message.substr(no_symbol_lead.size()),
+                                             resolved.loadable.symbol);
     }
     const std::string why = without_values(reply.message, kernel.spec.env);
     const std::string failure = fmt::format("{} does not load: {}", kernel.spec.text, why);

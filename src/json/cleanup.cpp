@@ -1,7 +1,11 @@
 #include "json/cleanup.hpp"
 
+#include <endian.h>
+#include <utf8.h>
+
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <limits>
 
 #include "base/error.hpp"
@@ -27,34 +31,19 @@ const NonFinite* find_non_finite(std::string_view text) {
   return nullptr;
 }
 
-void append_utf8(std::string& text, char32_t code) {
-  constexpr std::array<unsigned, 4> lead_bits{0x00, 0xC0, 0xE0, 0xF0};
-  const int following = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(lead_bits[following] | code >> 6 * following);
-  for (int i = following; i-- > 0;) text += static_cast<char>(0x80 | (code >> 6 * i & 0x3F));
-}
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
+std::string from_utf16(std::string bytes, bool big_endian) {
   if (bytes.size() % 2 != 0) throw Error("this UTF-16 text ends in the middle of a character");
-  const auto unit_at = [&](size_t at) -> char32_t {
-    if (at >= bytes.size()) return 0;
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? first << 8 | second : second << 8 | first;
-  };
-  std::string text;
-  text.reserve(bytes.size() / 2);
-  for (size_t at = 0; at < bytes.size(); at += 2) {
-    char32_t code = unit_at(at);
-    if ((code & 0xFC00) == 0xD800 && (unit_at(at + 2) & 0xFC00) == 0xDC00) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10 | (unit_at(at) & 0x3FF));
-    } else if ((code & 0xF800) == 0xD800) {
-      throw Error("this UTF-16 text has half a surrogate pair at byte {}", at);
-    }
-    append_utf8(text, code);
+  std::u16string units(bytes.size() / 2, 0);
+  std::memcpy(units.data(), bytes.data(), bytes.size());
+  for (char16_t& unit : units) unit = big_endian ? be16toh(unit) : le16toh(unit);
+  bytes.clear();
+  try {
+    utf8::utf16to8(units.begin(), units.end(), std::back_inserter(bytes));
+  } catch (const utf8::exception&) {
+    throw Error("this UTF-16 text has half a surrogate pair after {} characters",
+                utf8::distance(bytes.begin(), bytes.end()));
   }
-  return text;
+  return bytes;
 }
 
 size_t end_of_string(std::string_view text, size_t opening) {
@@ -77,9 +66,9 @@ std::string decode_json_text(std::string bytes) {
   // JSON starts with an ASCII character, so a zero byte there gives UTF-16 away.
   const bool has_pair = bytes.size() >= 2;
   if (bytes.starts_with("\xFE\xFF") || (has_pair && bytes[0] == 0 && bytes[1] != 0)) {
-    bytes = from_utf16(bytes, true);
+    bytes = from_utf16(std::move(bytes), true);
   } else if (bytes.starts_with("\xFF\xFE") || (has_pair && bytes[0] != 0 && bytes[1] == 0)) {
-    bytes = from_utf16(bytes, false);
+    bytes = from_utf16(std::move(bytes), false);
   }
   constexpr std::string_view mark = "\xEF\xBB\xBF";
   size_t start = 0;

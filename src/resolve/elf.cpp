@@ -1,117 +1,111 @@
 #include "resolve/elf.hpp"
 
-#include <elf.h>
+#include <fcntl.h>
 #include <fmt/ranges.h>
+#include <gelf.h>
 
-#include <cstring>
-#include <fstream>
-#include <stdexcept>
+#include <algorithm>
+#include <memory>
 
 #include "base/sha256.hpp"
+#include "base/text.hpp"
 
 namespace kg {
 namespace {
 
-// These throw std::out_of_range where the file is cut short or its offsets lie.
-template <typename T>
-std::vector<T> records(std::string_view bytes, size_t count) {
-  if (count > bytes.size() / sizeof(T)) throw std::out_of_range("ELF table");
-  std::vector<T> table(count);
-  bytes.copy(reinterpret_cast<char*>(table.data()), count * sizeof(T));
-  return table;
-}
-
-template <typename T>
-std::vector<T> records(std::string_view bytes) {
-  return records<T>(bytes, bytes.size() / sizeof(T));
-}
-
-std::string text_at(std::string_view strings, size_t offset) {
-  const std::string_view rest = strings.substr(offset);
-  return std::string(rest.substr(0, rest.find('\0')));
-}
-
-void add_symbols(Sha256& hash, std::string_view table, std::string_view strings) {
-  for (const Elf64_Sym& symbol : records<Elf64_Sym>(table)) {
-    const std::string name = text_at(strings, symbol.st_name);
-    hash.add(name.c_str(), name.size() + 1);
-    hash.add(&symbol.st_value, sizeof symbol.st_value);
+// A file that is not ELF, or is cut short, has no sections.
+class ElfFile {
+ public:
+  explicit ElfFile(const Path& path) : file_(::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+    ::elf_version(EV_CURRENT);
+    elf_.reset(::elf_begin(file_.get(), ELF_C_READ, nullptr));
   }
-}
 
-void read_dynamic(SharedObject& object, std::string_view table, std::string_view strings) {
-  for (const Elf64_Dyn& entry : records<Elf64_Dyn>(table)) {
-    if (entry.d_tag == DT_NEEDED) object.needed.push_back(text_at(strings, entry.d_un.d_val));
-    if (entry.d_tag == DT_RUNPATH || entry.d_tag == DT_RPATH) {
-      object.run_path = text_at(strings, entry.d_un.d_val);
+  // Those that are loaded with it. Only what `visit` asks for is read.
+  void for_each_section(const auto& visit) const {
+    GElf_Shdr header;
+    for (Elf_Scn* next = nullptr; (next = ::elf_nextscn(elf_.get(), next)) != nullptr;) {
+      if (::gelf_getshdr(next, &header) != nullptr && (header.sh_flags & SHF_ALLOC) != 0)
+        visit(header, next);
     }
   }
-}
 
-SharedObject take_apart(std::string_view file) {
-  const Elf64_Ehdr header = records<Elf64_Ehdr>(file, 1)[0];
-  if (!file.starts_with(ELFMAG) || header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_shnum == 0) {
-    throw std::out_of_range("ELF header");
+  std::string text(const GElf_Shdr& user, size_t offset) const {
+    const char* found = ::elf_strptr(elf_.get(), user.sh_link, offset);
+    return found != nullptr ? found : "";
   }
-  const auto sections = records<Elf64_Shdr>(file.substr(header.e_shoff), header.e_shnum);
-  const auto content = [&](const Elf64_Shdr& section) {
-    return file.substr(section.sh_offset, section.sh_size);
-  };
-  SharedObject object;
-  Sha256 hash;
-  for (const Elf64_Shdr& section : sections) {
-    if ((section.sh_flags & SHF_ALLOC) == 0) continue;
-    if (section.sh_type == SHT_PROGBITS || section.sh_type == SHT_RELA) {
-      hash.add(content(section).data(), content(section).size());
-    } else if (section.sh_type == SHT_DYNSYM) {
-      add_symbols(hash, content(section), content(sections.at(section.sh_link)));
-    } else if (section.sh_type == SHT_DYNAMIC) {
-      read_dynamic(object, content(section), content(sections.at(section.sh_link)));
-    }
-  }
-  object.code_sha256 = hash.hex();
-  return object;
-}
 
-std::string find_build_id(std::string_view start) {
-  const Elf64_Ehdr header = records<Elf64_Ehdr>(start, 1)[0];
-  if (!start.starts_with(ELFMAG) || header.e_ident[EI_CLASS] != ELFCLASS64) return "";
-  for (const auto& segment : records<Elf64_Phdr>(start.substr(header.e_phoff), header.e_phnum)) {
-    if (segment.p_type != PT_NOTE || segment.p_offset >= start.size()) continue;
-    const auto padded = [](size_t bytes) { return (bytes + 3) / 4 * 4; };
-    for (std::string_view notes = start.substr(segment.p_offset, segment.p_filesz);
-         !notes.empty();) {
-      const Elf64_Nhdr note = records<Elf64_Nhdr>(notes, 1)[0];
-      const bool is_id =
-          note.n_type == NT_GNU_BUILD_ID && notes.substr(sizeof note).starts_with("GNU");
-      notes = notes.substr(sizeof note + padded(note.n_namesz));
-      if (is_id)
-        return fmt::format("{:02x}", fmt::join(records<uint8_t>(notes, note.n_descsz), ""));
-      notes = notes.substr(padded(note.n_descsz));
-    }
-  }
-  return "";
-}
+ private:
+  Descriptor file_;
+  std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, ::elf_end};
+};
 
 }  // namespace
 
 std::string build_id_of(const Path& file) {
-  std::string start(1 << 16, '\0');
-  std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
-  try {
-    return find_build_id(start);
-  } catch (const std::out_of_range&) {
-    return "";
-  }
+  std::string id;
+  ElfFile(file).for_each_section([&](const GElf_Shdr& header, Elf_Scn* section) {
+    Elf_Data* notes = header.sh_type == SHT_NOTE ? ::elf_getdata(section, nullptr) : nullptr;
+    GElf_Nhdr note;
+    for (size_t at = 0, name = 0, value = 0;
+         (at = ::gelf_getnote(notes, at, &note, &name, &value)) > 0;) {
+      const auto* bytes = static_cast<const uint8_t*>(notes->d_buf);
+      if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 &&
+          std::equal(bytes + name, bytes + name + 4, "GNU"))
+        id = fmt::format("{:02x}", fmt::join(std::span(bytes + value, note.n_descsz), ""));
+    }
+  });
+  return id;
 }
 
 SharedObject read_shared_object(const Path& file) {
-  const std::string bytes = read_file(file);
-  try {
-    return take_apart(bytes);
-  } catch (const std::out_of_range&) {
-    return {sha256(bytes)};
+  const ElfFile elf(file);
+  SharedObject object;
+  Sha256 hash;
+  bool has_code = false;
+  elf.for_each_section([&](const GElf_Shdr& header, Elf_Scn* section) {
+    if (header.sh_type == SHT_PROGBITS || header.sh_type == SHT_RELA) {
+      if (const Elf_Data* data = ::elf_rawdata(section, nullptr))
+        hash.add(data->d_buf, data->d_size);
+      has_code = true;
+    } else if (header.sh_type == SHT_DYNSYM) {
+      GElf_Sym symbol;
+      for (int i = 0; ::gelf_getsym(::elf_getdata(section, nullptr), i, &symbol) != nullptr; ++i) {
+        const std::string name = elf.text(header, symbol.st_name);
+        hash.add(name.c_str(), name.size() + 1);
+        hash.add(&symbol.st_value, sizeof symbol.st_value);
+        if (symbol.st_shndx != SHN_UNDEF && symbol.st_info == GELF_ST_INFO(STB_GLOBAL, STT_FUNC))
+          object.functions.push_back(name);
+      }
+    } else if (header.sh_type == SHT_DYNAMIC) {
+      GElf_Dyn entry;
+      for (int i = 0; ::gelf_getdyn(::elf_getdata(section, nullptr), i, &entry) != nullptr; ++i) {
+        if (entry.d_tag == DT_NEEDED) object.needed.push_back(elf.text(header, entry.d_un.d_val));
+        if (entry.d_tag == DT_RUNPATH || entry.d_tag == DT_RPATH)
+          object.run_path = elf.text(header, entry.d_un.d_val);
+      }
+    }
+  });
+  object.code_sha256 = has_code ? hash.hex() : sha256_of_file(file);
+  return object;
+}
+
+std::string missing_symbol_message(const Path& library, const std::string& symbol) {
+  constexpr size_t most_listed = 60;
+  std::vector<std::string> names = read_shared_object(library).functions;
+  std::ranges::sort(names);
+  const std::string mangled = fmt::format("_Z{}{}", symbol.size(), symbol);
+  std::string message = fmt::format("no symbol \"{}\"", symbol);
+  if (std::ranges::any_of(names,
+                          [&](const std::string& name) { return name.starts_with(mangled); })) {
+    message += "; a C++ function has that name, so declare it extern \"C\" or KG_EXPORT";
   }
+  std::erase_if(names, [](const std::string& name) { return name.starts_with('_'); });
+  if (names.empty()) return message + "; it exports no C function";
+  const size_t listed = std::min(names.size(), most_listed);
+  return fmt::format("{}; the nearest is \"{}\". It exports: {}{}", message, nearest(symbol, names),
+                     join(std::span(names).first(listed), ", "),
+                     listed < names.size() ? ", ..." : "");
 }
 
 }  // namespace kg

@@ -12,13 +12,17 @@ struct SharedObject {
   // information, the build id and the run path.
   std::string code_sha256;
   std::vector<std::string> needed;
-  std::string run_path;  // as stored, with $ORIGIN
+  std::vector<std::string> functions;  // those that it exports; C++ names are mangled
+  std::string run_path;                // as stored, with $ORIGIN
 };
 
 // A file that cannot be taken apart is digested whole, and left for the loader to refuse.
 SharedObject read_shared_object(const Path& file);
 
-// In hexadecimal; empty when it has none. It reads only the start of the file.
+// In hexadecimal; empty when it has none.
 std::string build_id_of(const Path& file);
+
+// Begins with "no symbol", and lists the kernels that the library does have.
+std::string missing_symbol_message(const Path& library, const std::string& symbol);
 
 }  // namespace kg

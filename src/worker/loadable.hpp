@@ -19,4 +19,7 @@ struct Loadable {
   auto operator<=>(const Loadable&) const = default;
 };
 
+// What a worker says, followed by the library's path, when that lacks the kernel's symbol.
+constexpr std::string_view no_symbol_lead = "no symbol in ";
+
 }  // namespace kg

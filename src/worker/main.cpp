@@ -6,9 +6,9 @@
 #include <new>
 
 #include "worker/host.h"
+#include "worker/loadable.hpp"
 #include "worker/loaded_libraries.hpp"
 #include "worker/stored_outputs.hpp"
-#include "worker/symbols.hpp"
 
 namespace {
 
@@ -34,7 +34,7 @@ const char* load(const char* target, const char* symbol) {
   const link_map* loaded = nullptr;
   ::dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&loaded));
   static std::string message;
-  message = kg::missing_symbol_message(loaded->l_name, name);
+  message = std::string(kg::no_symbol_lead) + loaded->l_name;
   return message.c_str();
 }
 
