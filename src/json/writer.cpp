@@ -7,7 +7,7 @@
 #include "base/safe_text.hpp"
 #include "json/node.hpp"
 
-namespace kg::codec {
+namespace kg {
 namespace {
 
 // Leaves room for the report around it, within the depth that readers accept.
@@ -87,4 +87,4 @@ void JsonWriter::embed(std::string_view json) {
   string(json);
 }
 
-}  // namespace kg::codec
+}  // namespace kg

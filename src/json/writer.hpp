@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace kg::codec {
+namespace kg {
 
 // Writes strict JSON as it goes, with no tree in memory. Whatever it is given comes out valid.
 class JsonWriter {
@@ -45,4 +45,4 @@ class JsonWriter {
   bool after_key_ = false;
 };
 
-}  // namespace kg::codec
+}  // namespace kg

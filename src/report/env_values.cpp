@@ -17,7 +17,7 @@ class Rewriter {
   explicit Rewriter(const std::string& case_file) : text_(case_file) {
     if (case_file.find(R"("env")") == std::string::npos) return;
     try {
-      const codec::JsonTree tree(JsonText(case_file, ""));
+      const JsonTree tree(JsonText(case_file, ""));
       write_object(tree.root(), &Rewriter::write_case_key);
       if (!found_.empty()) text_ = writer_.take() + "\n";
     } catch (const Error&) {
@@ -30,29 +30,29 @@ class Rewriter {
   const std::vector<Variables>& found() const { return found_; }
 
  private:
-  void write_object(const codec::Node& object, void (Rewriter::*write)(const codec::Member&)) {
+  void write_object(const Node& object, void (Rewriter::*write)(const Member&)) {
     writer_.begin_object();
-    for (const codec::Member& member : object.members()) {
+    for (const Member& member : object.members()) {
       writer_.key(member.key);
       (this->*write)(member);
     }
     writer_.end();
   }
 
-  void write_case_key(const codec::Member& member) {
-    if (!member.value.find("kernel")) return writer_.embed(member.value.dump());
+  void write_case_key(const Member& member) {
+    if (!member.value.find_set("kernel")) return writer_.embed(member.value.dump());
     write_object(member.value, &Rewriter::write_kernel_key);
   }
 
-  void write_kernel_key(const codec::Member& member) {
+  void write_kernel_key(const Member& member) {
     if (member.key != "env" || !member.value.is_object()) return writer_.embed(member.value.dump());
     write_object(member.value, &Rewriter::write_variable);
   }
 
-  void write_variable(const codec::Member& member) {
+  void write_variable(const Member& member) {
     if (member.value.is_object()) return writer_.embed(member.value.dump());
     const std::string name(member.key);
-    const std::string value = to_string(member.value.scalar());
+    const std::string value = to_string(member.value.scalar_or_json());
     found_.push_back({{name, value}});
     writer_.begin_object();
     writer_.key("digest");
@@ -61,7 +61,7 @@ class Rewriter {
   }
 
   std::string text_;
-  codec::JsonWriter writer_{1};
+  JsonWriter writer_{1};
   std::vector<Variables> found_;
 };
 

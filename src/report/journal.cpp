@@ -19,7 +19,7 @@ constexpr std::string_view extension = ".journal";
 
 std::optional<Report> decode_line(std::string line) {
   try {
-    Report entry = decode_report(codec::JsonTree(JsonText(std::move(line), "")).root());
+    Report entry = decode_report(JsonTree(JsonText(std::move(line), "")).root());
     if (entry.cases.size() == 1) return entry;
   } catch (const Error&) {
     return std::nullopt;  // torn; its case runs again

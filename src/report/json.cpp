@@ -15,14 +15,14 @@ namespace {
 // A timing sample or a comparison then takes one line.
 constexpr size_t indented_depth = 5;
 
-void check_version(const codec::Node& root) {
-  const auto version = root.find("schema_version");
-  if (!version || version->integer() <= codec::report_schema_version) return;
-  version->fail(fmt::format("version {} is newer than this kernelgate reads ({}); upgrade it",
-                            version->integer(), codec::report_schema_version));
+void check_version(const Node& root) {
+  const auto version = root.find_set("schema_version");
+  if (!version || version.integer() <= codec::report_schema_version) return;
+  version.fail(fmt::format("version {} is newer than this kernelgate reads ({}); upgrade it",
+                           version.integer(), codec::report_schema_version));
 }
 
-void check_ids_differ(const Report& report, const codec::Node& root) {
+void check_ids_differ(const Report& report, const Node& root) {
   std::unordered_set<std::string_view> seen;
   for (const CaseResult& result : report.cases) {
     if (!seen.insert(result.id).second) {
@@ -37,12 +37,12 @@ std::string to_json(const Report& report) { return codec::encode_file(report, in
 
 std::string to_json_line(const Report& report) { return codec::encode_line(report); }
 
-bool is_report(const codec::Node& root) {
-  const auto schema = root.find("schema");
-  return schema && to_string(schema->scalar()) == codec::report_schema;
+bool is_report(const Node& root) {
+  const auto schema = root.find_set("schema");
+  return schema && to_string(schema.scalar()) == codec::report_schema;
 }
 
-Report decode_report(const codec::Node& root) {
+Report decode_report(const Node& root) {
   if (!is_report(root)) {
     root.fail(
         fmt::format(R"(not a kernelgate report: it lacks "schema": "{}")", codec::report_schema));
@@ -55,7 +55,7 @@ Report decode_report(const codec::Node& root) {
 }
 
 Report read_report(const Path& path) {
-  return decode_report(codec::JsonTree(JsonText::read(path, max_report_bytes)).root());
+  return decode_report(JsonTree(JsonText::read(path, max_report_bytes)).root());
 }
 
 }  // namespace kg

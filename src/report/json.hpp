@@ -15,7 +15,7 @@ std::string to_json_line(const Report& report);  // with no line feed in it
 Report read_report(const Path& path);
 
 // Whether it claims to be one of our reports.
-bool is_report(const codec::Node& root);
-Report decode_report(const codec::Node& root);
+bool is_report(const Node& root);
+Report decode_report(const Node& root);
 
 }  // namespace kg

@@ -17,7 +17,7 @@ Params flattened(const std::map<std::string, std::string>& notes) {
   Params values;
   for (const auto& [key, json] : notes) {
     try {
-      codec::flatten_into(values, codec::JsonTree(JsonText(json, key)).root(), key);
+      flatten_into(values, JsonTree(JsonText(json, key)).root(), key);
     } catch (const Error&) {
       values[key] = json;  // a kernel may note any text
     }

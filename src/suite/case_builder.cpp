@@ -12,7 +12,7 @@ template <typename Step>
 void with_place(Node place, Step step) {
   try {
     step();
-  } catch (const CaseError&) {
+  } catch (const NodeError&) {
     throw;
   } catch (const Error& error) {
     throw InvalidCase(place, error.what());

@@ -9,12 +9,12 @@ namespace kg {
 // A case's `exclude`, indexed so that a lookup does not grow with the length of the list.
 class Exclusions {
  public:
-  // Throws CaseError.
+  // Throws NodeError.
   explicit Exclusions(const CaseSource& source);
 
   // Whether that source would read the same list in the same way.
   bool serves(const CaseSource& source) const { return key_of(source) == key_; }
-  // Throws CaseError if the list names a param that the source lacks.
+  // Throws NodeError if the list names a param that the source lacks.
   void check_names(const CaseSource& source) const;
   bool excludes(const Params& point, const Params& params) const;
 

@@ -30,8 +30,8 @@ Case build_case(const Source& source, const std::string& id, Params shown, Typed
       kernel.params = kernel_params(*source->op, source->params_of_kernel(key), one.problem.params);
     });
     check_sequence(one);
-  } catch (const CaseError& error) {
-    throw CaseError(error.place(), fmt::format("{} (in case {})", error.what(), id));
+  } catch (const NodeError& error) {
+    throw NodeError(error.place(), fmt::format("{} (in case {})", error.what(), id));
   }
   return one;
 }

@@ -9,7 +9,7 @@
 namespace kg {
 
 // Visits each point of the matrix that is not excluded, with its id and the values shown in that.
-// `exclusions` are kept from call to call, since a source's siblings share them. Throws CaseError.
+// `exclusions` are kept from call to call, since a source's siblings share them. Throws NodeError.
 void for_each_point(
     const CaseSource& source, std::optional<Exclusions>& exclusions,
     const std::function<void(const std::string&, const Params&, const TypedParams&)>& visit);
@@ -23,7 +23,7 @@ class Expansion {
     suite_.cases.reserve(most_cases);
   }
 
-  // Throws CaseError, also on an id that an earlier case has, selected or not.
+  // Throws NodeError, also on an id that an earlier case has, selected or not.
   void add(const Source& source);
   Suite take_suite();
 

@@ -16,9 +16,9 @@ Sources read_former(const FormerFile& former) {
   try {
     size_t budget = max_cases;
     const Path folder = resolve_path(std::filesystem::current_path(), former.path.parent_path());
-    return read_sources(std::make_shared<const CaseFile>(CaseFile{
-                            Document(JsonText(former.text, former.path)), former.path, folder}),
-                        budget);
+    return read_sources(
+        std::make_shared<const CaseFile>(JsonText(former.text, former.path), former.path, folder),
+        budget);
   } catch (const Error&) {
     return {};
   }
@@ -186,7 +186,7 @@ void FormerSuite::add(const Sources& sources) {
                      [&](const std::string& id, const Params&, const TypedParams&) {
                        if (by_id_.emplace(id, source).second) ids_.push_back(id);
                      });
-    } catch (const CaseError&) {
+    } catch (const NodeError&) {
       continue;  // it can still be matched by name
     }
   }

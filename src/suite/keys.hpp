@@ -21,7 +21,7 @@ struct KeptKey {
   Node Target::*field;
 };
 
-// The member's entry in a table of keys. Throws CaseError, suggesting one of `others` too.
+// The member's entry in a table of keys. Throws NodeError, suggesting one of `others` too.
 template <typename Table>
 const auto& find_key(const Table& table, const Member& member,
                      std::initializer_list<const char*> others = {}) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "json/node.hpp"
 #include "ops/registry.hpp"
-#include "suite/node.hpp"
 
 namespace kg {
 namespace {

@@ -16,9 +16,9 @@ namespace {
 using Kind = ParamSpec::Kind;
 
 // Arithmetic names something that is not a number, which may mean that it was only ever text.
-class NameError : public CaseError {
+class NameError : public NodeError {
  public:
-  using CaseError::CaseError;
+  using NodeError::NodeError;
 };
 
 bool is_text(const Value& value) { return std::holds_alternative<std::string>(value); }
@@ -45,12 +45,12 @@ Value evaluate_at(const Given& given, Arithmetic kind, const Lookup& lookup) {
   };
   try {
     return evaluate(std::get<std::string>(given.value), kind, lookup);
-  } catch (const CaseError&) {
+  } catch (const NodeError&) {
     throw;
   } catch (const ArithmeticError& error) {
     throw InvalidCase(given.place, cause(error));
   } catch (const Error& error) {
-    throw CaseError(given.place, cause(error));
+    throw NodeError(given.place, cause(error));
   }
 }
 

@@ -13,7 +13,7 @@ struct TypedParams {
   bool buildable = true;               // false when a size or the dtype is missing or invalid
 };
 
-// `point` is laid over the source's own params. Throws CaseError on an unknown name or bad syntax.
+// `point` is laid over the source's own params. Throws NodeError on an unknown name or bad syntax.
 TypedParams type_params(const CaseSource& source, const GivenParams& point);
 
 // The spelling that a constant would have in an id. Throws InvalidCase if the op cannot take it.
@@ -23,7 +23,7 @@ std::string canonical_text(const Op& op, const std::string& name, const Given& g
 Params kernel_params(const Op& op, const GivenParams& given, const Params& case_params);
 
 // A number as it is, or text worked out as arithmetic on `params`. Throws InvalidCase when it has
-// no result, and CaseError when it is miswritten.
+// no result, and NodeError when it is miswritten.
 Value work_out(const Given& given, Arithmetic kind, const Params& params);
 Value work_out(Node number, Arithmetic kind, const Params& params);
 int64_t work_out_whole(Node number, const Params& params);

@@ -23,7 +23,7 @@ std::vector<Stage> stages_of(const Case& one, const KernelSpec& side);
 // The inputs that get new values at every step.
 std::vector<std::string> fresh_inputs(const Case& one);
 
-// Throws CaseError for a sequence that cannot be run.
+// Throws NodeError for a sequence that cannot be run.
 void check_sequence(const Case& one);
 
 }  // namespace kg

@@ -2,10 +2,16 @@
 
 #include <set>
 
-#include "suite/node.hpp"
+#include "json/node.hpp"
 #include "suite/suite.hpp"
 
 namespace kg {
+
+// The file is well written but describes an invalid problem, as "expect": "error" allows.
+class InvalidCase : public NodeError {
+ public:
+  using NodeError::NodeError;
+};
 
 // A param as it was given. One from the command line has no place.
 struct Given {
@@ -40,10 +46,16 @@ struct TensorSource {
 };
 
 struct CaseFile {
-  Document document;
-  Path path;                   // as the user named it
-  Path folder;                 // absolute
-  bool is_for_running = true;  // if not, it is read without its tensor files and variables
+  CaseFile(JsonText text, Path path, Path folder, bool is_for_running = true)
+      : document(std::move(text), WrittenBy::person),
+        path(std::move(path)),
+        folder(std::move(folder)),
+        is_for_running(is_for_running) {}
+
+  JsonTree document;
+  Path path;            // as the user named it
+  Path folder;          // absolute
+  bool is_for_running;  // if not, it is read without its tensor files and variables
   // Each header is read once, however many cases name the file.
   mutable std::map<std::tuple<Path, std::string, DType>, Layout> tensor_headers;
 };

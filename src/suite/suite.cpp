@@ -11,7 +11,7 @@ namespace kg {
 namespace {
 
 // The one place where an error's Node becomes a file, a line and a column.
-[[noreturn]] void report(const CaseError& error, const CaseFile& file, Node otherwise) {
+[[noreturn]] void report(const NodeError& error, const CaseFile& file, Node otherwise) {
   throw Error("{}: {}", file.document.describe(error.place() ? error.place() : otherwise),
               error.what());
 }
@@ -32,7 +32,7 @@ Suite suite_of(std::span<const std::shared_ptr<const CaseFile>> files,
   for (const auto& file : files) {
     try {
       std::ranges::move(read_sources(file, budget), std::back_inserter(sources));
-    } catch (const CaseError& error) {
+    } catch (const NodeError& error) {
       report(error, *file, {});
     }
   }
@@ -45,7 +45,7 @@ Suite suite_of(std::span<const std::shared_ptr<const CaseFile>> files,
     try {
       check_kernels(*source, options.needs_kernels);
       expansion.add(source);
-    } catch (const CaseError& error) {
+    } catch (const NodeError& error) {
       const std::vector<std::string>& set = source->settings.overrides;
       const std::string given = set.empty() ? "" : ", given --set " + join(set, " --set ");
       report({error.place(), error.what() + given}, *source->file, source->place);
@@ -67,17 +67,15 @@ Suite load_suite(std::span<const Path> files, const SuiteOptions& options) {
     std::error_code unreadable;
     const Path folder =
         std::filesystem::is_regular_file(path, unreadable) ? path.parent_path() : Path();
-    opened.push_back(std::make_shared<const CaseFile>(CaseFile{
-        Document(JsonText::read(path, max_case_file_bytes)), path, absolute_folder(folder)}));
+    opened.push_back(std::make_shared<const CaseFile>(JsonText::read(path, max_case_file_bytes),
+                                                      path, absolute_folder(folder)));
   }
   return suite_of(opened, options);
 }
 
 Case parse_single_case(std::string_view text, const Path& folder) {
-  const auto file = std::make_shared<const CaseFile>(
-      CaseFile{.document = Document(JsonText(std::string(text), "case")),
-               .folder = absolute_folder(folder),
-               .is_for_running = false});
+  const auto file = std::make_shared<const CaseFile>(JsonText(std::string(text), "case"), Path(),
+                                                     absolute_folder(folder), false);
   std::vector<Case> cases = suite_of({&file, 1}, {.needs_kernels = false}).cases;
   if (cases.size() != 1) throw Error("expected one case but got {}", cases.size());
   return std::move(cases[0]);

@@ -4,7 +4,7 @@
 
 namespace kg {
 
-// All throw InvalidCase when the tensors cannot exist, and CaseError when an entry is miswritten.
+// All throw InvalidCase when the tensors cannot exist, and NodeError when an entry is miswritten.
 
 // The op's tensors with the case's entries laid over them, or a custom case's own.
 std::vector<TensorSpec> build_tensors(const CaseSource& source, const Params& params);

@@ -5,15 +5,15 @@
 
 // The input is one object: a "layout", and an "old" and a "new" file to read with it.
 void kg::fuzz(std::string_view input) {
-  const codec::JsonTree tree(JsonText(std::string(input), "input"));
+  const JsonTree tree(JsonText(std::string(input), "input"));
   const auto described = tree.root().find("layout");
   const auto old_file = tree.root().find("old");
   const auto new_file = tree.root().find("new");
   if (!described || !old_file || !new_file) return;
-  const FileLayout layout = parse_file_layout(JsonText(described->dump(), "layout"));
-  if (!recognises(layout, *old_file)) return;
-  const ResultSet before = extract_results(layout, *old_file);
-  const ResultSet after = extract_results(layout, *new_file);
+  const FileLayout layout = parse_file_layout(JsonText(described.dump(), "layout"));
+  if (!recognises(layout, old_file)) return;
+  const ResultSet before = extract_results(layout, old_file);
+  const ResultSet after = extract_results(layout, new_file);
   require(diff_results(before, before, {}).changed.empty());
 
   const Diff diff = diff_results(before, after, {});

@@ -10,18 +10,19 @@
 namespace kg {
 namespace {
 
-using Field = std::optional<codec::Node>;
+using Field = std::optional<Node>;
 
 // Another processor's vector code may round a sum's last digits otherwise. Smaller edits still
 // change the figures' digest.
 constexpr double rounding = 1e-7;
 
-bool same_scalar(const codec::Node& a, const codec::Node& b) {
+bool same_scalar(const Node& a, const Node& b) {
   const auto [x, y] = std::pair(a.try_number(), b.try_number());
   if (!x || !y)
-    return lowercase(trim(to_string(a.scalar()))) == lowercase(trim(to_string(b.scalar())));
+    return lowercase(trim(to_string(a.scalar_or_json()))) ==
+           lowercase(trim(to_string(b.scalar_or_json())));
   if (*x == *y || (std::isnan(*x) && std::isnan(*y))) return true;
-  return !std::holds_alternative<int64_t>(b.scalar()) && std::isfinite(*y) &&
+  return !std::holds_alternative<int64_t>(b.scalar_or_json()) && std::isfinite(*y) &&
          std::abs(*x - *y) <= rounding * std::abs(*y);
 }
 
@@ -63,7 +64,7 @@ class Comparer {
 
   // If so, it compares them.
   bool same_count_of_items(const std::string& path, const std::array<Field, 3>& arrays) {
-    std::array<std::vector<codec::Node>, 3> items;
+    std::array<std::vector<Node>, 3> items;
     for (size_t i = 0; i < arrays.size(); ++i) {
       if (const Field& array = arrays[i]; array && array->is_array()) items[i] = array->items();
     }
@@ -81,8 +82,8 @@ class Comparer {
 
 }  // namespace
 
-void compare_fields(const codec::Node& written, const codec::Node& understood,
-                    const codec::Node& recomputed, Disagreements& found, std::string_view skipped) {
+void compare_fields(const Node& written, const Node& understood, const Node& recomputed,
+                    Disagreements& found, std::string_view skipped) {
   Comparer(found).members("", {written, understood, recomputed}, skipped);
 }
 

@@ -49,8 +49,7 @@ void recompute_tuning(const std::map<std::string, Case>& cases, Report& report,
 
 // `written` is from the file, `understood` what this release reads of that, and `recomputed` what
 // it should be. The member `skipped` is left out.
-void compare_fields(const codec::Node& written, const codec::Node& understood,
-                    const codec::Node& recomputed, Disagreements& found,
-                    std::string_view skipped = "");
+void compare_fields(const Node& written, const Node& understood, const Node& recomputed,
+                    Disagreements& found, std::string_view skipped = "");
 
 }  // namespace kg

@@ -52,9 +52,9 @@ void take_definition(const Case& one, CaseResult& result) {
 }
 
 // Such a case is compared as it was read, with digests in place of the values.
-bool holds_env_values(const codec::Node& written) {
-  const auto definition = written.find("definition");
-  return definition && without_env_values(definition->dump()) != definition->dump();
+bool holds_env_values(const Node& written) {
+  const auto definition = written.find_set("definition");
+  return definition && without_env_values(definition.dump()) != definition.dump();
 }
 
 class Verifier {
@@ -128,13 +128,11 @@ class Verifier {
   }
 
   void compare(Verification& verification) const {
-    const codec::JsonTree understood(JsonText(to_json_line(reported_), ""));
-    const codec::JsonTree recomputed(JsonText(to_json_line(recomputed_), ""));
+    const JsonTree understood(JsonText(to_json_line(reported_), ""));
+    const JsonTree recomputed(JsonText(to_json_line(recomputed_), ""));
     compare_fields(written_.root(), understood.root(), recomputed.root(),
                    verification.disagreements, "cases");
-    const auto cases_in = [](const codec::JsonTree& tree) {
-      return tree.root().find("cases").value().items();
-    };
+    const auto cases_in = [](const JsonTree& tree) { return tree.root().find("cases").items(); };
     const std::array cases{cases_in(written_), cases_in(understood), cases_in(recomputed)};
     for (size_t i = 0; i < verification.cases.size(); ++i) {
       Disagreements& found = verification.cases[i].disagreements;
@@ -152,7 +150,7 @@ class Verifier {
 
   const Path& report_file_;
   const std::optional<Path>& saved_;
-  codec::JsonTree written_;
+  JsonTree written_;
   Report reported_;
   Report recomputed_;
   std::map<std::string, Case> tuned_;

@@ -22,7 +22,7 @@ std::string id_of(const TableLayout& table, const JsonPlace& row) {
   std::vector<std::string> keys;
   for (const std::string& path : table.keys) {
     for (const JsonPlace& key : follow(row, path)) {
-      keys.push_back(key.path + "=" + to_string(key.node().scalar()));
+      keys.push_back(key.path + "=" + to_string(key.node().scalar_or_json()));
     }
   }
   if (names.empty() && keys.empty()) return row.path;
@@ -71,13 +71,13 @@ std::vector<ResultRow> extract_rows(const FileLayout& layout, const JsonPlace& r
 
 }  // namespace
 
-bool recognises(const FileLayout& layout, const codec::Node& root) {
+bool recognises(const FileLayout& layout, const Node& root) {
   return std::ranges::all_of(layout.recognise, [&](const std::string& path) {
     return follow_to_first(JsonPlace::root(root), path).has_value();
   });
 }
 
-ResultSet extract_results(const FileLayout& layout, const codec::Node& root) {
+ResultSet extract_results(const FileLayout& layout, const Node& root) {
   const JsonPlace top = JsonPlace::root(root);
   ResultSet results{.tool = layout.name,
                     .created_at = text_at(top, layout.created_at),
@@ -85,7 +85,7 @@ ResultSet extract_results(const FileLayout& layout, const codec::Node& root) {
                     .rows = extract_rows(layout, top)};
   for (const std::string& path : layout.environment) {
     for (const JsonPlace& place : follow(top, path)) {
-      codec::flatten_into(results.environment, place.node(), place.path);
+      flatten_into(results.environment, place.node(), place.path);
     }
   }
   return results;

@@ -83,7 +83,7 @@ void describe(Decoder& field, FileLayout& layout) {
 }  // namespace codec
 
 FileLayout parse_file_layout(JsonText text) {
-  const codec::JsonTree tree(std::move(text));
+  const JsonTree tree(std::move(text));
   return codec::Decoder::decode<FileLayout>(tree.root(), codec::UnknownKeys::refused);
 }
 

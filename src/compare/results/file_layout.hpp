@@ -51,8 +51,8 @@ const std::vector<FileLayout>& builtin_file_layouts();
 // Milliseconds or bytes in one of that unit, if it is a unit of that kind of measure.
 std::optional<double> unit_size(MeasureKind kind, std::string_view unit);
 
-bool recognises(const FileLayout& layout, const codec::Node& root);
+bool recognises(const FileLayout& layout, const Node& root);
 // Throws Error naming the place of a value that is not what the layout says.
-ResultSet extract_results(const FileLayout& layout, const codec::Node& root);
+ResultSet extract_results(const FileLayout& layout, const Node& root);
 
 }  // namespace kg

@@ -15,7 +15,7 @@ void ResultLoader::add_layout(const Path& file) {
   layouts_.push_back(parse_file_layout(JsonText::read(file, max_layout_bytes)));
 }
 
-ResultSet ResultLoader::extract(const codec::Node& root, const Path& file) const {
+ResultSet ResultLoader::extract(const Node& root, const Path& file) const {
   for (const FileLayout& layout : layouts_) {
     if (!recognises(layout, root)) continue;
     ResultSet results = extract_results(layout, root);
@@ -36,7 +36,7 @@ ResultSet ResultLoader::extract(const codec::Node& root, const Path& file) const
 
 std::variant<Report, ResultSet> ResultLoader::load(const Path& file) const {
   if (is_journal(file)) return read_journal(file);
-  const codec::JsonTree tree(JsonText::read(file, max_report_bytes));
+  const JsonTree tree(JsonText::read(file, max_report_bytes));
   if (is_report(tree.root())) return decode_report(tree.root());
   ResultSet results = extract(tree.root(), file);
   results.file = file.string();

@@ -23,7 +23,7 @@ class ResultLoader {
   ResultSet load_results(const Path& file) const;
 
  private:
-  ResultSet extract(const codec::Node& root, const Path& file) const;
+  ResultSet extract(const Node& root, const Path& file) const;
 
   std::vector<FileLayout> layouts_;
 };

@@ -5,8 +5,6 @@
 namespace kg {
 namespace {
 
-using codec::Node;
-
 std::vector<std::string> steps_of(std::string_view path) {
   std::vector<std::string> steps;
   if (path.empty()) return steps;
@@ -25,8 +23,8 @@ bool selects(std::string_view step, std::string_view key, const Node& child) {
   if (glob_matches(step, key)) return true;
   const size_t equals = step.find('=');
   if (equals == std::string_view::npos) return false;
-  const auto field = child.find(step.substr(0, equals));
-  return field && to_string(field->scalar()) == step.substr(equals + 1);
+  const auto field = child.find_set(step.substr(0, equals));
+  return field && to_string(field.scalar()) == step.substr(equals + 1);
 }
 
 void descend(const JsonPlace& from, std::string_view step, std::vector<JsonPlace>& reached) {

@@ -12,9 +12,9 @@ namespace {
 
 double unit_of(const MeasureLayout& layout, const JsonPlace& row) {
   const auto named = follow_to_first(row, layout.unit_path);
-  const auto size = unit_size(layout.rules.kind, named ? named->string() : layout.unit);
+  const auto size = unit_size(layout.rules.kind, named ? named->text() : layout.unit);
   if (size) return *size;
-  if (named) named->fail_expecting("a known unit");
+  if (named) named->expected("a known unit");
   row.node().fail("no unit at " + layout.unit_path);
 }
 
@@ -82,11 +82,12 @@ void Readings::take(const MeasureLayout& layout, const JsonPlace& row) {
   const double unit = unit_of(layout, row);
   for (const JsonPlace& match : matches) {
     Pool& pool = pool_of(layout.name.empty() ? match.path : layout.name, layout, unit);
-    const codec::Node& node = match.node();
+    const Node& node = match.node();
     if (is_text(layout.rules.kind)) {
-      pool.texts.push_back(to_string(node.scalar()));
+      pool.texts.push_back(to_string(node.scalar_or_json()));
     } else if (layout.rules.kind == MeasureKind::verdict) {
-      const bool holds = lowercase(to_string(node.scalar())) == lowercase(to_string(layout.expect));
+      const bool holds =
+          lowercase(to_string(node.scalar_or_json())) == lowercase(to_string(layout.expect));
       pool.values.push_back(holds ? 1 : 0);
     } else {
       pool.values.push_back(node.number() * unit);

@@ -8,9 +8,9 @@
 
 namespace kg::codec {
 
-std::optional<Node> Decoder::find(std::string_view key) {
+Node Decoder::find(std::string_view key) {
   if (unknown_ == UnknownKeys::refused) known_keys_.emplace_back(key);
-  return object_.find(key);
+  return object_.find_set(key);
 }
 
 // An unknown key is reported first, since it is often the missing one misspelt.
@@ -30,24 +30,18 @@ void Decoder::reject_if(const std::string& problem) const {
   object_.fail(problem);
 }
 
-size_t Decoder::choose(const Node& node, std::span<const std::string> names) {
-  const auto found = std::ranges::find(names, lowercase(trim(node.string())));
-  if (found == names.end()) node.fail_expecting("one of " + join(names, ", "));
-  return static_cast<size_t>(found - names.begin());
-}
-
 void Decoder::read(const Node& node, EmbeddedByName& embedded) {
   for (const auto& [key, item] : node.members()) embedded.entries[std::string(key)] = item.dump();
 }
 
 void Decoder::read(const Node& node, Interval& target) {
   const std::vector<Node> ends = node.items();
-  if (ends.size() != 2) node.fail_expecting("[low, high]");
+  if (ends.size() != 2) node.expected("[low, high]");
   target = {ends[0].number(), ends[1].number()};
 }
 
 void Decoder::read(const Node& node, Params& target) {
-  node.expect_object();
+  if (!node.is_object()) node.expected("an object");
   flatten_into(target, node);
 }
 

@@ -23,20 +23,20 @@ class Decoder {
   }
 
   void operator()(std::string_view key, auto&& target) {
-    if (const auto found = find(key)) read(*found, target);
+    if (const auto found = find(key)) read(found, target);
   }
   void always(std::string_view key, auto&& target) { (*this)(key, target); }
   void required(std::string_view key, auto&& target) {
-    if (!object_.find(key)) missing_key_ = key;
+    if (!object_.find_set(key)) missing_key_ = key;
     (*this)(key, target);
   }
   void computed(std::string_view key, const auto& /*value*/) { find(key); }
   template <typename T>
   void derived(std::string_view key, const T& /*value*/, const auto& take) {
-    if (const auto found = find(key)) take(decode<T>(*found, unknown_));
+    if (const auto found = find(key)) take(decode<T>(found, unknown_));
   }
   void group(std::string_view key, const auto& body) {
-    if (const auto found = find(key)) read_object(*found, body);
+    if (const auto found = find(key)) read_object(found, body);
   }
   // Reports a problem with the object as a whole, if there is one, after any misspelt key.
   void reject_if(const std::string& problem) const;
@@ -44,12 +44,11 @@ class Decoder {
  private:
   Decoder(const Node& object, UnknownKeys unknown) : object_(object), unknown_(unknown) {}
 
-  std::optional<Node> find(std::string_view key);
+  Node find(std::string_view key);
   void check_keys() const;
-  static size_t choose(const Node& node, std::span<const std::string> names);
 
   void read_object(const Node& node, const auto& body) const {
-    node.expect_object();
+    if (!node.is_object()) node.expected("an object");
     Decoder fields(node, unknown_);
     body(fields);
     fields.check_keys();
@@ -58,7 +57,7 @@ class Decoder {
   template <typename T>
   void read(const Node& node, T& target) const {
     if constexpr (std::is_enum_v<T>) {
-      target = static_cast<T>(choose(node, names_of(Tag<T>{})));
+      target = static_cast<T>(node.choice(names_of(Tag<T>{})));
     } else if constexpr (std::is_integral_v<T>) {
       if (!std::in_range<T>(node.integer())) node.fail("the number is out of range");
       target = static_cast<T>(node.integer());
@@ -71,7 +70,7 @@ class Decoder {
     } else {
       if constexpr (requires { from_shorthand(Tag<T>{}, std::string()); }) {
         if (!node.is_object() && !node.is_array()) {
-          target = from_shorthand(Tag<T>{}, std::string(node.string()));
+          target = from_shorthand(Tag<T>{}, std::string(node.text()));
           return;
         }
       }
@@ -87,11 +86,11 @@ class Decoder {
   }
   static void read(const Node& node, EmbeddedByName& embedded);
   static void read(const Node& node, Embedded& embedded) { embedded.json = node.dump(); }
-  static void read(const Node& node, bool& target) { target = node.boolean(); }
+  static void read(const Node& node, bool& target) { target = node.flag(); }
   static void read(const Node& node, uint64_t& target) { target = node.unsigned_integer(); }
   static void read(const Node& node, double& target) { target = node.number(); }
-  static void read(const Node& node, std::string& target) { target = node.string(); }
-  static void read(const Node& node, Value& target) { target = node.scalar(); }
+  static void read(const Node& node, std::string& target) { target = node.text(); }
+  static void read(const Node& node, Value& target) { target = node.scalar_or_json(); }
   static void read(const Node& node, Interval& target);
   static void read(const Node& node, Params& target);
 
