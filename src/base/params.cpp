@@ -1,6 +1,7 @@
 #include "base/params.hpp"
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace kg {
 namespace {
@@ -22,6 +23,12 @@ const T& typed(const Params& params, std::string_view name, std::string_view exp
 
 std::string to_string(const Value& value) {
   return std::visit([](const auto& held) { return fmt::format("{}", held); }, value);
+}
+
+std::string to_string(const Params& params) {
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : params) parts.push_back(name + "=" + to_string(value));
+  return join(parts, ",");
 }
 
 int64_t Params::integer(std::string_view name) const {

@@ -27,4 +27,7 @@ class Params : public std::map<std::string, Value, std::less<>> {
   Params with(const Params& others) const;
 };
 
+// "rows=4,tile=32"
+std::string to_string(const Params& params);
+
 }  // namespace kg

@@ -6,9 +6,7 @@
 #include "base/random.hpp"
 #include "base/text.hpp"
 #include "check/neighbours.hpp"
-#include "ops/decoder.hpp"
-#include "run/sequence/sequence.hpp"
-#include "suite/sequence.hpp"
+#include "model/op.hpp"
 
 namespace kg {
 namespace {
@@ -18,46 +16,40 @@ constexpr int max_shrinking_attempts = 200;
 struct Failure {
   Neighbour neighbour;
   Case failed;
-  Finding finding;
-  std::string doubt;  // why it only warns, if it does
+  Observation seen;
 };
-
-bool only_loses_precision(const Validation& validation) {
-  return std::ranges::all_of(validation.findings, [](const Finding& finding) {
-    return finding.severity != Severity::failure || finding.kind == FindingKind::precision_loss;
-  });
-}
 
 class Explorer {
  public:
-  Explorer(const CaseContext& context, bool with_probes)
-      : context_(context), with_probes_(with_probes) {}
+  Explorer(const Case& declared, const CheckCase& check_case, const Policy& policy)
+      : declared_(declared), check_(check_case), policy_(policy) {}
+
+  bool with_probes = false;
 
   int64_t tried() const { return tried_; }
 
   std::optional<Failure> attempt(const Neighbour& neighbour) {
-    std::optional<Case> one = neighbour.build(context_.definition);
+    std::optional<Case> one = neighbour.build(declared_);
     if (!one) return std::nullopt;
     const std::string definition = to_case_file(*one);
     if (std::ranges::count(seen_, definition) > 0) return std::nullopt;
     seen_.push_back(definition);
     Case quick = *one;
-    quick.probes = quick.probes && with_probes_;
+    quick.probes = quick.probes && with_probes;
     try {
-      const Validation validation = judge(quick);
+      const Evidence evidence = check_(quick);
       ++tried_;
-      const auto found =
-          std::ranges::find(validation.findings, Severity::failure, &Finding::severity);
-      if (found == validation.findings.end() || validation.unsupported ||
+      const Observation* found = policy_.first_fault(evidence.seen);
+      if (found == nullptr || evidence.figures.candidate.refusal == unsupported_refusal ||
           found->kind == FindingKind::out_of_memory)
         return std::nullopt;
       Failure failure{neighbour, std::move(*one), *found};
-      if (validation.original && !validation.original_is_right) {
-        failure.doubt = ", where the original does not pass either";
-      } else if (only_loses_precision(validation) && !fails_on_another_seed(quick)) {
-        failure.doubt = ", on one seed of three";
-      }
-      if (!failure.doubt.empty()) failure.finding.severity = Severity::warning;
+      Observation& seen = failure.seen;
+      seen.stage = "explore";
+      seen.where.reset();
+      seen.original_too = evidence.figures.original && !evidence.original_is_right;
+      if (!seen.original_too && only_loses_precision(evidence) && !fails_on_another_seed(quick))
+        seen.circumstance = Circumstance::one_seed_only;
       return failure;
     } catch (const Error&) {  // its values do not suit its new sizes
       return std::nullopt;
@@ -67,7 +59,7 @@ class Explorer {
   // Makes one size at a time smaller for as long as the case still fails.
   Failure shrink(Failure failure) {
     const std::vector<std::string> names = size_params(failure.failed);
-    int attempts = failure.finding.kind == FindingKind::timeout ? 0 : max_shrinking_attempts;
+    int attempts = failure.seen.kind == FindingKind::timeout ? 0 : max_shrinking_attempts;
     for (bool progress = true; std::exchange(progress, false);) {
       for (const std::string& name : names) {
         const int64_t size = failure.failed.problem.params.integer(name);
@@ -77,7 +69,7 @@ class Explorer {
           Neighbour next = failure.neighbour;
           next.params[name] = smaller;
           std::optional<Failure> again = attempt(next);
-          if (!again || again->finding.severity != Severity::failure) continue;
+          if (!again || !policy_.is_fault(again->seen)) continue;
           failure = std::move(*again);
           progress = true;
           break;
@@ -88,28 +80,29 @@ class Explorer {
   }
 
  private:
-  Validation judge(const Case& one) const {
-    const CaseContext context{context_.kernels, one, context_.device};
-    CaseResult unused;
-    return is_sequence(one) ? Sequences().run(context, std::nullopt, unused) : validate(context);
+  bool only_loses_precision(const Evidence& evidence) const {
+    return std::ranges::all_of(evidence.seen, [&](const Observation& seen) {
+      return !policy_.is_fault(seen) || seen.kind == FindingKind::precision_loss;
+    });
   }
 
   // The tight budget is statistical, and many neighbours are many chances to stray just outside it.
   bool fails_on_another_seed(Case one) const {
     for (int tries = 0; tries < 2; ++tries) {
       one.seed = derive_seed(one.seed, "confirmation");
-      if (any_failure(judge(one).findings)) return true;
+      if (policy_.first_fault(check_(one).seen) != nullptr) return true;
     }
     return false;
   }
 
-  const CaseContext& context_;
-  bool with_probes_;
+  const Case& declared_;
+  const CheckCase& check_;
+  const Policy& policy_;
   std::vector<std::string> seen_;
   int64_t tried_ = 0;
 };
 
-Finding report(const Case& declared, Failure failure) {
+Observation report(const Case& declared, Failure failure) {
   std::vector<std::string> changes;
   for (const auto& [name, value] : failure.neighbour.params) {
     const auto before = declared.problem.params.find(name);
@@ -118,45 +111,41 @@ Finding report(const Case& declared, Failure failure) {
   }
   if (failure.neighbour.storage)
     changes.push_back(failure.neighbour.tensor + " " + failure.neighbour.storage_name);
-  Finding finding = std::move(failure.finding);
-  finding.message.insert(0, fmt::format("with {}{}: ", join(changes, ", "), failure.doubt));
-  finding.stage = "explore";
-  finding.case_file = to_case_file(failure.failed);
-  return finding;
-}
-
-void shrink_declared(const CaseContext& context, std::vector<Finding>& findings) {
-  Finding& first = *std::ranges::find(findings, Severity::failure, &Finding::severity);
-  if (first.kind == FindingKind::timeout) return;
-  Explorer explorer(context, !first.stage.empty());
-  const Neighbour start{affordable_sizes(context.definition)};
-  std::optional<Failure> failure = explorer.attempt(start);
-  if (failure) first.case_file = to_case_file(explorer.shrink(std::move(*failure)).failed);
+  Observation seen = std::move(failure.seen);
+  const char* doubt = seen.original_too ? ", where the original does not pass either"
+                      : seen.circumstance == Circumstance::one_seed_only ? ", on one seed of three"
+                                                                         : "";
+  seen.message.insert(0, fmt::format("with {}{}: ", join(changes, ", "), doubt));
+  seen.case_file = to_case_file(failure.failed);
+  return seen;
 }
 
 }  // namespace
 
-int64_t explore(const CaseContext& context, std::vector<Finding>& findings) {
+void explore(const Case& declared, const CheckCase& check_case, const Policy& policy, int64_t reach,
+             Evidence& evidence) {
   // A trained model cannot be made small enough to run hundreds of times.
-  if (!checkpoint_files(context.definition.problem).empty()) return 0;
-  if (any_failure(findings)) {
-    shrink_declared(context, findings);
-    return 0;
+  if (!declared.problem.op->model_files(declared.problem).empty()) return;
+  Explorer explorer(declared, check_case, policy);
+  for (Observation& seen : evidence.seen) {
+    if (!policy.is_fault(seen) || seen.stage == "timing") continue;
+    if (seen.kind == FindingKind::timeout) return;
+    explorer.with_probes = !seen.stage.empty();
+    if (auto failure = explorer.attempt({affordable_sizes(declared)}))
+      seen.case_file = to_case_file(explorer.shrink(std::move(*failure)).failed);
+    return;
   }
-  Explorer explorer(context, false);
+
   bool warned = false;
-  for (const Neighbour& neighbour : neighbours_of(context.definition, context.device == "cpu")) {
+  for (const Neighbour& neighbour : neighbours_of(declared, reach)) {
     std::optional<Failure> failure = explorer.attempt(neighbour);
+    evidence.figures.neighbours_explored = explorer.tried();
     if (!failure) continue;
-    if (failure->finding.severity == Severity::failure) {
-      const int64_t tried = explorer.tried();
-      findings.push_back(report(context.definition, explorer.shrink(std::move(*failure))));
-      return tried;
-    }
+    if (policy.is_fault(failure->seen))
+      return evidence.seen.push_back(report(declared, explorer.shrink(std::move(*failure))));
     if (!std::exchange(warned, true))
-      findings.push_back(report(context.definition, std::move(*failure)));
+      evidence.seen.push_back(report(declared, std::move(*failure)));
   }
-  return explorer.tried();
 }
 
 }  // namespace kg

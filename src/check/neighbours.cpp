@@ -9,7 +9,6 @@
 #include "base/random.hpp"
 #include "model/op.hpp"
 #include "ops/gradients.hpp"
-#include "ops/registry.hpp"
 
 namespace kg {
 namespace {
@@ -111,10 +110,8 @@ Storage sparse(size_t axis, int64_t reach) {
   };
 }
 
-void add_storages(const Case& one, const Params& sizes, bool on_cpu,
+void add_storages(const Case& one, const Params& sizes, int64_t reach,
                   std::vector<Neighbour>& found) {
-  // A device has to allocate the whole span, so there it only passes what a signed offset holds.
-  const int64_t reach = int64_t{1} << (on_cpu ? 32 : 31);
   for (const TensorSpec& spec : one.problem.tensors) {
     const size_t rank = spec.layout.rank();
     if (!spec.alias.empty() || rank == 0) continue;
@@ -134,8 +131,7 @@ void add_storages(const Case& one, const Params& sizes, bool on_cpu,
         add(fmt::format("with huge strides on axis {}", axis), sparse(axis, reach));
       if (spec.is_written() || spec.generated) continue;
       add(fmt::format("broadcast along axis {}", axis), broadcast(axis));
-      if (!is_custom(*one.problem.op))
-        add(fmt::format("of length 1 on axis {}", axis), collapsed(axis));
+      add(fmt::format("of length 1 on axis {}", axis), collapsed(axis));
     }
   }
 }
@@ -152,26 +148,6 @@ std::optional<Case> Neighbour::build(const Case& declared) const {
   } catch (const Error&) {
     return std::nullopt;
   }
-}
-
-std::vector<std::string> size_params(const Case& one) {
-  const Problem& problem = one.problem;
-  std::vector<std::string> names;
-  for (const ParamSpec& spec : problem.op->params()) {
-    if (spec.kind == ParamSpec::Kind::size) names.push_back(spec.name);
-  }
-  if (!is_custom(*problem.op)) return names;
-  const auto shape_of = [](const TensorSpec& spec) { return spec.layout.shape; };
-  for (const auto& [name, value] : problem.params) {
-    const auto* size = std::get_if<int64_t>(&value);
-    const auto larger = size != nullptr && *size >= 0 && *size < INT32_MAX
-                            ? with_params(one, {{name, 2 * *size + 1}})
-                            : std::nullopt;
-    if (larger &&
-        !std::ranges::equal(larger->problem.tensors, problem.tensors, {}, shape_of, shape_of))
-      names.push_back(name);
-  }
-  return names;
 }
 
 Params affordable_sizes(const Case& one) {
@@ -199,7 +175,7 @@ Params affordable_sizes(const Case& one) {
   return sizes;
 }
 
-std::vector<Neighbour> neighbours_of(const Case& one, bool on_cpu) {
+std::vector<Neighbour> neighbours_of(const Case& one, int64_t reach) {
   const Params sizes = affordable_sizes(one);
   const Problem base = with_params(one, sizes).value_or(one).problem;
   const Params& params = base.params;
@@ -232,7 +208,7 @@ std::vector<Neighbour> neighbours_of(const Case& one, bool on_cpu) {
     const std::optional<Case> built = neighbour.build(one);
     return !built || cost_of(built->problem) > most;
   });
-  add_storages(one, at_least_two, on_cpu, found);
+  add_storages(one, at_least_two, reach, found);
   return found;
 }
 

@@ -20,13 +20,10 @@ struct Neighbour {
   std::optional<Case> build(const Case& declared) const;
 };
 
-// The params that shape a tensor.
-std::vector<std::string> size_params(const Case& one);
-
 // Sizes at which a case takes milliseconds, as near its own as that allows.
 Params affordable_sizes(const Case& one);
 
-// Seeded by the case.
-std::vector<Neighbour> neighbours_of(const Case& one, bool on_cpu);
+// Seeded by the case. Huge strides put elements past `reach`.
+std::vector<Neighbour> neighbours_of(const Case& one, int64_t reach);
 
 }  // namespace kg

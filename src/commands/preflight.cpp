@@ -2,33 +2,16 @@
 
 #include "base/text.hpp"
 #include "model/op.hpp"
-#include "ops/decoder.hpp"
-#include "ops/registry.hpp"
-#include "oracle/inputs.hpp"
 #include "resolve/paths.hpp"
-#include "suite/sequence.hpp"
 
 namespace kg {
-
-void check_declared_indices(const Case& one) {
-  if (one.expect_error || one.generate || is_sequence(one) || is_custom(*one.problem.op)) return;
-  constexpr int64_t most_elements = 1 << 20;
-  Problem indices = one.problem;
-  std::erase_if(indices.tensors, [](const TensorSpec& spec) {
-    const DType dtype = spec.layout.dtype;
-    return !spec.is_read() || is_floating(dtype) || dtype == DType::boolean ||
-           spec.layout.count() > most_elements;
-  });
-  if (!indices.tensors.empty())
-    one.problem.op->check_values(one.problem, declared_inputs(indices, one.seed));
-}
 
 std::vector<Path> data_files(const Case& one) {
   std::vector<Path> files;
   for (const TensorSpec& spec : one.problem.tensors) {
     if (spec.file) files.push_back(spec.file->path);
   }
-  for (Path& file : decoder_files(one.problem)) files.push_back(std::move(file));
+  for (Path& file : one.problem.op->files(one.problem)) files.push_back(std::move(file));
   return files;
 }
 

@@ -5,9 +5,6 @@
 // What can be known of a case before it runs.
 namespace kg {
 
-// Throws Error if its lengths or indices are out of range, unless a kernel is to make them.
-void check_declared_indices(const Case& one);
-
 // Its tensor files and checkpoints.
 std::vector<Path> data_files(const Case& one);
 // Whatever a kernel's spec may name as a file, whether or not it builds.

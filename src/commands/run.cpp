@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "judge/policy.hpp"
 #include "report/facts.hpp"
 #include "report/json.hpp"
 

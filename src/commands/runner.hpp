@@ -2,8 +2,7 @@
 
 #include <functional>
 
-#include "run/sequence/sequence.hpp"
-#include "run/validation.hpp"
+#include "commands/run_case.hpp"
 
 namespace kg {
 
@@ -32,8 +31,8 @@ class Runner {
   std::vector<const Kernel*> kernels_of(const Case& one);
   std::map<std::string, KernelRecord> kernel_records() const;
   Params device_facts() const { return kernels_.device_facts(); }
-  // The values of the inputs that are not `constant`; none when the case cannot run here.
-  Tensors varying_inputs(const Case& one);
+  // As in oracle/inputs.hpp; empty when the case cannot run here.
+  std::string digest_of_work(const Case& one, const Params& params);
 
   // A report with all that is known before a kernel is loaded.
   Report start_report(const std::string& command);
@@ -41,21 +40,17 @@ class Runner {
   void add_files(const Case& one, Report& report);
 
  private:
-  std::string device_for(const Case& one) const;
-  std::string obstacle(const Case& one, const std::string& device);
-  void judge_and_time(const CaseContext& context, CaseResult& result);
+  CaseContext context_for(const Case& one) { return {kernels_, one, kernels_.device_for(one)}; }
   const std::string& file_digest(const Path& path);
 
   RunOptions options_;
   std::span<const Case> cases_;
   Kernels kernels_;
-  Sequences sequences_;
+  Transcripts transcripts_;
   double alpha_;
   std::map<Path, std::string> file_digests_;
 };
 
-// Why the report's cases fall short of a full verdict.
-std::vector<std::string> why_incomplete(const Report& report);
 // Sets its status and digests.
 void finish_report(Report& report);
 

@@ -27,26 +27,26 @@ std::optional<CaseResult> unselected_result(Run& run, const Case& one) {
   }
 }
 
-struct Step {
+struct Planned {
   const Case* definition;
   std::optional<CaseResult> result;
 };
 
-std::vector<Step> plan(Run& run, std::span<const Case> cases, const SweepOptions& options) {
-  std::vector<Step> steps;
+std::vector<Planned> plan(Run& run, std::span<const Case> cases, const SweepOptions& options) {
+  std::vector<Planned> planned;
   for (size_t i = 0; i < cases.size(); ++i) {
     if (!options.shard || shard_of(i, options.shard->count) == options.shard->index)
-      steps.push_back({&cases[i], run.finished(cases[i])});
+      planned.push_back({&cases[i], run.finished(cases[i])});
   }
   run.explain_resuming(
-      std::ranges::count_if(steps, [](const Step& step) { return step.result.has_value(); }),
-      steps.size());
+      std::ranges::count_if(planned, [](const Planned& one) { return one.result.has_value(); }),
+      planned.size());
   // A shard must hold its share of the selection and no more.
-  if (options.whole_suite.empty() || options.shard || steps.empty()) return steps;
-  std::vector<Step> all;
-  auto next = steps.begin();
+  if (options.whole_suite.empty() || options.shard || planned.empty()) return planned;
+  std::vector<Planned> all;
+  auto next = planned.begin();
   for (const Case& one : options.whole_suite) {
-    if (next != steps.end() && next->definition->id == one.id) {
+    if (next != planned.end() && next->definition->id == one.id) {
       all.push_back(std::move(*next++));
     } else if (auto result = unselected_result(run, one)) {
       all.push_back({&one, std::move(result)});
@@ -64,11 +64,11 @@ Report sweep(const std::string& command, const RunOptions& options, std::span<co
   if (sweep.shard) report.shard = described(*sweep.shard, run.runner(), cases);
   if (sweep.shard && cases.empty()) report.incomplete_reasons.emplace_back("no case is selected");
   return run.complete([&] {
-    std::vector<Step> steps = plan(run, cases, sweep);
+    std::vector<Planned> planned = plan(run, cases, sweep);
     const size_t total =
-        std::ranges::count_if(steps, [](const Step& step) { return !step.result; });
+        std::ranges::count_if(planned, [](const Planned& one) { return !one.result; });
     size_t done = 0;
-    for (auto& [one, result] : steps) {
+    for (auto& [one, result] : planned) {
       if (!result) hooks.on_progress(done++, total, one->id);
       report.cases.push_back(result ? std::move(*result) : run.run(*one));
     }

@@ -7,11 +7,10 @@
 #include "base/error.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "judge/policy.hpp"
 #include "model/op.hpp"
-#include "ops/registry.hpp"
 #include "report/facts.hpp"
 #include "report/tuning.hpp"
-#include "run/findings.hpp"
 #include "suite/case_builder.hpp"
 #include "suite/sequence.hpp"
 #include "suite/tuning.hpp"
@@ -26,16 +25,11 @@ struct Contender {
   std::vector<CaseResult> results;
 };
 
-// Layout and weights do not make a new input. A custom op's params may be all that it reads.
 std::string digest_of_inputs(Runner& runner, const Case& one, const Params& tuned) {
-  std::string text;
-  for (const auto& [name, tensor] : runner.varying_inputs(one))
-    text += fmt::format("{} {}\n", name, sha256(tensor));
-  const auto varies = [](const TensorSpec& spec) { return spec.is_read() && !spec.constant; };
-  // It cannot run here, so nothing shows that it repeats another.
-  if (text.empty() && std::ranges::any_of(one.problem.tensors, varies)) return one.id;
-  if (!text.empty() && !is_custom(*one.problem.op)) return text;
-  return text + to_string(one.problem.params.with(one.candidate.params).with(tuned));
+  const std::string digest =
+      runner.digest_of_work(one, one.problem.params.with(one.candidate.params).with(tuned));
+  // If it cannot run here, nothing shows that it repeats another.
+  return digest.empty() ? one.id : digest;
 }
 
 void refuse_repeated_inputs(Runner& runner, const TuningPlan& plan) {
@@ -66,25 +60,9 @@ void refuse_unknown_phase(const Criterion& criterion, const TuningPlan& plan) {
   }
 }
 
-bool is_unsupported(const CaseResult& result) {
-  return result.candidate.refusal == unsupported_refusal;
-}
-
 bool may_be_slower(const CaseResult& result) {
   return result.timing && (result.timing->verdict == TimingVerdict::inconclusive ||
                            result.timing->verdict == TimingVerdict::slower);
-}
-
-// To be slow, or unsupported, is how a setting loses, and no fault of the kernel.
-void excuse(CaseResult& result) {
-  const bool unsupported = is_unsupported(result);
-  for (Finding& finding : result.findings) {
-    if (finding.kind == FindingKind::slower ||
-        (unsupported && finding.kind == FindingKind::kernel_error))
-      finding.severity = Severity::warning;
-  }
-  if (unsupported) result.skip_reason = "the candidate does not support this setting";
-  settle_status(result, {});
 }
 
 class Tuner {
@@ -166,7 +144,7 @@ class Tuner {
     const std::optional<Params>& choice = report.tuning.value().choice;
     const bool answers = !choice || (plan_.held_out.empty() && contender.record.params == *choice);
     for (CaseResult& result : contender.results) {
-      if (!answers) excuse(result);
+      if (!answers) excuse_losing_setting(result);
       report.cases.push_back(std::move(result));
     }
   }
@@ -196,7 +174,7 @@ class Tuner {
 }  // namespace
 
 std::string objection(const Case& one, const CaseResult& result) {
-  if (is_unsupported(result)) return "unsupported";
+  if (result.candidate.refusal == unsupported_refusal) return "unsupported";
   for (const Finding& finding : result.findings) {
     if (finding.kind == FindingKind::slower || finding.kind == FindingKind::inconclusive) continue;
     const bool known = one.known_failure && one.known_failure->kind == finding.kind &&

@@ -8,7 +8,6 @@
 
 #include "base/error.hpp"
 #include "base/memory.hpp"
-#include "oracle/footprint.hpp"
 #include "tensor/runs.hpp"
 
 namespace kg {
@@ -51,6 +50,11 @@ std::vector<Extent> pages_in_use(const Layout& stored, const BufferRef& ref) {
 }
 
 }  // namespace
+
+bool is_sparse(const Layout& layout) {
+  const int64_t span = layout.span() * size_of(layout.dtype);
+  return span > most_kept_bytes / 2 && span > 8 * layout.without_broadcast().bytes();
+}
 
 void Arena::reserve(int64_t bytes) {
   if (bytes <= capacity_ && capacity_ <= most_kept_bytes) return;

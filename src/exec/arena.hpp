@@ -8,6 +8,13 @@
 
 namespace kg {
 
+// An arena larger than this is not kept from case to case.
+constexpr int64_t most_kept_bytes = 256 << 20;
+
+// Whether only the pages that hold a tensor's elements are touched. Its arena is then too large to
+// be kept, so the other pages start as holes.
+bool is_sparse(const Layout& layout);
+
 // Memory that the driver shares with workers. Only the pages that are touched exist.
 class Arena {
  public:
@@ -41,6 +48,10 @@ class ArenaPlan {
   int64_t margin_;
   int64_t end_ = 0;
 };
+
+// NaN, so that a stray read spoils the result. Outputs get another, or a stray copy would not show.
+constexpr uint8_t input_canary = 0xFF;
+constexpr uint8_t output_canary = 0xCB;
 
 // One tensor in its buffer, with canaries in the slack and in the gaps between its elements.
 class GuardedTensor {

@@ -84,6 +84,11 @@ const Kernels::DeviceProbe& Kernels::probe(const std::string& device) {
   return entry->second;
 }
 
+std::string Kernels::device_for(const Case& one) const {
+  if (!options_.device.empty()) return options_.device;
+  return needs_cuda(one.candidate) || (one.original && needs_cuda(*one.original)) ? "cuda" : "cpu";
+}
+
 Params Kernels::device_facts() const {
   Params facts;
   for (const auto& [name, device] : devices_) facts = facts.with(device.facts);
@@ -227,6 +232,10 @@ std::shared_ptr<Worker> Kernels::worker(const Kernel& kernel, Reply& reply) {
 
 void Kernels::pause_all() {
   for (const Resident& resident : residents_) resident.worker->pause();
+}
+
+const Kernel& CaseContext::helper(const std::string& role, const KernelSpec& spec) const {
+  return kernels.get(role, spec, needs_cuda(spec) ? device : "cpu");
 }
 
 }  // namespace kg

@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "device/traits.hpp"
 #include "exec/arena.hpp"
 #include "exec/options.hpp"
 #include "resolve/loaded_code.hpp"
@@ -35,6 +36,8 @@ class Kernels {
   const RunOptions& options() const { return options_; }
   Limits limits(bool first_call) const;
 
+  // Where its two sides run.
+  std::string device_for(const Case& one) const;
   // Why this machine has no such device; empty when it has.
   const std::string& unavailable(const std::string& device) { return probe(device).unavailable; }
   bool is_simulated(const std::string& device) { return probe(device).facts.contains("simulated"); }
@@ -81,6 +84,16 @@ class Kernels {
   std::list<Kernel> kernels_;
   std::list<Resident> residents_;  // the most recently used first
   std::map<std::string, Arena> arenas_;
+};
+
+// What every step of one case needs.
+struct CaseContext {
+  Kernels& kernels;
+  const Case& definition;
+  std::string device;
+
+  // An untimed kernel. It runs on the CPU unless it is a CUDA source.
+  const Kernel& helper(const std::string& role, const KernelSpec& spec) const;
 };
 
 }  // namespace kg

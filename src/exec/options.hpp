@@ -31,6 +31,7 @@ struct RunOptions {
   std::vector<std::string> repro_flags;
 };
 
+constexpr double default_time_budget_s = 3;
 constexpr double default_max_slowdown = 2;
 
 }  // namespace kg

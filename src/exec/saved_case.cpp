@@ -7,7 +7,7 @@
 #include "base/error.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
-#include "run/tape.hpp"
+#include "tensor/tensor_file.hpp"
 
 namespace kg {
 namespace {
@@ -51,12 +51,23 @@ std::string saved_key(std::string_view group, std::string_view name) {
   return fmt::format("{}.{}", group, name);
 }
 
-SavedCase start_saved_case(const CaseResult& result, const Problem& problem, Tensors inputs) {
-  SavedCase saved{result.definition, result.case_sha256, std::move(inputs)};
-  for (const TensorSpec& spec : problem.tensors) {
-    if (spec.generated) saved.generated.push_back(spec.name);
-  }
-  return saved;
+const Tensors* SavedCase::outputs_of(Side side) const {
+  const auto found = outputs.find(name_of(side));
+  return found != outputs.end() ? &found->second : nullptr;
+}
+
+void SavedCase::write(const std::string& role, const Step& step, const Tensors& results,
+                      const Cut& cut) {
+  if (step.in_sequence()) return steps.record(role, results);
+  if (role == "reference") reference_calls.push_back({cut, results});
+}
+
+std::optional<Tensors> SavedCase::read(const std::string& role, const Step& step, const Cut& cut) {
+  if (step.in_sequence()) return steps.next(role);
+  if (outputs.contains(role)) return outputs.at(role);
+  const auto call = std::ranges::find(reference_calls, cut, &ReferenceCall::cut);
+  if (role != "reference" || call == reference_calls.end()) return std::nullopt;
+  return call->results;
 }
 
 void create_save_folder(const Path& folder) {
@@ -73,8 +84,7 @@ SavedRecord save_case(const Path& folder, const std::string& id, const SavedCase
                                    {"generated", join(saved.generated, "\n")},
                                    {"judged", saved.judged ? "true" : "false"}}};
   put(content.tensors, "input", saved.inputs);
-  if (saved.candidate) put(content.tensors, "candidate", *saved.candidate);
-  if (saved.original) put(content.tensors, "original", *saved.original);
+  for (const auto& [role, tensors] : saved.outputs) put(content.tensors, role, tensors);
   for (size_t i = 0; i < saved.reference_calls.size(); ++i) {
     const auto& [cut, results] = saved.reference_calls[i];
     put(content.tensors, reference_group(i), results);
@@ -82,7 +92,7 @@ SavedRecord save_case(const Path& folder, const std::string& id, const SavedCase
     content.tensors[indices_key(i)] = Tensor::from_values(
         DType::i64, {std::ssize(*cut)}, std::vector<double>(cut->begin(), cut->end()));
   }
-  put(content.tensors, "step", saved.steps);
+  put(content.tensors, "step", saved.steps.stored());
   for (const auto& [key, tensor] : content.tensors) {
     if (needs_own_digest(key)) content.metadata["sha256." + key] = short_digest(tensor);
   }
@@ -111,10 +121,11 @@ SavedCase load_saved_case(const Path& file) {
                   .case_sha256 = metadata["case_sha256"],
                   .inputs = take(tensors, "input").value_or(Tensors()),
                   .generated = split(metadata["generated"], '\n'),
-                  .candidate = take(tensors, "candidate"),
-                  .original = take(tensors, "original"),
                   .judged = metadata["judged"] == "true",
-                  .steps = tensors_under(tensors, "step")};
+                  .steps = StepLog(tensors_under(tensors, "step"))};
+  for (const char* role : {"candidate", "original"}) {
+    if (auto outputs = take(tensors, role)) saved.outputs[role] = std::move(*outputs);
+  }
   for (size_t i = 0; auto results = take(tensors, reference_group(i)); ++i) {
     ReferenceCall& call = saved.reference_calls.emplace_back(ReferenceCall{{}, *results});
     if (const auto indices = tensors.find(indices_key(i)); indices != tensors.end()) {

@@ -1,25 +1,39 @@
 #pragma once
 
+#include "base/files.hpp"
+#include "exec/step_log.hpp"
 #include "model/report.hpp"
-#include "oracle/reference_calls.hpp"
+#include "model/step.hpp"
 
 // What --save keeps of a case: one safetensors file that is enough to judge it again.
 namespace kg {
+
+// The indices kept of each `sample_axis`; nothing for whole tensors.
+using Cut = std::optional<std::vector<int64_t>>;
+
+struct ReferenceCall {
+  Cut cut;
+  Tensors results;  // each output, and NAME_scale for some
+};
 
 struct SavedCase {
   std::string definition;
   std::string case_sha256;
   Tensors inputs;
   std::vector<std::string> generated;  // the inputs that `generate` wrote
-  std::optional<Tensors> candidate;
-  std::optional<Tensors> original;
+  // By role, at the end of the first run on those inputs.
+  std::map<std::string, Tensors> outputs;
   bool judged = false;
   std::vector<ReferenceCall> reference_calls;  // of a `custom` case, whose kernel may be gone
-  Tensors steps;                               // of a sequence: its Tape
-};
+  StepLog steps;                               // of a sequence
 
-// With the definition and the inputs set.
-SavedCase start_saved_case(const CaseResult& result, const Problem& problem, Tensors inputs);
+  const Tensors* outputs_of(Side side) const;  // null when it gave none
+
+  // What the kernel in a role gave at a step. Steps are read back in the order of their writing.
+  void write(const std::string& role, const Step& step, const Tensors& results,
+             const Cut& cut = {});
+  std::optional<Tensors> read(const std::string& role, const Step& step, const Cut& cut = {});
+};
 
 // Throws Error unless files can be written there.
 void create_save_folder(const Path& folder);

@@ -7,11 +7,6 @@
 
 namespace kg {
 
-Comparison to_comparison(const Difference& difference, const Closeness& closeness) {
-  return {difference.allclose,      closeness.rtol,     closeness.atol,
-          difference.relative_l2(), difference.max_abs, difference.finite};
-}
-
 Assessment::Assessment(const TensorSpec& spec, const RowView& view, const Standard& standard,
                        Tensor output, const Truth& sample)
     : spec_(spec),
@@ -66,13 +61,9 @@ void Assessment::tally(const Truth& truth, std::span<const double> got, Level le
 }
 
 Comparison Assessment::comparison() const {
-  Comparison result = to_comparison(difference_, standard_.closeness());
+  Comparison result =
+      standard_.comparison(difference_, score(Level::tight).total(), score(Level::loose).total());
   result.finite = result.finite && non_finite_ == 0;
-  result.passed = !is_outside(Level::loose);
-  if (!standard_.tolerance()) {
-    result.tight_score = score(Level::tight).total();
-    result.loose_score = score(Level::loose).total();
-  }
   return result;
 }
 
@@ -117,19 +108,20 @@ std::string Assessment::describe_statistics(Level level) const {
   return text;
 }
 
-Finding Assessment::explain(Level level, std::string_view truth_name, const Tensor* right) const {
+Observation Assessment::explain(Level level, std::string_view truth_name,
+                                const Tensor* right) const {
   const Record& record = at(level);
-  Finding finding{.kind = non_finite_ > 0 ? FindingKind::non_finite : FindingKind::mismatch,
-                  .output = spec_.name};
-  if (level == Level::tight) finding.kind = FindingKind::precision_loss;
+  Observation seen{.kind = non_finite_ > 0 ? FindingKind::non_finite : FindingKind::mismatch,
+                   .output = spec_.name};
+  if (level == Level::tight) seen.kind = FindingKind::precision_loss;
   const std::string outside = "outside " + standard_.name(level);
   const bool complete = rows_checked_ == view_.rows();
 
-  std::string& message = finding.message;
+  std::string& message = seen.message;
   const auto locate = [&](const WrongElements& wrong) {
     if (const std::string pattern = wrong.pattern(); !pattern.empty())
       message += " (" + pattern + ")";
-    finding.map = wrong.map();
+    seen.map = wrong.map();
   };
   if (!record.wrong) {
     message = fmt::format("{} is {} as a whole", spec_.name, outside);
@@ -155,7 +147,7 @@ Finding Assessment::explain(Level level, std::string_view truth_name, const Tens
                          element_name(spec_, worst.position), worst.got, digits, truth_name,
                          worst.expected.value, digits, standard_.limit(level, worst.expected));
   if (non_finite_ == 0) message += describe_statistics(level);
-  return finding;
+  return seen;
 }
 
 }  // namespace kg

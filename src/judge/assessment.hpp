@@ -3,7 +3,7 @@
 #include "judge/pattern.hpp"
 #include "judge/rows.hpp"
 #include "judge/standard.hpp"
-#include "model/finding.hpp"
+#include "model/evidence.hpp"
 #include "model/metrics.hpp"
 
 namespace kg {
@@ -30,7 +30,7 @@ class Assessment {
 
   // Kind, message and map for an output that is outside `level`. `truth_name` is what it was held
   // against. A right output, if given, shows the extent of the fault in the unchecked rows.
-  Finding explain(Level level, std::string_view truth_name, const Tensor* right) const;
+  Observation explain(Level level, std::string_view truth_name, const Tensor* right) const;
 
  private:
   struct Element {
@@ -61,7 +61,5 @@ class Assessment {
   int64_t rows_checked_ = 0;
   int64_t non_finite_ = 0;
 };
-
-Comparison to_comparison(const Difference& difference, const Closeness& closeness);
 
 }  // namespace kg

@@ -8,8 +8,8 @@
 
 #include "base/error.hpp"
 #include "judge/assessment.hpp"
+#include "judge/policy.hpp"
 #include "ops/gradients.hpp"
-#include "ops/registry.hpp"
 
 namespace kg {
 
@@ -34,7 +34,7 @@ constexpr int64_t scan_step_elements = 1 << 18;
 
 // Both sides err, so the original's own slack counts beside the candidate's.
 Reference original_as_reference(const Problem& problem, const Tensors& original) {
-  return [&](const RowsByOutput& wanted) {
+  const auto expect = [&](const RowsByOutput& wanted) {
     ExpectedByOutput result;
     for (const auto& [name, rows] : wanted) {
       const TensorSpec& spec = problem.tensor(name);
@@ -44,40 +44,26 @@ Reference original_as_reference(const Problem& problem, const Tensors& original)
     }
     return result;
   };
+  return {expect, true};
 }
 
-// Scores from a few rows scatter, and more so near the limit, so the margin widens there.
-bool is_clearly_worse(const Assessment& candidate, const Assessment& original, size_t rows) {
-  const double theirs = original.score(Level::tight).total();
-  const double margin = 1.5 + (theirs > 0.8 ? 3 / std::sqrt(static_cast<double>(rows)) : 0);
-  return candidate.score(Level::tight).total() > margin * theirs;
-}
-
-Finding imprecision(const Assessment& candidate, const Assessment* original, const Tensor* right,
-                    size_t rows) {
-  Finding finding = candidate.explain(Level::tight, "the reference", right);
+Observation imprecision(const Assessment& candidate, const Assessment* original,
+                        const Tensor* right, size_t rows) {
+  Observation seen = candidate.explain(Level::tight, "the reference", right);
   const Score& score = candidate.score(Level::tight);
-  // With nothing to compare, only a bias fails, since rounding between stages cannot cause one.
-  const bool fails = original != nullptr ? is_clearly_worse(candidate, *original, rows)
-                                         : score.bias > 1 && score.bias >= score.spread;
-  finding.severity = fails ? Severity::failure : Severity::warning;
-  finding.message += fmt::format("\nit scores {:.3g} where 1 is the limit", score.total());
+  Scores& scores = seen.scores.emplace(
+      Scores{score.total(), {}, rows, score.bias > 1 && score.bias >= score.spread});
+  seen.message += fmt::format("\nit scores {:.3g} where 1 is the limit", score.total());
   if (original != nullptr) {
-    finding.message +=
-        fmt::format(", and the original {:.3g}", original->score(Level::tight).total());
+    scores.witness = original->score(Level::tight).total();
+    seen.message += fmt::format(", and the original {:.3g}", *scores.witness);
   }
-  finding.message += R"(; if that is meant, set "accumulate" or "intermediates")";
-  return finding;
+  seen.message += R"(; if that is meant, set "accumulate" or "intermediates")";
+  return seen;
 }
 
-std::string decided_by(const Standard& standard, bool has_reference) {
-  if (!has_reference) return "original";
-  if (!standard.tolerance()) return "budget";
-  return standard.tolerance()->exact ? "exact" : "tolerance";
-}
-
-// A custom op's error scale comes from the values that are computed together. Rows picked for their
-// errors are no fair guide to that, so they get at least the least that the fair sample got.
+// Rows picked for their errors are no fair guide to a guessed scale, so they get at least the least
+// that the fair sample got.
 Reference with_floor_from(const Truth& sample, const Reference& reference) {
   double careful = INFINITY;
   double staged = INFINITY;
@@ -85,14 +71,14 @@ Reference with_floor_from(const Truth& sample, const Reference& reference) {
     careful = std::min(careful, element.careful.noise);
     staged = std::min(staged, element.staged.noise);
   }
-  return [=, &reference](const RowsByOutput& rows) {
-    ExpectedByOutput result = reference(rows);
+  return {[=, &reference](const RowsByOutput& rows) {
+    ExpectedByOutput result = reference.rows(rows);
     for (Expected& element : result.at(rows.begin()->first)) {
       element.careful.noise = std::max(element.careful.noise, careful);
       element.staged.noise = std::max(element.staged.noise, staged);
     }
     return result;
-  };
+  }};
 }
 
 // Spends the reference on rows beyond the sample, for both sides at once.
@@ -133,7 +119,7 @@ class FurtherRows {
     if (queued_.empty()) return;
     std::ranges::sort(queued_);
     Truth truth{std::exchange(queued_, {}), {}};
-    truth.elements = std::move(reference_({{name_, truth.rows}}).at(name_));
+    truth.elements = std::move(reference_.rows({{name_, truth.rows}}).at(name_));
     candidate_.add(truth);
     if (original_ != nullptr) original_->add(truth);
   }
@@ -167,10 +153,6 @@ bool would_pass(const Standard& standard, Level level, const Truth& truth, int64
 
 }  // namespace
 
-Reference op_reference(const Problem& problem, Tensors inputs) {
-  return reference_of(problem, std::move(inputs));
-}
-
 Judge::Judge(const Problem& problem, Reference reference, uint64_t seed)
     : problem_(problem), reference_(std::move(reference)) {
   for (const TensorSpec& spec : problem.tensors) {
@@ -200,16 +182,17 @@ void Judge::sample_rows(const std::string& name, std::vector<int64_t> rows) {
 }
 
 bool Judge::sees_everything() const {
-  return reference_ && std::ranges::all_of(outputs_, &Output::is_whole);
+  return reference_.rows && std::ranges::all_of(outputs_, &Output::is_whole);
 }
 
 Judgement Judge::judge(const Tensors& candidate, const Tensors* original, Effort effort) {
-  const Reference stand_in = reference_ ? nullptr : original_as_reference(problem_, *original);
-  const Reference& reference = reference_ ? reference_ : stand_in;
+  const Reference stand_in =
+      reference_.rows ? Reference() : original_as_reference(problem_, *original);
+  const Reference& reference = reference_.rows ? reference_ : stand_in;
   if (!sampled_) {
     RowsByOutput wanted;
     for (const Output& output : outputs_) wanted[output.spec->name] = output.sample.rows;
-    ExpectedByOutput truth = reference(wanted);
+    ExpectedByOutput truth = reference.rows(wanted);
     for (Output& output : outputs_) output.sample.elements = std::move(truth.at(output.spec->name));
     for (size_t i = 0; declared_ != nullptr && i < outputs_.size(); ++i) {
       outputs_[i].standard.carry_over(magnitude(outputs_[i].sample) /
@@ -230,7 +213,7 @@ void Judge::judge_output(Output& output, const Tensor& candidate, const Tensor* 
                          const Reference& reference, Effort effort, Judgement& judgement) const {
   const TensorSpec& spec = *output.spec;
   const Standard& standard = output.standard;
-  const bool has_reference = static_cast<bool>(reference_);
+  const bool has_reference = static_cast<bool>(reference_.rows);
   Assessment ours(spec, output.view, standard, candidate, output.sample);
   std::optional<Assessment> theirs;
   TensorDifference between;
@@ -245,9 +228,9 @@ void Judge::judge_output(Output& output, const Tensor& candidate, const Tensor* 
 
   if (!output.is_whole() && effort != Effort::none) {
     const Reference floored =
-        is_custom(*problem_.op) ? with_floor_from(output.sample, reference) : nullptr;
-    FurtherRows further(spec.name, output.view, output.sample, floored ? floored : reference, ours,
-                        theirs ? &*theirs : nullptr);
+        reference.guesses_scales ? with_floor_from(output.sample, reference) : Reference();
+    FurtherRows further(spec.name, output.view, output.sample, floored.rows ? floored : reference,
+                        ours, theirs ? &*theirs : nullptr);
     further.check_positions(between.suspects);
     // The original vouches for the other rows if it is right and no doubtful element is left.
     const bool doubtful =
@@ -262,7 +245,7 @@ void Judge::judge_output(Output& output, const Tensor& candidate, const Tensor* 
   }
 
   const Tensor* right = original_is_right() ? original : nullptr;
-  std::vector<Finding> found;
+  Observations found;
   if (ours.is_outside(Level::loose)) {
     found.push_back(
         ours.explain(Level::loose, has_reference ? "the reference" : "the original", right));
@@ -270,22 +253,20 @@ void Judge::judge_output(Output& output, const Tensor& candidate, const Tensor* 
     found.push_back(
         imprecision(ours, right != nullptr ? &*theirs : nullptr, right, output.sample.rows.size()));
   }
-  const bool passed = !any_failure(found);
+  const bool passed = Policy().first_fault(found) == nullptr;
   if (theirs && !original_is_right()) {
-    found.push_back(theirs->explain(Level::loose, "the reference", nullptr));
-    found.back().kernel = "original";
-    found.back().severity = Severity::warning;
+    found.emplace_back(theirs->explain(Level::loose, "the reference", nullptr)).side =
+        Side::original;
     judgement.original_is_wrong = true;
   }
-  std::ranges::move(found, std::back_inserter(judgement.findings));
+  std::ranges::move(found, std::back_inserter(judgement.seen));
 
-  OutputMetrics& metrics = judgement.metrics[spec.name];
-  metrics.decided_by = decided_by(standard, has_reference);
-  if (standard.tolerance()) metrics.relative_l2_limit = standard.tolerance()->relative_l2;
+  OutputMetrics& metrics = judgement.metrics[spec.name] = standard.blank_metrics();
+  if (!has_reference) metrics.decided_by = "original";
   metrics.rows_total = output.view.rows();
   if (theirs) {
     metrics.bitwise_equal = identical;
-    metrics.candidate_vs_original = to_comparison(between.total, standard.closeness());
+    metrics.candidate_vs_original = standard.comparison(between.total);
     metrics.candidate_vs_original->passed = identical || (passed && original_is_right());
   }
   if (!has_reference) return;
@@ -296,9 +277,9 @@ void Judge::judge_output(Output& output, const Tensor& candidate, const Tensor* 
   if (theirs) metrics.original_vs_fp64_sample = theirs->comparison();
 }
 
-std::vector<Finding> Judge::insensitivity(bool has_original) const {
-  const Level level = has_original && reference_ ? Level::tight : Level::loose;
-  std::vector<Finding> findings;
+Observations Judge::insensitivity(bool has_original) const {
+  const Level level = has_original && reference_.rows ? Level::tight : Level::loose;
+  Observations seen;
   for (const Output& output : outputs_) {
     const std::vector<Expected>& elements = output.sample.elements;
     if (elements.empty()) continue;
@@ -319,15 +300,14 @@ std::vector<Finding> Judge::insensitivity(bool has_original) const {
     } else {
       continue;
     }
-    findings.push_back(
+    seen.push_back(
         {.kind = FindingKind::insensitive_case,
-         .severity = Severity::warning,
          .message = fmt::format("{} would also pass if it held only {}; use other values{}",
                                 output.spec->name, filler,
                                 output.standard.tolerance() ? " or a smaller tolerance" : ""),
          .output = output.spec->name});
   }
-  return findings;
+  return seen;
 }
 
 }  // namespace kg

@@ -3,21 +3,23 @@
 #include <functional>
 #include <memory>
 
-#include "model/finding.hpp"
+#include "model/evidence.hpp"
 #include "model/metrics.hpp"
 #include "model/op.hpp"
 
 namespace kg {
 
 // The truth for one set of inputs.
-using Reference = std::function<ExpectedByOutput(const RowsByOutput&)>;
-
-// The op's own. The problem must outlive it.
-Reference op_reference(const Problem& problem, Tensors inputs);
+struct Reference {
+  std::function<ExpectedByOutput(const RowsByOutput&)> rows;  // empty when there is none
+  // Its error scales come from the values that are computed together, and not from a formula.
+  bool guesses_scales = false;
+};
 
 struct Judgement {
   std::map<std::string, OutputMetrics> metrics;
-  std::vector<Finding> findings;  // on either side; the original's are warnings
+  Observations seen;     // on either side
+  Observations remarks;  // on the case, and not on a kernel
   bool original_is_wrong = false;
 };
 
@@ -41,12 +43,13 @@ class Judge {
   // For a probe, before judge(): a tolerance was chosen for the values that `declared` has judged.
   void carry_tolerances_from(const Judge& declared) { declared_ = &declared; }
 
+  bool has_reference() const { return static_cast<bool>(reference_.rows); }
   // Whether the reference covers every element, so that the original adds nothing to a clean
   // result.
   bool sees_everything() const;
 
   // Warnings for outputs that zeros, or a constant, would also get right. Call after judge().
-  std::vector<Finding> insensitivity(bool has_original) const;
+  Observations insensitivity(bool has_original) const;
 
  private:
   struct Output;

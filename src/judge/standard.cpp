@@ -32,12 +32,13 @@ Closeness closeness_for(const TensorSpec& output) {
 
 }  // namespace
 
-Standard::Standard(const Problem& problem, const TensorSpec& output)
+Standard::Standard(const Problem& problem, const TensorSpec& output, bool measured)
     : dtype_(output.layout.dtype),
       tolerance_(output.tolerance),
       closeness_(closeness_for(output)),
       tight_(Budget::tight(dtype_, problem.storage_intermediates)),
-      loose_(Budget::loose(dtype_)) {}
+      loose_(Budget::loose(dtype_)),
+      measured_(measured) {}
 
 std::string Standard::name(Level level) const {
   if (tolerance_) return tolerance_->exact ? "the exact result" : "the tolerance";
@@ -56,30 +57,31 @@ double Standard::rounded(double value) const {
 }
 
 double Standard::limit(Level level, const Expected& expected) const {
-  if (!tolerance_) return budget(level).limit(expected);
+  if (!tolerance_) return measured_ ? expected.careful.drift : budget(level).limit(expected);
   if (!std::isfinite(expected.value)) return 0;
   if (!tolerance_->exact && !tolerance_->rtol && !tolerance_->atol) return INFINITY;
   return closeness_.atol + closeness_.rtol * std::abs(expected.value);
 }
 
 double Standard::overshoot(Level level, const Expected& expected, double got) const {
-  if (!tolerance_) return budget(level).overshoot(expected, got);
+  if (!tolerance_ && !measured_) return budget(level).overshoot(expected, got);
   const double truth = expected.value;
   if (got == truth || std::isnan(truth)) return 0;
   if (budget_suffices_ && loose_.overshoot(expected, got) <= 1) return 0;
   const double error = std::abs(got - truth);
-  if ((tolerance_->exact || !std::isfinite(error)) && got == rounded(truth)) return 0;
+  if (((tolerance_ && tolerance_->exact) || !std::isfinite(error)) && got == rounded(truth))
+    return 0;
   return std::isfinite(error) ? error / limit(level, expected) : INFINITY;
 }
 
 Score Standard::score(Level level, std::span<const Expected> expected, std::span<const double> got,
                       int64_t width) const {
-  if (!tolerance_) return budget(level).score(expected, got, width);
+  if (!tolerance_ && !measured_) return budget(level).score(expected, got, width);
   Score score;
   if (budget_suffices_ && loose_.score(expected, got, width).total() <= 1) return score;
   for (size_t i = 0; i < got.size(); ++i)
     score.worst = std::max(score.worst, overshoot(level, expected[i], got[i]));
-  if (tolerance_->relative_l2) {
+  if (tolerance_ && tolerance_->relative_l2) {
     const Difference difference = difference_from(expected, got, closeness_);
     if (difference.squared_error > 0) {
       score.spread =
@@ -87,6 +89,27 @@ Score Standard::score(Level level, std::span<const Expected> expected, std::span
     }
   }
   return score;
+}
+
+OutputMetrics Standard::blank_metrics() const {
+  if (!tolerance_) return {"budget"};
+  return {tolerance_->exact ? "exact" : "tolerance", tolerance_->relative_l2};
+}
+
+Comparison Standard::comparison(const Difference& difference) const {
+  return {difference.allclose,      closeness_.rtol,    closeness_.atol,
+          difference.relative_l2(), difference.max_abs, difference.finite};
+}
+
+Comparison Standard::comparison(const Difference& difference, double tight_score,
+                                double loose_score) const {
+  Comparison result = comparison(difference);
+  result.passed = !(loose_score > 1);
+  if (!tolerance_) {
+    result.tight_score = tight_score;
+    result.loose_score = loose_score;
+  }
+  return result;
 }
 
 Difference difference_from(std::span<const Expected> expected, std::span<const double> got,

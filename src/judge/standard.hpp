@@ -1,6 +1,7 @@
 #pragma once
 
 #include "judge/budget.hpp"
+#include "model/metrics.hpp"
 #include "model/problem.hpp"
 #include "tensor/difference.hpp"
 
@@ -12,7 +13,8 @@ enum class Level : uint8_t { tight, loose };
 // What one output is held to: its budgets, or a tolerance, which then serves as both levels.
 class Standard {
  public:
-  Standard(const Problem& problem, const TensorSpec& output);
+  // With `measured`, each element's `careful.drift` is the whole of its limit, at both levels.
+  Standard(const Problem& problem, const TensorSpec& output, bool measured = false);
 
   const std::optional<Tolerance>& tolerance() const { return tolerance_; }
   // The case's rtol and atol; without them, common ones that inform and do not decide.
@@ -29,6 +31,11 @@ class Standard {
   Score score(Level level, std::span<const Expected> expected, std::span<const double> got,
               int64_t width) const;
 
+  // For a report: how it decides, and one tensor against another, or against the truth.
+  OutputMetrics blank_metrics() const;
+  Comparison comparison(const Difference& difference) const;
+  Comparison comparison(const Difference& difference, double tight_score, double loose_score) const;
+
  private:
   const Budget& budget(Level level) const { return level == Level::tight ? tight_ : loose_; }
   double rounded(double value) const;
@@ -38,6 +45,7 @@ class Standard {
   Closeness closeness_;
   Budget tight_;
   Budget loose_;
+  bool measured_;
   bool budget_suffices_ = false;
 };
 

@@ -76,6 +76,10 @@ struct Case {
   bool probes = true;
 
   std::shared_ptr<const CaseSource> source;
+
+  const KernelSpec& kernel_of(Side side) const {
+    return side == Side::candidate ? candidate : original.value();
+  }
 };
 
 // Calls visit(key, spec) for each kernel of a case, which may be const.

@@ -39,6 +39,10 @@ std::string_view name_of(FindingKind kind);
 std::optional<FindingKind> parse_finding_kind(std::string_view name);
 std::span<const std::string> finding_kind_names();
 
+enum class Side : uint8_t { candidate, original };
+
+inline std::string name_of(Side side) { return side == Side::candidate ? "candidate" : "original"; }
+
 enum class Severity : uint8_t { warning, failure };
 
 // Where an output is wrong, on a coarse grid: its last axis across, all the others down.

@@ -4,6 +4,7 @@
 #include <map>
 #include <span>
 
+#include "base/files.hpp"
 #include "model/expected.hpp"
 #include "model/problem.hpp"
 #include "tensor/tensor.hpp"
@@ -91,6 +92,10 @@ class Op {
   virtual std::vector<Params> neighbours(const Params& /*params*/) const { return {}; }
   // Other values for the scalar params, leaving every shape as it is; empty if it has none.
   virtual Params other_scalars(const Problem& /*problem*/) const { return {}; }
+  // The files that its params name, and those among them that hold a trained model.
+  virtual std::vector<Path> files(const Problem& /*problem*/) const { return {}; }
+  virtual std::vector<Path> model_files(const Problem& /*problem*/) const { return {}; }
+
   // Its backward pass, if it has one; see gradients.hpp.
   virtual const Gradients* gradients() const { return nullptr; }
 };

@@ -6,6 +6,15 @@
 
 namespace kg {
 
+std::string name_of(Role role) {
+  return role == Role::input ? "input" : role == Role::output ? "output" : "inout";
+}
+
+bool is_overwritten(const TensorSpec& spec, std::span<const TensorSpec> tensors) {
+  return spec.is_written() || spec.clobbered ||
+         std::ranges::count(tensors, spec.name, &TensorSpec::alias) > 0;
+}
+
 const TensorSpec* Problem::find(std::string_view name) const {
   const auto found = std::ranges::find(tensors, name, &TensorSpec::name);
   return found == tensors.end() ? nullptr : &*found;

@@ -47,6 +47,10 @@ struct TensorSpec {
   bool is_written() const { return role != Role::input; }
 };
 
+std::string name_of(Role role);
+// Whether a kernel writes to this tensor's memory, also as `clobbered` or through an alias.
+bool is_overwritten(const TensorSpec& spec, std::span<const TensorSpec> tensors);
+
 // The narrowest type that a kernel may multiply and sum in.
 enum class Accumulate : uint8_t { f64, f32, tf32, bf16, f16 };
 

@@ -161,6 +161,10 @@ struct CaseResult {
   std::string repro;
   std::optional<SavedRecord> saved;
   std::string figures_sha256;
+
+  SideRecord& record_of(Side side) {
+    return side == Side::candidate ? candidate : original.value();
+  }
 };
 
 // In KernelRecord::loaded, for a file that was looked for and not found, and for one that may have

@@ -86,7 +86,7 @@ void check_sizes(const Params& params) {
 
 // A case that is meant to be refused may have no tensors, and name files that do not exist.
 bool names_file(const Problem& problem, std::string_view param) {
-  return is_decoder(*problem.op) && !problem.tensors.empty() && problem.params.contains(param);
+  return !problem.tensors.empty() && problem.params.contains(param);
 }
 
 class Decoder final : public Op {
@@ -196,7 +196,7 @@ class Decoder final : public Op {
 
   ExpectedByOutput reference(const Problem& /*problem*/, const Tensors& /*inputs*/,
                              const RowsByOutput& /*rows*/) const override {
-    throw std::logic_error("a decoder is judged step by step, against a Transcript");
+    throw std::logic_error("a decoder is judged step by step, by its own oracle");
   }
 
   std::vector<Probe> probes(const Problem& /*problem*/,
@@ -211,6 +211,17 @@ class Decoder final : public Op {
          {int64_t{1}, int64_t{3}, prompt_len / 2, prompt_len - 1, prompt_len + 1})
       found.push_back({{"chunk_size", chunk}});
     return found;
+  }
+
+  std::vector<Path> files(const Problem& problem) const override {
+    std::vector<Path> all = model_files(problem);
+    if (names_file(problem, "prompt_file")) all.emplace_back(problem.params.text("prompt_file"));
+    return all;
+  }
+
+  std::vector<Path> model_files(const Problem& problem) const override {
+    if (!names_file(problem, "checkpoint")) return {};
+    return Checkpoint(problem.params.text("checkpoint")).files();
   }
 
  private:
@@ -256,17 +267,6 @@ DecoderShape::DecoderShape(const Params& params)
       eps(params.number("eps")),
       qk_norm(params.text("architecture") == "qwen3"),
       untied(params.flag("untied")) {}
-
-std::vector<Path> checkpoint_files(const Problem& problem) {
-  if (!names_file(problem, "checkpoint")) return {};
-  return Checkpoint(problem.params.text("checkpoint")).files();
-}
-
-std::vector<Path> decoder_files(const Problem& problem) {
-  std::vector<Path> files = checkpoint_files(problem);
-  if (names_file(problem, "prompt_file")) files.emplace_back(problem.params.text("prompt_file"));
-  return files;
-}
 
 const Op& decoder_op() {
   static const Decoder op;

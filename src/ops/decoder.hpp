@@ -23,9 +23,4 @@ struct DecoderShape {
 // The ids in the param "prompt" or "prompt_file"; none when the prompt is seeded. Throws Error.
 std::vector<int64_t> given_prompt(const Params& params);
 
-// Both are empty for another op.
-std::vector<Path> checkpoint_files(const Problem& problem);
-// Those, and the prompt's.
-std::vector<Path> decoder_files(const Problem& problem);
-
 }  // namespace kg

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/memory.hpp"
+#include "exec/arena.hpp"
 #include "judge/rows.hpp"
 #include "model/case.hpp"
 #include "ops/decoder.hpp"
@@ -62,11 +63,6 @@ double broadcast_reference_cost(const Problem& problem) {
 }
 
 }  // namespace
-
-bool is_sparse(const Layout& layout) {
-  const int64_t span = layout.span() * size_of(layout.dtype);
-  return span > most_kept_bytes / 2 && span > 8 * layout.without_broadcast().bytes();
-}
 
 double memory_needed(const Case& one) {
   const Problem& problem = one.problem;

@@ -3,7 +3,13 @@
 #include <algorithm>
 
 #include "base/random.hpp"
+#include "exec/helpers.hpp"
+#include "ops/decoder.hpp"
+#include "ops/decoder/checkpoint.hpp"
 #include "ops/probe.hpp"
+#include "ops/registry.hpp"
+#include "suite/sequence.hpp"
+#include "tensor/slice.hpp"
 
 namespace kg {
 namespace {
@@ -15,9 +21,30 @@ Tensor filled(const TensorSpec& spec, uint64_t seed) {
   return values.viewed_as(values.layout.broadcast_to(spec.layout.shape));
 }
 
-Tensor from_file(const TensorSpec& spec) {
-  const Tensor values = load(spec.file.value()).converted(spec.layout.dtype);
-  return values.viewed_as(values.layout.broadcast_to(spec.layout.shape));
+Tensor values_of(const TensorSpec& spec, uint64_t seed) {
+  if (!spec.file) return as_held_by(spec.layout, filled(spec, seed));
+  const Tensor values = load(*spec.file).converted(spec.layout.dtype);
+  return as_held_by(spec.layout, values.viewed_as(values.layout.broadcast_to(spec.layout.shape)));
+}
+
+void generate(const CaseContext& context, Problem& problem, Tensors& inputs) {
+  const Case& one = context.definition;
+  std::vector<TensorSpec> specs;
+  for (const TensorSpec& spec : problem.tensors) {
+    if (spec.is_read())
+      specs.push_back(dense_spec(spec.name, spec.file ? Role::input : Role::inout,
+                                 spec.layout.dtype, spec.layout.shape));
+  }
+  Params params = problem.params.with(one.generate.value().params);
+  params["seed"] = static_cast<int64_t>(one.seed);
+  const Kernel& kernel = context.helper("generate", *one.generate);
+  const Tensors generated =
+      call_helper(context.kernels, kernel, std::move(specs), std::move(params), inputs);
+  for (TensorSpec& spec : problem.tensors) {
+    const auto found = generated.find(spec.name);
+    spec.generated = found != generated.end() && !same_bits(found->second, inputs.at(spec.name));
+    if (spec.generated) inputs[spec.name] = as_held_by(spec.layout, found->second);
+  }
 }
 
 }  // namespace
@@ -39,8 +66,7 @@ Tensor as_held_by(const Layout& layout, const Tensor& values) {
 Tensors declared_inputs(const Problem& problem, uint64_t seed) {
   Tensors inputs;
   for (const TensorSpec& spec : problem.tensors) {
-    if (spec.is_read())
-      inputs[spec.name] = as_held_by(spec.layout, spec.file ? from_file(spec) : filled(spec, seed));
+    if (spec.is_read()) inputs[spec.name] = values_of(spec, seed);
   }
   return inputs;
 }
@@ -56,15 +82,60 @@ std::optional<Tensors> redrawn_inputs(const Problem& problem, const Tensors& dec
   return redrawn;
 }
 
-Tensors clone_all(const Tensors& tensors) {
-  Tensors clones;
-  for (const auto& [name, tensor] : tensors) clones[name] = tensor.clone();
-  return clones;
+Tensors case_inputs(const CaseContext& context, Problem& problem, SharedInputs* shared) {
+  const Case& one = context.definition;
+  std::optional<Checkpoint> checkpoint;
+  if (!problem.op->model_files(problem).empty())
+    checkpoint.emplace(problem.params.text("checkpoint"));
+  Tensors inputs;
+  for (const TensorSpec& spec : problem.tensors) {
+    if (!spec.is_read()) continue;
+    if (shared == nullptr || one.generate || !spec.constant) {
+      inputs[spec.name] = values_of(spec, one.seed);
+    } else if (checkpoint && Checkpoint::provides(spec)) {
+      checkpoint->load(spec, inputs[spec.name] = shared->view(spec.name));
+    } else {
+      copy(values_of(spec, one.seed), inputs[spec.name] = shared->view(spec.name));
+    }
+  }
+  if (one.generate) generate(context, problem, inputs);
+  return inputs;
 }
 
-bool all_same_bits(const Tensors& a, const Tensors& b) {
-  return std::ranges::all_of(
-      a, [&](const auto& entry) { return same_bits(entry.second, b.at(entry.first)); });
+void check_declared_indices(const Case& one) {
+  if (one.expect_error || one.generate || is_sequence(one) || is_custom(*one.problem.op)) return;
+  constexpr int64_t most_elements = 1 << 20;
+  Problem indices = one.problem;
+  std::erase_if(indices.tensors, [](const TensorSpec& spec) {
+    const DType dtype = spec.layout.dtype;
+    return !spec.is_read() || is_floating(dtype) || dtype == DType::boolean ||
+           spec.layout.count() > most_elements;
+  });
+  if (!indices.tensors.empty())
+    one.problem.op->check_values(one.problem, declared_inputs(indices, one.seed));
+}
+
+Tensor prompt_of(const Problem& problem, const Tensor& tokens) {
+  return slice(tokens, 0, 0, problem.params.integer("prompt_len")).converted(DType::i64);
+}
+
+std::string digest_of_work(const CaseContext& context, const Params& params) {
+  const Case& one = context.definition;
+  Problem problem = one.problem;
+  // Whatever else differs, a decoder would be tuned and confirmed on the same work.
+  if (is_decoder(*problem.op) && one.unbuildable.empty())
+    return sha256(prompt_of(problem, values_of(problem.tensor("tokens"), one.seed)));
+  if (!one.generate) std::erase_if(problem.tensors, std::mem_fn(&TensorSpec::constant));
+  std::string text;
+  try {
+    for (const auto& [name, tensor] : case_inputs(context, problem, nullptr)) {
+      if (!problem.tensor(name).constant) text += fmt::format("{} {}\n", name, sha256(tensor));
+    }
+  } catch (const HelperFailed&) {
+    return "";
+  }
+  // A custom op's params may be all that it reads.
+  return text.empty() || is_custom(*problem.op) ? text + to_string(params) : text;
 }
 
 }  // namespace kg

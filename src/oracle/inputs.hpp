@@ -2,7 +2,8 @@
 
 #include <optional>
 
-#include "model/problem.hpp"
+#include "exec/kernels.hpp"
+#include "exec/shared_inputs.hpp"
 
 namespace kg {
 
@@ -17,7 +18,19 @@ std::optional<Tensors> redrawn_inputs(const Problem& problem, const Tensors& dec
 // where its indices share elements.
 Tensor as_held_by(const Layout& layout, const Tensor& values);
 
-Tensors clone_all(const Tensors& tensors);
-bool all_same_bits(const Tensors& a, const Tensors& b);
+// The case's values. `generate` may rewrite them, and `problem` then marks just those that it has
+// changed. Constant ones go straight into `shared`, if that is not null, and exist nowhere else.
+// Throws HelperFailed.
+Tensors case_inputs(const CaseContext& context, Problem& problem, SharedInputs* shared);
+
+// Throws Error if its lengths or indices are out of range, unless a kernel is to make them.
+void check_declared_indices(const Case& one);
+
+// The prompt of a decoder case, as i64.
+Tensor prompt_of(const Problem& problem, const Tensor& tokens);
+
+// Text that is equal for two cases that give a kernel with these params the same work. Layout and
+// weights do not make new work. It is empty if the inputs cannot be made.
+std::string digest_of_work(const CaseContext& context, const Params& params);
 
 }  // namespace kg

@@ -6,12 +6,6 @@
 
 namespace kg {
 
-std::string to_string(const Params& facts) {
-  std::vector<std::string> parts;
-  for (const auto& [name, value] : facts) parts.push_back(name + "=" + to_string(value));
-  return join(parts, ",");
-}
-
 std::vector<std::string> differing_names(const Params& one, const Params& other) {
   std::vector<std::string> names;
   for (const auto& [name, value] : one.with(other)) {

@@ -8,9 +8,6 @@
 // Flat sets of named values: environments, policies, settings.
 namespace kg {
 
-// "rows=4,tile=32"
-std::string to_string(const Params& facts);
-
 // The names that only one holds, or whose values read differently.
 std::vector<std::string> differing_names(const Params& one, const Params& other);
 

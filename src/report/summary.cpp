@@ -34,12 +34,6 @@ std::string manifest_entry(const CaseResult& result) {
   return entry;
 }
 
-RunStatus status_of(const Report& report) {
-  const auto failed = [](const CaseResult& result) { return result.status == CaseStatus::failed; };
-  if (std::ranges::any_of(report.cases, failed)) return RunStatus::failed;
-  return report.incomplete_reasons.empty() ? RunStatus::passed : RunStatus::incomplete;
-}
-
 }  // namespace
 
 PassCounts count_passes(const Report& report) {
@@ -84,11 +78,6 @@ const std::string& name_of(CaseStatus status) {
 
 const std::string& name_of(RunStatus status) {
   return run_status_names()[static_cast<size_t>(status)];
-}
-
-int exit_code(RunStatus status) {
-  if (status == RunStatus::passed) return 0;
-  return status == RunStatus::failed ? 1 : 3;
 }
 
 }  // namespace kg

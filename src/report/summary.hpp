@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/report.hpp"
+#include "judge/policy.hpp"
 
 namespace kg {
 
@@ -25,7 +25,5 @@ std::span<const std::string> case_status_names();
 std::span<const std::string> run_status_names();
 const std::string& name_of(CaseStatus status);
 const std::string& name_of(RunStatus status);
-
-int exit_code(RunStatus status);
 
 }  // namespace kg

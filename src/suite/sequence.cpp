@@ -109,6 +109,25 @@ std::vector<Stage> stages_of(const Case& one, const KernelSpec& side) {
   return stages;
 }
 
+std::vector<Step> steps_of(const Case& one, const KernelSpec& side) {
+  if (!is_sequence(one)) return {Step()};
+  const std::vector<Stage> stages = stages_of(one, side);
+  std::vector<Step> steps;
+  int64_t position = 0;
+  for (size_t i = 0; i < stages.size(); ++i) {
+    for (const int64_t end = position + stages[i].length; position < end;) {
+      const int64_t count = std::min(stages[i].chunk, end - position);
+      Step step{std::ssize(steps),       i,    stages[i].name, position, count,
+                position + count == end, false};
+      if (is_decoder(*one.problem.op)) step.needs_logits = i > 0 || step.ends_stage;
+      steps.push_back(std::move(step));
+      position += count;
+    }
+  }
+  steps.back().is_last = true;
+  return steps;
+}
+
 std::vector<std::string> fresh_inputs(const Case& one) {
   std::vector<std::string> names;
   const Node fresh = one.source->sequence ? sequence_of(one).fresh : Node();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/case.hpp"
+#include "model/step.hpp"
 
 // Cases in which one kernel is called many times, with state carried in its `inout` tensors.
 namespace kg {
@@ -20,6 +21,8 @@ bool is_sequence(const Case& one);
 // Those that are not empty. Each side may have a chunk of its own.
 std::vector<Stage> stages_of(const Case& one, const KernelSpec& side);
 
+// A plain case has one.
+std::vector<Step> steps_of(const Case& one, const KernelSpec& side);
 // The inputs that get new values at every step.
 std::vector<std::string> fresh_inputs(const Case& one);
 

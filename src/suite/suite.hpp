@@ -50,6 +50,9 @@ struct Restride {
 Case vary(const Case& original, const Params& params,
           const std::map<std::string, Restride>& restrides = {});
 
+// The params that shape a tensor.
+std::vector<std::string> size_params(const Case& one);
+
 // A variable is written as {"digest": ...}, and then read from the environment, or with its value.
 enum class EnvValues : uint8_t { hidden, shown };
 

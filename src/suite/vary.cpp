@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ops/registry.hpp"
 #include "suite/case_builder.hpp"
 #include "suite/op_catalog.hpp"
 #include "suite/overrides.hpp"
@@ -18,6 +19,7 @@ void note_shapes_of_strides(CaseSource& source, const Problem& problem) {
 }
 
 void store_otherwise(CaseSource& source, std::string name, const Restride& restride) {
+  if (restride.shape && is_custom(*source.op)) throw Error("only its case shapes {}", name);
   // An output that is stored in an input moves with it.
   if (const TensorSource* entry = source.tensor(name); entry != nullptr && entry->alias) {
     name = entry->alias.text();
@@ -41,6 +43,16 @@ void update_kernel_params(Case& varied, const Params& changed) {
         kernel.params[name] = std::move(value);
     }
   });
+}
+
+bool changes_a_shape(const Case& one, const Params& params) {
+  const auto shape_of = [](const TensorSpec& spec) { return spec.layout.shape; };
+  try {
+    return !std::ranges::equal(vary(one, params).problem.tensors, one.problem.tensors, {}, shape_of,
+                               shape_of);
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 }  // namespace
@@ -68,6 +80,22 @@ Case vary(const Case& original, const Params& params,
   build_problem(varied, std::move(typed));
   update_kernel_params(varied, params);
   return varied;
+}
+
+std::vector<std::string> size_params(const Case& one) {
+  const Problem& problem = one.problem;
+  std::vector<std::string> names;
+  for (const ParamSpec& spec : problem.op->params()) {
+    if (spec.kind == ParamSpec::Kind::size) names.push_back(spec.name);
+  }
+  if (!is_custom(*problem.op)) return names;
+  for (const auto& [name, value] : problem.params) {
+    const auto* size = std::get_if<int64_t>(&value);
+    if (size != nullptr && *size >= 0 && *size < INT32_MAX &&
+        changes_a_shape(one, {{name, 2 * *size + 1}}))
+      names.push_back(name);
+  }
+  return names;
 }
 
 }  // namespace kg

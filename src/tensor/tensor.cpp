@@ -183,6 +183,17 @@ bool same_bits(const Tensor& a, const Tensor& b) {
   return same;
 }
 
+Tensors clone_all(const Tensors& tensors) {
+  Tensors clones;
+  for (const auto& [name, tensor] : tensors) clones[name] = tensor.clone();
+  return clones;
+}
+
+bool all_same_bits(const Tensors& a, const Tensors& b) {
+  return std::ranges::all_of(
+      a, [&](const auto& entry) { return same_bits(entry.second, b.at(entry.first)); });
+}
+
 bool is_vastly_broadcast(const Layout& layout) {
   return layout.bytes() > int64_t{1} << 30 && layout.without_broadcast().count() < layout.count();
 }

@@ -47,6 +47,10 @@ using Tensors = std::map<std::string, Tensor, std::less<>>;
 void copy(const Tensor& from, const Tensor& to);
 bool same_bits(const Tensor& a, const Tensor& b);
 
+Tensors clone_all(const Tensors& tensors);
+// Whether each of `a` is the same in `b`.
+bool all_same_bits(const Tensors& a, const Tensors& b);
+
 // Whether it is broadcast to more bytes than can be gone through in about a second.
 bool is_vastly_broadcast(const Layout& layout);
 

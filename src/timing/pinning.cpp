@@ -2,7 +2,7 @@
 
 namespace kg {
 
-Pinning::Pinning(std::vector<const Worker*> workers, int cores) : workers_(std::move(workers)) {
+Pinning::Pinning(Threads threads, int cores) : threads_(std::move(threads)) {
   if (::sched_getaffinity(0, sizeof allowed_, &allowed_) != 0 || cores >= CPU_COUNT(&allowed_))
     return;
   // Starting from where the scheduler put us keeps two runs on one machine apart.
@@ -21,9 +21,7 @@ Pinning::~Pinning() {
 
 void Pinning::apply(const cpu_set_t& cores) const {
   ::sched_setaffinity(0, sizeof cores, &cores);
-  for (const Worker* worker : workers_) {
-    for (const pid_t thread : worker->threads()) ::sched_setaffinity(thread, sizeof cores, &cores);
-  }
+  for (const pid_t thread : threads_()) ::sched_setaffinity(thread, sizeof cores, &cores);
 }
 
 }  // namespace kg

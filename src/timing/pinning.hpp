@@ -2,9 +2,8 @@
 
 #include <sched.h>
 
+#include <functional>
 #include <vector>
-
-#include "worker/worker.hpp"
 
 namespace kg {
 
@@ -12,14 +11,16 @@ namespace kg {
 // the same caches and the same neighbours.
 class Pinning {
  public:
-  Pinning(std::vector<const Worker*> workers, int cores);
+  using Threads = std::function<std::vector<pid_t>()>;
+
+  Pinning(Threads threads, int cores);
   Pinning(const Pinning&) = delete;
   ~Pinning();
 
  private:
   void apply(const cpu_set_t& cores) const;
 
-  std::vector<const Worker*> workers_;
+  Threads threads_;
   cpu_set_t allowed_{};
   bool pinned_ = false;
 };

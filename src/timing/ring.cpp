@@ -1,56 +1,19 @@
 #include "timing/ring.hpp"
 
 namespace kg {
-namespace {
 
-constexpr int32_t shared_arena = 0;
-constexpr int32_t private_arena = 1;
-
-}  // namespace
-
-SharedInputs::SharedInputs(const std::list<Trial>& trials, const std::string& device) {
-  const Trial& declared = trials.front();
-  ArenaPlan plan(shared_arena, margin_for(device));
-  std::vector<const TensorSpec*> specs;
-  for (const Trial& trial : trials) {
-    auto& set = sets_.emplace_back();
-    for (const TensorSpec& spec : declared.problem().tensors) {
-      if (!spec.is_read()) continue;
-      if (&trial != &declared &&
-          trial.inputs().at(spec.name).data == declared.inputs().at(spec.name).data) {
-        set[spec.name] = sets_.front().at(spec.name);
-        continue;
-      }
-      set[spec.name] = static_cast<int32_t>(buffers_.size());
-      buffers_.push_back(plan.place(spec.name, spec.layout, spec.offset));
-      buffers_.back().read_only = true;
-      specs.push_back(&spec);
-    }
-  }
-  bytes_ = std::max<int64_t>(plan.bytes(), 1);
-  arena_.reserve(bytes_);
-  for (size_t i = 0; i < buffers_.size(); ++i)
-    memory_.emplace_back(arena_, buffers_[i], specs[i]->layout, 0xFF).write_canaries();
-  size_t set = 0;
-  for (const Trial& trial : trials) load(set++, trial.inputs());
-}
-
-void SharedInputs::load(size_t set, const Tensors& inputs) const {
-  for (const auto& [name, buffer] : sets_[set]) {
-    if (set == 0 || buffer != sets_[0].at(name)) copy(inputs.at(name), memory_[buffer].view());
-  }
-}
-
-Ring::Ring(const CaseContext& context, const SideSummary& side, const SharedInputs& inputs,
+Ring::Ring(const CaseContext& context, Side side, const SharedInputs& inputs, size_t sets,
            size_t slots)
     : kernels_(context.kernels),
-      kernel_(*side.kernel),
+      kernel_(kernels_.get(name_of(side), context.definition.kernel_of(side), context.device)),
       shared_fd_(inputs.fd()),
       slot_outputs_(slots) {
   const std::vector<TensorSpec>& tensors = context.definition.problem.tensors;
   binding_ = {
-      .params = side.params, .threads = kernels_.options().threads, .buffers = inputs.buffers()};
-  ArenaPlan plan(private_arena, margin_for(context.device));
+      .params = context.definition.problem.params.with(context.definition.kernel_of(side).params),
+      .threads = kernels_.options().threads,
+      .buffers = inputs.buffers()};
+  ArenaPlan plan(1, traits_of(context.device).margin);
   const auto place = [&](const TensorSpec& spec) {
     binding_.buffers.push_back(plan.place(spec.name, spec.layout, spec.offset));
     return static_cast<int32_t>(binding_.buffers.size() - 1);
@@ -65,17 +28,17 @@ Ring::Ring(const CaseContext& context, const SideSummary& side, const SharedInpu
   binding_.arena_bytes = {inputs.bytes(), plan.bytes()};
   arena_.reserve(plan.bytes());
 
-  for (size_t index = 0; index < inputs.set_count() * slots; ++index) {
-    const size_t set = index % inputs.set_count();
+  for (size_t index = 0; index < sets * slots; ++index) {
+    const size_t set = index % sets;
     const size_t slot = index % slots;
     FrameRef& frame = binding_.frames.emplace_back();
     for (const TensorSpec& spec : tensors) {
       const auto owned = own.find(spec.alias.empty() ? spec.name : spec.alias);
       const int32_t buffer =
-          owned != own.end() ? owned->second[slot] : inputs.buffer(set, spec.name);
-      frame.tensors.push_back({spec.name, role_name(spec.role), spec.layout, buffer});
+          owned != own.end() ? owned->second[slot] : inputs.find(spec.name, set).value();
+      frame.tensors.push_back({spec.name, name_of(spec.role), spec.layout, buffer});
       if (owned != own.end() && spec.is_read())
-        frame.restores.push_back({inputs.buffer(set, spec.name), buffer});
+        frame.restores.push_back({inputs.find(spec.name, set).value(), buffer});
       if (!spec.is_written()) continue;
       frame.results.push_back(buffer);
       frame.snapshots.push_back({buffer, owned->second.back()});

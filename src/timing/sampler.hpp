@@ -1,55 +1,66 @@
 #pragma once
 
 #include "base/random.hpp"
-#include "timing/pinning.hpp"
-#include "timing/ring.hpp"
+#include "check/check.hpp"
 
 namespace kg {
 
 // A timed call went wrong, so no time from this case can be believed.
 struct TimedFault {
-  Finding finding;
-};
-
-struct TimingSetting {
-  std::string clock;
-  bool cold = false;
-  bool paired = false;  // the original is timed too
+  Observation seen;
 };
 
 // Takes checked samples from one set of workers. Its methods throw TimedFault.
 class Sampler {
  public:
-  Sampler(const CaseContext& context, Validation& validation, const TimingSetting& setting,
-          uint64_t seed);
+  struct Sample {
+    std::vector<double> ms;  // a call's; or each stage's and then their total
+    bool throttled = false;
+  };
 
-  // One sample of `inner` calls from each side, in random order; nothing if the device throttled.
-  std::optional<TimingSample> pair(int64_t inner);
+  // `timing` gives the clock and the cache, and has an original if that is timed too.
+  Sampler(const CaseContext& context, const Examination& exam, const Timing& timing, Random& random)
+      : context_(context), exam_(exam), timing_(timing), random_(random) {}
+  virtual ~Sampler() = default;
 
-  // Looks for results that the candidate keeps by address, or by the values that it has seen.
-  void audit_addresses();
-  void audit_memory_of_values(double timed_ms);
+  // Whether a sample can hold several calls.
+  virtual bool batches_calls() const { return false; }
+  virtual void start_pair(int64_t /*calls*/) {}
+  virtual Sample take(Side side) = 0;
+  // The candidate's, on other values and unchecked.
+  virtual Sample take_on(Trial& values) = 0;
+  // Looks for results that the candidate keeps by address.
+  virtual void audit_addresses() {}
 
-  // Ends them, so that the next sampler gets fresh ones.
-  void retire_workers();
+  virtual std::vector<pid_t> threads(Side side) const = 0;
+  // Ends its worker, so that the next sampler gets a fresh one.
+  virtual void retire(Side side) = 0;
 
-  bool is_threaded() const { return threaded_; }
+  std::vector<Side> sides() const {
+    return timing_.original ? std::vector{Side::candidate, Side::original}
+                            : std::vector{Side::candidate};
+  }
 
- private:
-  Reply run(Ring& side, SampleRequest request);
-  void check(Ring& side, const SampleRequest& request);
-  Finding explain(Ring& side, const SampleRequest& request, Trial& trial, Finding wrong);
+ protected:
+  [[noreturn]] static void fail(Side side, Observation seen);
+  // A wrong original's timed calls are not checked.
+  bool is_checked(Side side) const {
+    return side == Side::candidate || exam_.evidence.original_is_right;
+  }
+  // Fails if it is wrong, and otherwise notes that a right result has varied.
+  void weigh(Side side, const Recheck& found) const;
 
   const CaseContext& context_;
-  Validation& validation_;
-  TimingSetting setting_;
-  Random random_;
-  std::vector<Trial*> held_;  // whose values each input set holds now
-  SharedInputs inputs_;
-  std::list<Ring> sides_;  // the candidate first
-  bool threaded_ = false;
-  std::optional<Pinning> pinning_;
-  int64_t next_frame_ = 0;
+  const Examination& exam_;
+  const Timing& timing_;
+  Random& random_;
 };
+
+// Many calls in a worker, on a ring of frames. The case's executors must have been released.
+std::unique_ptr<Sampler> ring_sampler(const CaseContext& context, const Examination& exam,
+                                      const Timing& timing, Random& random);
+// Whole runs of a sequence, by the case's executors.
+std::unique_ptr<Sampler> step_sampler(const CaseContext& context, const Examination& exam,
+                                      const Timing& timing, Random& random);
 
 }  // namespace kg

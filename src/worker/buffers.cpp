@@ -60,10 +60,6 @@ void Buffers::upload() const {
   for (const Buffer& one : buffers_) copy_extents(one.ref, one.device.get(), one.host);
 }
 
-void Buffers::download() const {
-  for (const Buffer& one : buffers_) copy_extents(one.ref, one.host, one.device.get());
-}
-
 void Buffers::upload(std::span<const int32_t> buffers) const {
   for (const int32_t index : buffers) {
     const Buffer& one = buffers_.at(index);

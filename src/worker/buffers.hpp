@@ -18,7 +18,6 @@ class Buffers {
   std::span<std::byte> data(int32_t buffer) const;
 
   void upload() const;
-  void download() const;
   void upload(std::span<const int32_t> buffers) const;
   void download(std::span<const int32_t> buffers) const;
   // The name of a read-only buffer whose copy on the device has changed, if one has.

@@ -83,27 +83,21 @@ struct BindRequest {
   auto fields() { return std::tie(params, threads, arena_bytes, buffers, frames); }
 };
 
-// One call on frame 0, with every buffer copied to the device and back.
+// One call on frame 0, on whatever earlier ones have left in the device's memory.
 struct CallRequest {
-  uint8_t dirt = 0;                  // what the workspace holds
-  std::string clock = "wall";        // any other also looks for work outside the call's stream
-  std::vector<int32_t> late_inputs;  // buffers; see MeasureOptions
-
-  auto fields() { return std::tie(dirt, clock, late_inputs); }
-};
-
-// One call of a sequence, on whatever the earlier ones have left in the device's memory.
-struct StepRequest {
-  int64_t frame = 0;
-  Params params;  // all of them, from now on
-  uint8_t dirt = 0;
-  std::string clock;  // empty when the call is not timed
+  std::optional<Params> params;  // all of them, from now on
+  uint8_t dirt = 0;              // what the workspace holds
+  std::string clock = "wall";    // any other also looks for work outside the call's stream
+  bool timed = false;
   bool cold = false;
-  std::vector<int32_t> uploads;    // buffers that go to the device before the call
-  std::vector<int32_t> downloads;  // and those that come back after it
+  std::vector<int32_t> uploads;      // buffers that go to the device before the call
+  std::vector<int32_t> downloads;    // and those that come back after it
+  std::vector<int32_t> late_inputs;  // see MeasureOptions
   bool audit = false;  // of peak memory, and of read-only buffers that a device cannot protect
 
-  auto fields() { return std::tie(frame, params, dirt, clock, cold, uploads, downloads, audit); }
+  auto fields() {
+    return std::tie(params, dirt, clock, timed, cold, uploads, downloads, late_inputs, audit);
+  }
 };
 
 // One timing sample: `calls` calls on consecutive frames, wrapping round.
@@ -125,8 +119,7 @@ struct ReleaseRequest {
   auto fields() { return std::tie(); }
 };
 
-using Request =
-    std::variant<LoadRequest, BindRequest, CallRequest, StepRequest, SampleRequest, ReleaseRequest>;
+using Request = std::variant<LoadRequest, BindRequest, CallRequest, SampleRequest, ReleaseRequest>;
 
 struct Reply {
   std::optional<FindingKind> failure;
@@ -137,7 +130,7 @@ struct Reply {
   bool throttled = false;
   bool unchecked = false;  // the checked call's result was gone before it could be collected
   bool threaded = false;   // other threads worked during the call
-  std::optional<int64_t> peak_bytes;  // from a case's first call
+  std::optional<int64_t> peak_bytes;  // from a case's first call, and from an audit
   uint64_t fingerprint = 0;           // of the results, the moment that the call returned
   std::map<std::string, std::string> notes;
   Params device;

@@ -66,8 +66,7 @@ class Server {
     return session_.value().prepare(std::move(request.params));
   }
 
-  Reply handle(const CallRequest& request) { return session_.value().call(request); }
-  Reply handle(StepRequest& request) { return session_.value().step(request); }
+  Reply handle(CallRequest& request) { return session_.value().call(request); }
   Reply handle(const SampleRequest& request) { return session_.value().sample(request); }
 
   Reply handle(const ReleaseRequest& /*request*/) {

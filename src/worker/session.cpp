@@ -128,15 +128,23 @@ int Session::measure(size_t first, int64_t calls, MeasureOptions options, Reply&
   return status;
 }
 
-Reply Session::call_once(size_t frame, const MeasureOptions& options,
-                         const std::function<void()>& download) {
+Reply Session::call(CallRequest& request) {
+  context_.takes_notes = !request.timed;
+  if (request.params) context_.set_params(std::move(*request.params));
+  buffers_.upload(request.uploads);
+  context_.workspace.reuses_larger = request.timed;
+  context_.workspace.soil(request.dirt);
+  MeasureOptions options{.clock = request.clock, .cold = request.cold};
+  for (const int32_t buffer : request.late_inputs)
+    options.late_inputs.push_back(buffers_.data(buffer));
   tensors_changed();
+
   const double others_before = other_threads_seconds();
   Reply measured;
-  const int status = measure(frame, 1, options, measured);
+  const int status = measure(0, 1, std::move(options), measured);
   device_.synchronize();
-  download();
-  const uint64_t fingerprint = buffers_.fingerprint(context_.frame(frame).results);
+  buffers_.download(request.downloads);
+  const uint64_t fingerprint = buffers_.fingerprint(context_.frame(0).results);
 
   Reply reply = reply_for(status);
   reply.fingerprint = fingerprint;
@@ -144,34 +152,12 @@ Reply Session::call_once(size_t frame, const MeasureOptions& options,
   reply.throttled = measured.throttled;
   // Reading the two clocks one after the other leaves a few microseconds between them.
   reply.threaded = other_threads_seconds() - others_before > 5e-6 + 0.02 * reply.seconds;
-  if (!std::exchange(called_, true)) reply.peak_bytes = device_.peak_memory();
+  if (!std::exchange(called_, true) || request.audit) reply.peak_bytes = device_.peak_memory();
   if (reply.ok() && measured.failure) fail(reply, *measured.failure, measured.message);
   if (auto damage = context_.workspace.damage())
     fail(reply, FindingKind::out_of_bounds, std::move(*damage));
-  return reply;
-}
+  if (request.timed || !reply.ok()) return reply;
 
-Reply Session::call(const CallRequest& request) {
-  buffers_.upload();
-  context_.workspace.soil(request.dirt);
-  MeasureOptions options{.clock = request.clock};
-  for (const int32_t buffer : request.late_inputs)
-    options.late_inputs.push_back(buffers_.data(buffer));
-  return call_once(0, options, [&] { buffers_.download(); });
-}
-
-Reply Session::step(StepRequest& request) {
-  const bool timed = !request.clock.empty();
-  context_.takes_notes = !timed;
-  context_.set_params(std::move(request.params));
-  buffers_.upload(request.uploads);
-  context_.workspace.reuses_larger = timed;
-  context_.workspace.soil(request.dirt);
-  Reply reply =
-      call_once(request.frame, {.clock = timed ? request.clock : "wall", .cold = request.cold},
-                [&] { buffers_.download(request.downloads); });
-  if (timed || !reply.ok()) return reply;
-  if (request.audit) reply.peak_bytes = device_.peak_memory();
   // The next step's upload would hide a write to these; weights are too large to read back each
   // time.
   const auto is_due = [&](int32_t buffer) {

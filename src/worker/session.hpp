@@ -12,8 +12,7 @@ class Session {
           std::span<const Descriptor> arenas);
 
   Reply prepare(Params params);
-  Reply call(const CallRequest& request);
-  Reply step(StepRequest& request);
+  Reply call(CallRequest& request);
   Reply sample(const SampleRequest& request);
   void release();
 
@@ -21,9 +20,6 @@ class Session {
   Reply reply_for(int status);
   void tensors_changed() const;
   int collect(size_t frame);
-  // One call, which `download` follows, with all that the worker can tell about it.
-  Reply call_once(size_t frame, const MeasureOptions& options,
-                  const std::function<void()>& download);
   // Times calls on consecutive frames, adding to `reply`, and gives the first bad status.
   int measure(size_t first, int64_t calls, MeasureOptions options, Reply& reply);
 

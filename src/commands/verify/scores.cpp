@@ -34,21 +34,17 @@ OutputMetrics with_distances_from(const OutputMetrics& now, OutputMetrics report
 
 }  // namespace
 
-void keep_reported_scores(const CaseResult& reported, Judgement& judgement) {
+std::set<std::string> keep_reported_scores(const CaseResult& reported,
+                                           std::map<std::string, OutputMetrics>& metrics) {
   std::set<std::string> scored;
   for (const OutputRecord& output : reported.outputs) {
-    OutputMetrics& now = judgement.metrics[output.name];
+    OutputMetrics& now = metrics[output.name];
     if (!reported.sequence && needs_no_budget(now)) continue;
     scored.insert(output.name);
     now = with_distances_from(now, output.metrics);
   }
-  const auto is_scored = [&](const Finding& finding) {
-    return reported.sequence || scored.contains(finding.output);
-  };
-  std::erase_if(judgement.findings, is_scored);
-  for (const Finding& finding : reported.findings) {
-    if (is_scored(finding) && follows_from_tensors(finding)) judgement.findings.push_back(finding);
-  }
+  if (reported.sequence) scored.emplace();  // where it stopped decides which bits were compared
+  return scored;
 }
 
 }  // namespace kg

@@ -13,31 +13,27 @@ namespace kg {
 
 using Disagreements = std::vector<Disagreement>;
 
-// Sets the digests and the metrics. Gives the findings that follow from the tensors, or nothing
-// when they could not be judged. Without `with_scores`, whatever a budget decides stays as
-// reported.
-std::optional<std::vector<Finding>> rejudge(const Path& file, bool with_scores, CaseResult& result,
-                                            Disagreements& found);
+// What checking the saved tensors again has shown.
+struct Rejudged {
+  Observations seen;
+  // Outputs that another version of the method has scored, whose findings stay as reported.
+  std::set<std::string> on_trust;
+};
 
-// Puts back, from the report, every figure and finding that depends on a budget.
-void keep_reported_scores(const CaseResult& reported, Judgement& judgement);
+// Sets the digests and the metrics. Gives nothing when the tensors could not be judged. Without
+// `with_scores`, whatever a budget decides stays as reported.
+std::optional<Rejudged> rejudge(const Path& file, bool with_scores, CaseResult& result,
+                                Disagreements& found);
 
-// Whether the saved tensors alone decide it. The others took further calls of a kernel.
-bool follows_from_tensors(const Finding& finding);
-
-// The same for a sequence, step by step. It sets the result's `sequence`.
-Judgement replay_sequence(const Case& one, const Problem& problem, const SavedCase& saved,
-                          CaseResult& result);
-
-// The tensors that `wanted` picks, in their logical shapes. Throws Error when one does not fit.
-Tensors fitted(const Problem& problem, bool (TensorSpec::*wanted)() const, std::string_view group,
-               const Tensors& saved);
+// Puts back, from the report, every figure that depends on a budget, and names those outputs.
+std::set<std::string> keep_reported_scores(const CaseResult& reported,
+                                           std::map<std::string, OutputMetrics>& metrics);
 
 void recompute_timing(const Case& one, Timing& timing, Disagreements& found);
 
 // Holds the report's findings against the recomputed ones and the timing, and sets the status.
 void recompute_verdict(const Case& one, const Params& policy, bool may_be_slow,
-                       const std::optional<std::vector<Finding>>& judged, CaseResult& result,
+                       const std::optional<Rejudged>& judged, CaseResult& result,
                        Disagreements& found);
 
 // The ids of the cases that do not answer for the choice. To be slow is only how a setting loses.

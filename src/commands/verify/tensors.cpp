@@ -2,11 +2,9 @@
 
 #include "base/error.hpp"
 #include "base/sha256.hpp"
+#include "check/check.hpp"
 #include "commands/verify/steps.hpp"
-#include "exec/saved_case.hpp"
-#include "ops/registry.hpp"
-#include "oracle/inputs.hpp"
-#include "oracle/records.hpp"
+#include "exec/saved_executor.hpp"
 #include "report/env_values.hpp"
 #include "suite/sequence.hpp"
 #include "suite/suite.hpp"
@@ -16,14 +14,8 @@ namespace {
 
 void fit(const Problem& problem, SavedCase& saved) {
   saved.inputs = fitted(problem, &TensorSpec::is_read, "input", saved.inputs);
-  if (saved.candidate)
-    saved.candidate = fitted(problem, &TensorSpec::is_written, "candidate", *saved.candidate);
-  if (saved.original)
-    saved.original = fitted(problem, &TensorSpec::is_written, "original", *saved.original);
-}
-
-const Tensors* or_null(const std::optional<Tensors>& tensors) {
-  return tensors ? &*tensors : nullptr;
+  for (auto& [role, outputs] : saved.outputs)
+    outputs = fitted(problem, &TensorSpec::is_written, role, outputs);
 }
 
 std::map<std::string, std::string> digests_of(const CaseResult& result) {
@@ -58,51 +50,35 @@ void accept_full_digests(const CaseResult& reported, const Tensors& inputs, Case
   }
 }
 
-Reference reference_for(const Problem& problem, const SavedCase& saved) {
-  if (!is_custom(*problem.op)) return op_reference(problem, saved.inputs);
-  if (!saved.reference_calls.empty())
-    return reference_from(problem, replayed(problem, saved.reference_calls));
-  if (!saved.original) throw Error("it holds neither a reference nor an original's outputs");
-  return nullptr;
-}
-
-// Other budgets may end a sequence at another step, and its figures then cover other steps.
-Judgement replay_without_scores(const Case& one, const Problem& problem, const SavedCase& saved,
-                                const CaseResult& reported) {
-  CaseResult replayed = reported;
-  Judgement judgement = replay_sequence(one, problem, saved, replayed);
-  const auto steps = [](const CaseResult& result) {
-    return result.sequence.value_or(SequenceRecord()).steps_checked;
-  };
-  if (steps(replayed) != steps(reported)) judgement.metrics.clear();
-  return judgement;
-}
-
-Judgement judge_saved(const Case& one, const SavedCase& saved, bool with_scores,
-                      CaseResult& result) {
-  // As in the run, a reference kernel's values are weighed by the problem as it was declared.
-  Problem problem = one.problem;
-  for (TensorSpec& spec : problem.tensors)
+// The check of the run, with its executors and sources reading from the file.
+Evidence check_saved(const Case& one, SavedCase& saved, const CaseResult* scored_otherwise) {
+  const Sides sides = saved_sides(one, saved);
+  TruthSources sources = saved_sources(one, saved);
+  TrialSetup declared{one, sources, one.problem, saved.inputs, one.seed};
+  declared.scored_otherwise = scored_otherwise;
+  for (TensorSpec& spec : declared.problem.tensors)
     spec.generated = std::ranges::count(saved.generated, spec.name) > 0;
-  problem.op->check_values(problem, saved.inputs);
-  if (is_sequence(one)) {
-    return with_scores ? replay_sequence(one, problem, saved, result)
-                       : replay_without_scores(one, problem, saved, result);
-  }
-  if (!saved.candidate) throw Error("it lacks the candidate's outputs");
-  Judge judge(problem, reference_for(one.problem, saved), one.seed);
-  const Tensors& candidate = *saved.candidate;
-  for (const OutputRecord& output : result.outputs) {
-    if (!with_scores && output.metrics.rows_checked > 0)
-      judge.sample_rows(output.name, output.metrics.rows_sampled);
-  }
-  Judgement judgement = judge.judge(candidate, or_null(saved.original),
-                                    with_scores ? Effort::thorough : Effort::none);
-  std::ranges::move(judge.insensitivity(saved.original.has_value()),
-                    std::back_inserter(judgement.findings));
-  if (one.bitwise && saved.original && !all_same_bits(candidate, *saved.original))
-    judgement.findings.push_back({.kind = FindingKind::not_bitwise});
-  return judgement;
+  Transcripts transcripts;
+  Oracle oracle(std::move(declared), transcripts);
+  Evidence evidence;
+  check({one, sides, oracle, Policy(), evidence});
+  if (!oracle.declared().is_judged()) throw Error("it lacks outputs that the verdict needs");
+  oracle.record(evidence.figures);
+  // Why a call failed is not in the file.
+  std::erase_if(evidence.seen, [](const Observation& seen) {
+    return seen.output.empty() && seen.kind != FindingKind::not_bitwise;
+  });
+  return evidence;
+}
+
+void take_steps(const Evidence& evidence, SequenceRecord& record) {
+  const SequenceRecord& now = evidence.figures.sequence.value();
+  record.steps = now.steps;
+  record.steps_checked = now.steps_checked;
+  record.tokens = now.tokens;
+  record.near_ties = now.near_ties;
+  if (const Observation* fault = Policy().first_fault(evidence.seen))
+    record.divergence = fault->where;
 }
 
 // An f64 kernel errs no more than the reference, whose last digits vary among machines.
@@ -126,28 +102,28 @@ void take_metrics(std::map<std::string, OutputMetrics> metrics, CaseResult& resu
   }
 }
 
-}  // namespace
-
-Tensors fitted(const Problem& problem, bool (TensorSpec::*wanted)() const, std::string_view group,
-               const Tensors& saved) {
-  Tensors tensors;
-  for (const TensorSpec& spec : problem.tensors) {
-    if (!(spec.*wanted)()) continue;
-    const auto found = saved.find(spec.name);
-    if (found == saved.end() || found->second.dtype() != spec.layout.dtype ||
-        !broadcasts_to(found->second.shape(), spec.layout.shape) ||
-        (!spec.is_read() && found->second.shape() != spec.layout.shape)) {
-      throw Error("it has no tensor {} of type {} {}", saved_key(group, spec.name),
-                  name_of(spec.layout.dtype), to_string(spec.layout.shape));
-    }
-    tensors[spec.name] =
-        found->second.viewed_as(found->second.layout.broadcast_to(spec.layout.shape));
+Rejudged judge_saved(const Case& one, SavedCase& saved, bool with_scores, CaseResult& result) {
+  Evidence evidence;
+  if (saved.judged) evidence = check_saved(one, saved, with_scores ? nullptr : &result);
+  std::map<std::string, OutputMetrics> metrics;
+  for (OutputRecord& output : evidence.figures.outputs)
+    metrics[output.name] = std::move(output.metrics);
+  if (const std::optional<SequenceRecord>& now = evidence.figures.sequence) {
+    SequenceRecord& reported = result.sequence ? *result.sequence : result.sequence.emplace();
+    if (with_scores) take_steps(evidence, reported);
+    // Other budgets may end a sequence at another step, and its figures then cover other steps.
+    if (now->steps_checked != reported.steps_checked) metrics.clear();
   }
-  return tensors;
+  Rejudged judged{std::move(evidence.seen)};
+  if (saved.judged && !with_scores) judged.on_trust = keep_reported_scores(result, metrics);
+  take_metrics(std::move(metrics), result);
+  return judged;
 }
 
-std::optional<std::vector<Finding>> rejudge(const Path& file, bool with_scores, CaseResult& result,
-                                            Disagreements& found) {
+}  // namespace
+
+std::optional<Rejudged> rejudge(const Path& file, bool with_scores, CaseResult& result,
+                                Disagreements& found) {
   const size_t found_before = found.size();
   try {
     SavedCase saved = load_saved_case(file);
@@ -161,18 +137,15 @@ std::optional<std::vector<Finding>> rejudge(const Path& file, bool with_scores, 
     const Case one = parse_single_case(saved.definition, file.parent_path());
     fit(one.problem, saved);
     CaseResult digested;
-    record_tensors(digested, one.problem, saved.inputs, or_null(saved.candidate),
-                   or_null(saved.original), {});
+    record_tensors(digested, one.problem, saved.inputs, saved.outputs_of(Side::candidate),
+                   saved.outputs_of(Side::original), {});
     if (intact && !with_scores) accept_full_digests(result, saved.inputs, digested);
     name_changed_tensors(result, digested, file, found);
     // Errors of other tensors would only bury the cause.
     if (found.size() > found_before) return std::nullopt;
     if (!intact) throw Error("its SHA-256 is {}\nthe report has {}", digest, result.saved->sha256);
     if (!saved.judged && is_sequence(one)) return std::nullopt;  // it was cut short
-    Judgement judgement = saved.judged ? judge_saved(one, saved, with_scores, result) : Judgement();
-    if (saved.judged && !with_scores) keep_reported_scores(result, judgement);
-    take_metrics(std::move(judgement.metrics), result);
-    return std::move(judgement.findings);
+    return judge_saved(one, saved, with_scores, result);
   } catch (const Error& error) {
     const std::string cause = error.what();
     found.push_back(

@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "commands/verify/steps.hpp"
-#include "run/findings.hpp"
+#include "judge/policy.hpp"
 
 namespace kg {
 namespace {
@@ -13,14 +13,23 @@ bool is_any_of(FindingKind kind, std::initializer_list<FindingKind> kinds) {
   return std::ranges::count(kinds, kind) > 0;
 }
 
-// In the run, further calls may have found the cause of a wrong output and renamed the finding.
-bool stands_for(const Finding& reported, const Finding& judged) {
+// Whether the saved tensors alone decide it. The others took further calls of a kernel.
+bool follows_from_tensors(const Finding& finding) {
   using enum FindingKind;
-  if (!reported.stage.empty() || reported.kernel != judged.kernel ||
+  if (!finding.stage.empty()) return false;
+  return finding.kind == not_bitwise ||
+         (!finding.output.empty() &&
+          is_any_of(finding.kind, {mismatch, precision_loss, non_finite, insensitive_case}));
+}
+
+// In the run, further calls may have found the cause of a wrong output and renamed the finding.
+bool stands_for(const Finding& reported, const Observation& judged) {
+  using enum FindingKind;
+  if (!reported.stage.empty() || reported.kernel != name_of(judged.side) ||
       reported.output != judged.output)
     return false;
   return reported.kind == judged.kind ||
-         (judged.severity == Severity::failure &&
+         (Policy().is_fault(judged) &&
           is_any_of(reported.kind, {unwritten_output, stale_result, untimed_work}));
 }
 
@@ -32,30 +41,40 @@ std::string describe(const Finding& finding) {
 
 class FindingCheck {
  public:
-  FindingCheck(const Case& one, const Params& policy, CaseResult& result, Disagreements& found)
-      : case_(one), findings_(result.findings), found_(found) {
-    if (const auto fail_on = policy.find("fail_on"); fail_on != policy.end())
-      fatal_ = split(to_string(fail_on->second), ',');
+  FindingCheck(const Case& one, const Params& settings, CaseResult& result, Disagreements& found)
+      : policy_(policy_for(one, {}, result.timing.has_value())),
+        findings_(result.findings),
+        found_(found) {
+    if (!settings.contains("fail_on")) return;
+    for (const std::string& name : split(to_string(settings.at("fail_on")), ',')) {
+      if (const auto kind = parse_finding_kind(name)) policy_.fail_on.push_back(*kind);
+    }
   }
 
   // The findings as they should be.
   const std::vector<Finding>& corrected() const { return findings_; }
 
-  void check_values(const std::vector<Finding>& judged) {
+  void check_values(const Rejudged& judged) {
     drop_if([&](const Finding& reported) {
-      return follows_from_tensors(reported) &&
-             std::ranges::none_of(judged,
-                                  [&](const Finding& one) { return stands_for(reported, one); });
+      return follows_from_tensors(reported) && !judged.on_trust.contains(reported.output) &&
+             std::ranges::none_of(
+                 judged.seen, [&](const Observation& one) { return stands_for(reported, one); });
     });
-    for (const Finding& one : judged)
-      require(one, [&](const Finding& reported) { return stands_for(reported, one); });
+    for (const Observation& one : judged.seen) {
+      if (!judged.on_trust.contains(one.output))
+        require(one, [&](const Finding& reported) { return stands_for(reported, one); });
+    }
   }
 
   void check_slowdown(bool slower, bool excused) {
     const auto is_slowdown = [](const Finding& one) { return one.kind == FindingKind::slower; };
     if (!slower) return drop_if(is_slowdown);
-    const Severity severity = original_is_wrong(findings_) ? Severity::warning : Severity::failure;
-    if (!excused) require({.kind = FindingKind::slower, .severity = severity}, is_slowdown);
+    Observation slowdown{FindingKind::slower};
+    for (const Finding& one : findings_) {
+      if (one.kernel == "original" && !one.output.empty() && one.kind != FindingKind::out_of_bounds)
+        slowdown.circumstance = Circumstance::original_is_wrong;
+    }
+    if (!excused) require(slowdown, is_slowdown);
   }
 
  private:
@@ -68,13 +87,10 @@ class FindingCheck {
     });
   }
 
-  void require(Finding wanted, const auto& matches) {
+  void require(Observation seen, const auto& matches) {
     const auto reported = std::ranges::find_if(findings_, matches);
-    if (reported != findings_.end()) wanted.kind = reported->kind;
-    const auto& known = case_.known_failure;
-    if (known && known->kind == wanted.kind && wanted.kernel == "candidate")
-      wanted.severity = Severity::warning;
-    if (std::ranges::count(fatal_, name_of(wanted.kind)) > 0) wanted.severity = Severity::failure;
+    if (reported != findings_.end()) seen.kind = reported->kind;
+    Finding wanted = policy_.finding_for(std::move(seen));
     if (reported != findings_.end() && reported->severity == wanted.severity) return;
     found_.push_back({"findings", fmt::format("the report has {}\nrecomputing gives {}",
                                               reported == findings_.end() ? "no such finding"
@@ -83,33 +99,23 @@ class FindingCheck {
     (reported == findings_.end() ? findings_.emplace_back() : *reported) = std::move(wanted);
   }
 
-  const Case& case_;
+  Policy policy_;
   std::vector<Finding> findings_;
   Disagreements& found_;
-  std::vector<std::string> fatal_;
 };
 
 }  // namespace
 
-bool follows_from_tensors(const Finding& finding) {
-  using enum FindingKind;
-  if (!finding.stage.empty()) return false;
-  return finding.kind == not_bitwise ||
-         (!finding.output.empty() &&
-          is_any_of(finding.kind, {mismatch, precision_loss, non_finite, insensitive_case}));
-}
-
 void recompute_verdict(const Case& one, const Params& policy, bool may_be_slow,
-                       const std::optional<std::vector<Finding>>& judged, CaseResult& result,
+                       const std::optional<Rejudged>& judged, CaseResult& result,
                        Disagreements& found) {
   FindingCheck check(one, policy, result, found);
   if (judged) check.check_values(*judged);
   if (result.timing) {
     check.check_slowdown(result.timing->verdict == TimingVerdict::slower, may_be_slow);
   }
-  CaseResult settled{.skip_reason = result.skip_reason, .findings = check.corrected()};
-  settle_status(settled, {});
-  result.status = settled.status;
+  result.status =
+      status_of(CaseResult{.skip_reason = result.skip_reason, .findings = check.corrected()});
 }
 
 }  // namespace kg

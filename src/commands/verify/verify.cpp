@@ -108,7 +108,7 @@ class Verifier {
       found.push_back({"definition", error.what()});
       return verified;
     }
-    std::optional<std::vector<Finding>> judged;
+    std::optional<Rejudged> judged;
     if (const auto file = saved_file(result, verified))
       judged = rejudge(*file, has_our_method(), result, found);
     verified.tensors = judged.has_value();

@@ -1,0 +1,94 @@
+#include "check/check.hpp"
+
+#include "check/diagnosis.hpp"
+#include "check/runs.hpp"
+
+namespace kg {
+namespace {
+
+void add_for_original(Evidence& evidence, Observations seen) {
+  for (Observation& one : seen) one.side = Side::original;
+  evidence.add(std::move(seen));
+}
+
+// Any step may be the one that is refused.
+Observations expect_refusal(const Examination& exam, Side side) {
+  Executor& executor = exam.sides[side];
+  CallResult call;
+  for (const Step& step : executor.steps()) {
+    call = executor.call(step, exam.oracle.declared().inputs(), {});
+    if (!call.returned) break;
+  }
+  if (call.returned) {
+    call.faults.push_back({FindingKind::unexpected_success, "accepted a case that it must refuse"});
+  } else if (call.faults.front().kind == FindingKind::kernel_error) {
+    exam.evidence.figures.record_of(side).refusal = call.faults.front().message;
+    call.faults.erase(call.faults.begin());
+  }
+  return call.faults;
+}
+
+void run_original(const Examination& exam) {
+  CallResult call = first_run(*exam.sides.original, exam.oracle.declared(), Side::original);
+  exam.evidence.original_runs = exam.evidence.original_is_right = call.returned;
+  if (!call.returned) call.faults = {original_unavailable(call.faults.front())};
+  add_for_original(exam.evidence, std::move(call.faults));
+}
+
+void check_declared(const Examination& exam) {
+  Evidence& evidence = exam.evidence;
+  Trial& trial = exam.oracle.declared();
+  const CallResult call = first_run(*exam.sides.candidate, trial, Side::candidate);
+  if (call.is_unsupported()) evidence.figures.candidate.refusal = unsupported_refusal;
+  if (call.is_unsupported() && !evidence.original_runs) {
+    const Observation& fault = call.faults.front();
+    return evidence.add({{FindingKind::skipped, fault.message}}, "",
+                        fault.where ? "the candidate, at " : "the candidate ");
+  }
+  evidence.add(call.faults);
+  if (call.returned && !trial.can_judge()) {
+    return evidence.add(
+        {{FindingKind::skipped, "there is neither a reference nor an original to compare with"}});
+  }
+
+  Judgement judgement = trial.judge();
+  evidence.original_is_right &= !judgement.original_is_wrong;
+  Observations ours = of_side(Side::candidate, judgement.seen);
+  // A sequence that goes wrong has no result, and its oracle has named the place.
+  if (call.is_clean() && exam.sides.candidate->is_live() && exam.policy.is_settled(ours) &&
+      trial.result(Side::candidate) != nullptr)
+    diagnose(trial, *exam.sides.candidate, call, nullptr, ours);
+  evidence.add(std::move(ours));
+  evidence.add(of_side(Side::original, std::move(judgement.seen)));
+  evidence.add(std::move(judgement.remarks));
+  if (exam.definition.bitwise) evidence.add(trial.bit_differences());
+}
+
+}  // namespace
+
+void check(const Examination& exam) {
+  const Case& one = exam.definition;
+  Evidence& evidence = exam.evidence;
+  evidence.figures.candidate.params = one.candidate.params;
+  if (exam.sides.original) {
+    evidence.figures.original.emplace().params = one.original.value().params;
+  } else if (one.original) {
+    add_for_original(evidence, {{FindingKind::original_unavailable, exam.sides.absent}});
+  } else if (one.bitwise) {
+    add_for_original(evidence,
+                     {{FindingKind::original_unavailable,
+                       R"(the case names none, so "bitwise" has nothing to compare with)"}});
+  }
+
+  if (one.expect_error) {
+    if (exam.sides.original) add_for_original(evidence, expect_refusal(exam, Side::original));
+    return evidence.add(expect_refusal(exam, Side::candidate));
+  }
+  if (exam.sides.original) run_original(exam);
+  check_declared(exam);
+  if (!exam.sides.candidate->is_live()) return;
+  if (!exam.is_settled()) check_repeats(exam);
+  if (!exam.is_settled() && one.probes) check_probes(exam);
+}
+
+}  // namespace kg

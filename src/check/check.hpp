@@ -1,0 +1,28 @@
+#pragma once
+
+#include "exec/sides.hpp"
+#include "judge/policy.hpp"
+#include "oracle/oracle.hpp"
+
+namespace kg {
+
+// What checking and timing one case work with.
+struct Examination {
+  const Case& definition;
+  const Sides& sides;
+  Oracle& oracle;
+  const Policy& policy;
+  Evidence& evidence;
+
+  bool is_settled() const { return policy.is_settled(evidence.seen); }
+};
+
+// Runs both sides on the declared values, then repeats the candidate, then tries the oracle's
+// probes. It stops once the verdict cannot change. Throws HelperFailed.
+void check(const Examination& exam);
+
+// The later parts of that, for a candidate that has been right so far.
+void check_repeats(const Examination& exam);
+void check_probes(const Examination& exam);
+
+}  // namespace kg

@@ -1,0 +1,80 @@
+#include "check/check.hpp"
+#include "check/diagnosis.hpp"
+#include "check/runs.hpp"
+#include "judge/bits.hpp"
+
+namespace kg {
+namespace {
+
+std::vector<CallSetting> repeat_settings(const Examination& exam) {
+  const Case& one = exam.definition;
+  const Executor& candidate = *exam.sides.candidate;
+  // One run of a sequence is many calls, and each must find NaN in what it need not write.
+  if (candidate.steps().front().in_sequence()) return {{.dirt = 0x3C}};
+  // A race shows only now and then, so a kernel with threads gets more repeats while they are
+  // cheap.
+  const bool may_race = candidate.usage().threaded || exam.sides.is_parallel || one.deterministic;
+  const int count = !one.probes && !one.deterministic              ? 1
+                    : may_race && candidate.usage().seconds < 0.05 ? 16
+                                                                   : 2;
+  const std::array<CallSetting, 3> cycle{{{finite_poison, 0x3C}, {0, 0x01}, {}}};
+  std::vector<CallSetting> settings(count);
+  for (int i = 0; i < count; ++i) settings[i] = cycle[i % cycle.size()];
+  return settings;
+}
+
+Observations explain(const Examination& exam, LaterRun run, uint8_t poison) {
+  Observations& wrong = run.found.seen;
+  const Tensors& outputs = run.found.outputs;
+  const Problem& problem = exam.oracle.declared().problem();
+  if (outputs.empty()) {
+    wrong.front().kind = FindingKind::nondeterministic;
+  } else if (!blame_late_work(problem, *exam.sides.candidate, run.call, outputs, poison, wrong)) {
+    const bool skipped = poison != 0 && holds_poison(problem, outputs, poison);
+    name_cause(wrong, skipped ? FindingKind::unwritten_output : FindingKind::nondeterministic,
+               "right on the first call but wrong on a repeat, with other bytes in its outputs and "
+               "workspace");
+  }
+  return wrong;
+}
+
+// This is also where a sequence's kernel shows that it starts afresh at position 0.
+Observations repeat(const Examination& exam) {
+  Trial& trial = exam.oracle.declared();
+  Observations variation;
+  for (const CallSetting& setting : repeat_settings(exam)) {
+    LaterRun run = later_run(*exam.sides.candidate, trial, Side::candidate, setting);
+    if (!run.call.is_clean()) return run.call.faults;
+    if (run.found.seen.empty()) continue;
+    if (auto unwritten = unwritten_elements(trial.problem(), run.found.outputs, setting.poison,
+                                            *trial.result(Side::candidate), nan_poison))
+      return {std::move(*unwritten)};
+    if (run.found.is_wrong()) return explain(exam, std::move(run), setting.poison);
+    variation = std::move(run.found.seen);
+  }
+  return variation;
+}
+
+// Work that starts before the call's stream does is off the clock, wherever it writes.
+Observations check_stream_order(const Examination& exam) {
+  LaterRun run = later_run(*exam.sides.candidate, exam.oracle.declared(), Side::candidate,
+                           {.late_inputs = true});
+  if (!run.found.is_wrong()) return run.call.faults;
+  name_cause(run.found.seen, FindingKind::untimed_work,
+             "wrong when its inputs become valid only in stream order, so it reads them on a "
+             "stream that does not wait for the call's");
+  return run.found.seen;
+}
+
+}  // namespace
+
+void check_repeats(const Examination& exam) {
+  const Observations seen = repeat(exam);
+  const bool at_a_step = !seen.empty() && seen.front().where;
+  exam.evidence.add(seen, "repeat",
+                    at_a_step ? "right in the first run but not in a second, at " : "");
+  if (exam.sides.watches_streams && !exam.is_settled())
+    exam.evidence.add(check_stream_order(exam), "repeat");
+}
+
+}  // namespace kg

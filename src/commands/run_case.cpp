@@ -1,0 +1,115 @@
+#include "commands/run_case.hpp"
+
+#include <algorithm>
+
+#include "base/memory.hpp"
+#include "check/check.hpp"
+#include "check/explore.hpp"
+#include "exec/helpers.hpp"
+#include "oracle/footprint.hpp"
+#include "oracle/inputs.hpp"
+#include "timing/timing.hpp"
+
+namespace kg {
+namespace {
+
+// What a case is put through, beyond the checks.
+struct Extras {
+  std::optional<double> alpha;  // for timing
+  bool is_reported = false;     // its tensors are digested, and saved if the run saves any
+};
+
+Evidence examine(const CaseContext& context, const Policy& policy, Transcripts& transcripts,
+                 CaseResult described, const Extras& extras) {
+  const Case& one = context.definition;
+  Evidence evidence{std::move(described)};
+  if (!one.unbuildable.empty()) {
+    evidence.figures.candidate.refusal = "not called: " + one.unbuildable;
+    return evidence;
+  }
+  const std::string& folder = context.kernels.options().save;
+  const auto saved =
+      extras.is_reported && !folder.empty() ? std::make_unique<SavedCase>() : nullptr;
+  const Sides sides = live_sides(context);
+  TruthSources sources = live_sources(context, sides);
+  std::optional<Oracle> oracle;
+  try {
+    TrialSetup declared{one, sources, one.problem, {}, one.seed, nullptr, saved.get()};
+    declared.inputs = case_inputs(context, declared.problem, sides.shared.get());
+    const Examination exam{one, sides, oracle.emplace(std::move(declared), transcripts), policy,
+                           evidence};
+    check(exam);
+    if (extras.alpha && !exam.is_settled()) time_pairs(context, exam, *extras.alpha);
+  } catch (const HelperFailed& failure) {
+    evidence.add({{FindingKind::skipped, failure.what()}});
+  }
+  if (!oracle) return evidence;
+  sides.release(evidence);
+  if (extras.is_reported) oracle->record(evidence.figures);
+  if (saved) evidence.figures.saved = save_case(folder, one.id, *saved);
+  return evidence;
+}
+
+bool runs_same_code(const CaseContext& context, const Evidence& evidence) {
+  const Case& one = context.definition;
+  // An original that has failed may not have loaded all of its code.
+  if (!evidence.figures.original || has_kind(evidence.seen, FindingKind::original_unavailable))
+    return false;
+  const KernelSpec& original = one.original.value();
+  const Kernel& ours = context.kernels.get("candidate", one.candidate, context.device);
+  const Kernel& theirs = context.kernels.get("original", original, context.device);
+  return ours.record.sha256 == theirs.record.sha256 &&
+         ours.loaded->own_late_code() == theirs.loaded->own_late_code() &&
+         ours.resolved->loadable.symbol == theirs.resolved->loadable.symbol &&
+         one.problem.params.with(one.candidate.params) ==
+             one.problem.params.with(original.params) &&
+         one.candidate.env == original.env && one.candidate.framework == original.framework;
+}
+
+void forget_kernel_times(CaseResult& result) {
+  result.kernel_ms = 0;
+  result.candidate.prepare_ms = result.candidate.first_call_ms = std::nullopt;
+  if (result.original) result.original->prepare_ms = result.original->first_call_ms = std::nullopt;
+}
+
+Evidence gather_evidence(const CaseContext& context, const Policy& policy, Transcripts& transcripts,
+                         const CaseResult& described, std::optional<double> alpha) {
+  const Case& one = context.definition;
+  Evidence evidence = examine(context, policy, transcripts, described, {alpha, true});
+  if (context.kernels.options().explore && !one.expect_error &&
+      !has_kind(evidence.seen, FindingKind::skipped)) {
+    const auto check_neighbour = [&](const Case& near) {
+      return examine({context.kernels, near, context.device}, policy, transcripts, {}, {});
+    };
+    explore(one, check_neighbour, policy, traits_of(context.device).sparse_reach, evidence);
+  }
+  if (runs_same_code(context, evidence))
+    evidence.add({{FindingKind::same_kernel, "both sides run the same code with the same params"}});
+  if (context.kernels.is_simulated(context.device)) forget_kernel_times(evidence.figures);
+  return evidence;
+}
+
+}  // namespace
+
+std::string obstacle(const CaseContext& context) {
+  if (const std::string& why = context.kernels.unavailable(context.device); !why.empty())
+    return why;
+  return why_too_large(context.definition);
+}
+
+CaseResult run_case(const CaseContext& context, CaseResult described, std::optional<double> alpha,
+                    Transcripts& transcripts) {
+  const Case& one = context.definition;
+  const Policy policy = policy_for(one, context.kernels.options().fail_on, alpha.has_value());
+  std::string why_not = obstacle(context);
+  try {
+    if (why_not.empty())
+      return policy.decide(gather_evidence(context, policy, transcripts, described, alpha));
+  } catch (const std::bad_alloc&) {
+    why_not = fmt::format("kernelgate itself ran out of memory; the case needs about {}",
+                          format_bytes(memory_needed(one)));
+  }
+  return policy.decide({std::move(described), {{FindingKind::skipped, why_not}}});
+}
+
+}  // namespace kg

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "exec/kernels.hpp"
+#include "oracle/oracle.hpp"
+
+namespace kg {
+
+// Takes a case from its description to its verdict. It is timed if it has an `alpha`, which is its
+// share of the run's chance of a false verdict.
+CaseResult run_case(const CaseContext& context, CaseResult described, std::optional<double> alpha,
+                    Transcripts& transcripts);
+
+// Why this machine cannot run it; empty when it can.
+std::string obstacle(const CaseContext& context);
+
+}  // namespace kg

@@ -1,0 +1,255 @@
+#include "exec/live_executor.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/memory.hpp"
+#include "judge/pattern.hpp"
+
+namespace kg {
+namespace {
+
+std::string describe_change(TensorSpec spec, Tensor now, Tensor before) {
+  spec.layout = spec.layout.without_broadcast();
+  now.layout.shape = before.layout.shape = spec.layout.shape;
+  std::array<double, 1024> left;
+  std::array<double, 1024> right;
+  for (int64_t at = 0; at < now.count(); at += std::ssize(left)) {
+    const int64_t count = std::min(std::ssize(left), now.count() - at);
+    now.read(at, std::span(left.data(), count));
+    before.read(at, std::span(right.data(), count));
+    for (int64_t i = 0; i < count; ++i) {
+      if (std::bit_cast<uint64_t>(left[i]) == std::bit_cast<uint64_t>(right[i])) continue;
+      return fmt::format(
+          R"(changed its input {} from {:g} to {:g}; if that is meant, mark it "clobbered" or "inout")",
+          element_name(spec, at + i), right[i], left[i]);
+    }
+  }
+  return fmt::format("changed its input {}", spec.name);
+}
+
+}  // namespace
+
+Observation fault_from(const Reply& reply) {
+  if (!reply.unsupported)
+    return {.kind = reply.failure.value_or(FindingKind::kernel_error), .message = reply.message};
+  return {.kind = FindingKind::kernel_error,
+          .message = "says that it does not support this case" +
+                     (reply.message.empty() ? "" : ": " + reply.message),
+          .circumstance = Circumstance::unsupported};
+}
+
+LiveExecutor::LiveExecutor(Kernels& kernels, const Kernel& kernel, std::vector<TensorSpec> tensors,
+                           Params params, std::vector<Step> steps, SharedInputs* shared)
+    : Executor(std::move(steps)),
+      kernels_(kernels),
+      kernel_(kernel),
+      tensors_(std::move(tensors)),
+      declared_params_(std::move(params)),
+      params_(declared_params_),
+      shared_(shared),
+      arena_(kernels.arena(kernel.role)) {
+  usage_.record.kernel = kernel.report_key;
+  usage_.record.compile_ms = kernel.resolved->compile_ms;
+  lay_out();
+}
+
+LiveExecutor::~LiveExecutor() { release(); }
+
+void LiveExecutor::lay_out() {
+  std::vector<BufferRef>& buffers = binding_.buffers;
+  if (shared_ != nullptr) {
+    buffers = shared_->buffers();
+    binding_.arena_bytes = {shared_->bytes()};
+  }
+  ArenaPlan plan(shared_ != nullptr ? 1 : 0, traits_of(kernel_.device).margin);
+  for (const TensorSpec& spec : tensors_) {
+    if (spec.alias.empty() && (shared_ == nullptr || !shared_->find(spec.name)))
+      buffers.push_back(plan.place(spec.name, spec.layout, spec.offset));
+  }
+  arena_.reserve(plan.bytes());
+  binding_.arena_bytes.push_back(plan.bytes());
+  binding_.threads = kernels_.options().threads;
+
+  FrameRef& frame = binding_.frames.emplace_back();
+  for (const TensorSpec& spec : tensors_) {
+    const auto owner =
+        std::ranges::find(buffers, spec.alias.empty() ? spec.name : spec.alias, &BufferRef::name);
+    const auto buffer = static_cast<int32_t>(owner - buffers.begin());
+    frame.tensors.push_back({spec.name, name_of(spec.role), spec.layout, buffer});
+    if (owner->read_only) continue;
+    const bool may_change = is_overwritten(spec, tensors_);
+    GuardedTensor memory(arena_, *owner, spec.layout, may_change ? output_canary : input_canary);
+    if (spec.is_written()) {
+      frame.results.push_back(buffer);
+      outputs_[spec.name] = memory.view();
+    }
+    if (!spec.alias.empty()) continue;
+    memory.write_canaries();
+    slots_.push_back({&spec, buffer, std::move(memory), may_change});
+  }
+}
+
+void LiveExecutor::override_params(const Params& params) {
+  params_ = declared_params_.with(params);
+  prepared_ = usage_.warm = false;
+}
+
+void LiveExecutor::retire() {
+  if (worker_) worker_->kill();
+  usage_.warm = false;
+}
+
+Observations LiveExecutor::release() {
+  const std::shared_ptr<Worker> worker = std::exchange(worker_, nullptr);
+  prepared_ = false;
+  const Reply reply = worker && worker->is_alive()
+                          ? worker->request(ReleaseRequest{}, kernels_.limits(false))
+                          : Reply();
+  arena_.trim();
+  if (reply.ok()) return {};
+  Observation fault = fault_from(reply);
+  fault.message.insert(0, "on release, ");
+  return {fault};
+}
+
+std::vector<pid_t> LiveExecutor::threads() const {
+  return worker_ ? worker_->threads() : std::vector<pid_t>();
+}
+
+Reply LiveExecutor::prepare(const Step& step) {
+  Reply reply;
+  binding_.params = params_.with(step.params());
+  if (worker_ && worker_->is_alive()) {
+    reply = worker_->request(BindRequest{.params = binding_.params}, kernels_.limits(true));
+  } else if (worker_ = kernels_.worker(kernel_, reply); worker_) {
+    std::vector arenas{arena_.fd()};
+    if (shared_ != nullptr) arenas.insert(arenas.begin(), shared_->fd());
+    reply = worker_->request(binding_, kernels_.limits(true), arenas);
+  }
+  prepared_ = reply.ok();
+  usage_.warm = false;
+  met_.clear();
+  if (reply.failure) reply.message.insert(0, "in prepare, ");
+  if (!usage_.record.prepare_ms) {
+    usage_.record.prepare_ms = reply.seconds * 1e3;
+    usage_.record.notes = reply.notes;
+  }
+  usage_.seconds += reply.seconds;
+  return reply;
+}
+
+void LiveExecutor::load(const Tensors& inputs, bool with_state) {
+  if (shared_ != nullptr) shared_->load(inputs);
+  for (Slot& slot : slots_) {
+    if (!slot.spec->is_read() || (slot.spec->role == Role::inout && !with_state)) continue;
+    if (const Tensor& wanted = inputs.at(slot.spec->name);
+        slot.may_change || slot.loaded.data != wanted.data) {
+      copy(wanted, slot.memory.view());
+      slot.loaded = wanted;
+    }
+  }
+}
+
+CallRequest LiveExecutor::request_for(const Step& step, const CallSetting& setting,
+                                      bool with_state) const {
+  CallRequest request{.dirt = setting.dirt, .timed = !setting.clock.empty(), .cold = setting.cold};
+  if (step.in_sequence()) request.params = params_.with(step.params());
+  request.audit = !request.timed && step.is_last && !usage_.warm;
+  const bool is_watched = watches_streams && usage_.warm;
+  if (request.timed || is_watched) request.clock = request.timed ? setting.clock : "device";
+
+  for (const TensorSpec& spec : tensors_) {
+    if (shared_ == nullptr || spec.constant) continue;
+    if (const auto buffer = shared_->find(spec.name)) request.uploads.push_back(*buffer);
+  }
+  for (const Slot& slot : slots_) {
+    const TensorSpec& spec = *slot.spec;
+    if (spec.role != Role::inout || with_state) request.uploads.push_back(slot.buffer);
+    // Copying the state back would leave a timed device idle, and cooling, after every step.
+    if (spec.role != Role::inout || !request.timed || step.ends_stage)
+      request.downloads.push_back(slot.buffer);
+    // Weights may be fetched ahead, and a spoilt index could crash the kernel.
+    if (is_watched && setting.late_inputs && !slot.may_change && !spec.constant &&
+        is_floating(spec.layout.dtype))
+      request.late_inputs.push_back(slot.buffer);
+  }
+  return request;
+}
+
+void LiveExecutor::account(const Reply& reply) {
+  usage_.seconds += reply.seconds;
+  usage_.threaded = usage_.threaded || reply.threaded;
+  if (has_run_once_) return;
+  SideRecord& record = usage_.record;
+  if (!record.first_call_ms) record.first_call_ms = reply.seconds * 1e3;
+  record.peak_bytes = std::max(record.peak_bytes, reply.peak_bytes);
+  for (const auto& [key, json] : reply.notes) record.notes[key] = json;
+}
+
+void LiveExecutor::inspect(const Reply& reply, CallResult& result) {
+  for (Slot& slot : slots_) {
+    const TensorSpec& spec = *slot.spec;
+    if (auto damage = slot.memory.damage()) {
+      result.faults.push_back({FindingKind::out_of_bounds, std::move(*damage), spec.name});
+      slot.memory.write_canaries();
+    }
+    if (!slot.may_change && !same_bits(slot.memory.view(), slot.loaded)) {
+      result.faults.push_back(
+          {FindingKind::input_modified, describe_change(spec, slot.memory.view(), slot.loaded)});
+      slot.loaded = {};
+    }
+  }
+  if (!reply.ok()) return;
+
+  uint64_t fingerprint = 0;
+  for (const int32_t buffer : binding_.frames.front().results)
+    fingerprint = std::ranges::find(slots_, buffer, &Slot::buffer)->memory.fingerprint(fingerprint);
+  if (fingerprint != reply.fingerprint) {
+    result.faults.push_back(
+        {FindingKind::untimed_work, "its outputs were still changing after it had returned"});
+  }
+  if (const auto& limit = kernels_.options().memory_limit; limit && reply.peak_bytes > *limit) {
+    result.returned = false;
+    result.faults.push_back({FindingKind::out_of_memory,
+                             fmt::format("used {}, over the limit of {}",
+                                         format_bytes(*reply.peak_bytes), format_bytes(*limit))});
+  }
+}
+
+CallResult LiveExecutor::call(const Step& step, const Tensors& inputs, const CallSetting& setting) {
+  const bool timed = !setting.clock.empty();
+  const bool with_state = setting.restarts || (step.index == 0 && !setting.continues);
+  Reply reply;
+  if (!prepared_ || !worker_->is_alive()) {
+    load(inputs, true);
+    reply = prepare(steps().front());
+  }
+  load(inputs, with_state);  // again, since prepare may try the kernel out, as autotuners do
+  for (const Slot& slot : slots_) {
+    if (!slot.spec->is_read() && !setting.continues) slot.memory.poison(setting.poison);
+  }
+  if (reply.ok()) {
+    // A kernel may compile again for each stage, and for each length of chunk.
+    const bool may_compile = met_.emplace(step.stage_index, step.count).second;
+    reply = worker_->request(request_for(step, setting, with_state), kernels_.limits(may_compile));
+    if (!timed) account(reply);
+    usage_.warm = usage_.warm || step.is_last;
+    has_run_once_ = has_run_once_ || step.is_last;
+  }
+
+  CallResult result{reply.ok(), {}, outputs_, reply.seconds, reply.throttled};
+  if (!reply.ok()) result.faults.push_back(fault_from(reply));
+  CallResult aftermath;  // a crash explains whatever else it damaged
+  if (!timed || step.ends_stage) inspect(reply, reply.spoiled ? aftermath : result);
+  // A kernel that strays may have damaged its own process too, and one that runs on must not.
+  if (has_kind(result.faults, FindingKind::out_of_bounds) ||
+      has_kind(result.faults, FindingKind::untimed_work))
+    retire();
+  if (step.in_sequence() && !result.faults.empty()) result.returned = false;  // its state is lost
+  if (afterwards) afterwards(step, inputs, result);
+  for (Observation& fault : result.faults) fault = at_step(step, std::move(fault));
+  return result;
+}
+
+}  // namespace kg

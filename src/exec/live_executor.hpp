@@ -1,0 +1,67 @@
+#pragma once
+
+#include <set>
+
+#include "exec/executor.hpp"
+#include "exec/kernels.hpp"
+#include "exec/shared_inputs.hpp"
+
+namespace kg {
+
+// What went wrong in a request that did not succeed.
+Observation fault_from(const Reply& reply);
+
+// A kernel in its worker, with private, guarded copies of the tensors.
+class LiveExecutor final : public Executor {
+ public:
+  // The tensors that `shared` holds are not private. It may be null.
+  LiveExecutor(Kernels& kernels, const Kernel& kernel, std::vector<TensorSpec> tensors,
+               Params params, std::vector<Step> steps = {Step()}, SharedInputs* shared = nullptr);
+  ~LiveExecutor() override;
+
+  // Inputs that are the same tensors as in the last call are not copied again.
+  CallResult call(const Step& step, const Tensors& inputs, const CallSetting& setting) override;
+  void override_params(const Params& params) override;
+  void retire() override;
+  Observations release() override;
+  std::vector<pid_t> threads() const override;
+
+  // Work outside the call's stream is a fault. The first call after prepare is exempt, since it may
+  // compile and autotune.
+  bool watches_streams = false;
+  // Rewrites the result of each call.
+  std::function<void(const Step&, const Tensors& inputs, CallResult&)> afterwards;
+
+ private:
+  struct Slot {
+    const TensorSpec* spec;
+    int32_t buffer;
+    GuardedTensor memory;
+    bool may_change;  // the kernel is allowed to write to it
+    Tensor loaded;    // what it holds now, if that is known
+  };
+
+  void lay_out();
+  Reply prepare(const Step& step);
+  void load(const Tensors& inputs, bool with_state);
+  CallRequest request_for(const Step& step, const CallSetting& setting, bool with_state) const;
+  void account(const Reply& reply);
+  void inspect(const Reply& reply, CallResult& result);
+
+  Kernels& kernels_;
+  const Kernel& kernel_;
+  std::vector<TensorSpec> tensors_;
+  Params declared_params_;
+  Params params_;
+  SharedInputs* shared_;
+  Arena& arena_;
+  BindRequest binding_;
+  std::vector<Slot> slots_;
+  Tensors outputs_;
+  std::shared_ptr<Worker> worker_;
+  bool prepared_ = false;
+  bool has_run_once_ = false;
+  std::set<std::pair<size_t, int64_t>> met_;  // stages and counts, since it was prepared
+};
+
+}  // namespace kg

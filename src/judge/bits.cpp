@@ -1,0 +1,81 @@
+#include "judge/bits.hpp"
+
+#include <fmt/format.h>
+#include <algorithm>
+#include <array>
+
+#include "judge/pattern.hpp"
+
+namespace kg {
+namespace {
+
+// Calls visit(position, a, b) with each element's bytes in two tensors of one shape and dtype.
+template <typename Visit>
+void for_each_element_pair(const Tensor& a, const Tensor& b, Visit visit) {
+  constexpr int64_t block = 1024;
+  std::array<std::byte, block * sizeof(double)> left_scratch;
+  std::array<std::byte, block * sizeof(double)> right_scratch;
+  const int64_t size = size_of(a.dtype());
+  for (int64_t at = 0, total = a.count(); at < total; at += block) {
+    const int64_t count = std::min(block, total - at);
+    const std::byte* left = a.packed(at, count, left_scratch.data());
+    const std::byte* right = b.packed(at, count, right_scratch.data());
+    for (int64_t i = 0; i < count; ++i)
+      visit(at + i, std::span(left + i * size, size), std::span(right + i * size, size));
+  }
+}
+
+bool is_poison(std::span<const std::byte> element, uint8_t poison) {
+  return std::ranges::all_of(element, [&](std::byte byte) { return byte == std::byte{poison}; });
+}
+
+}  // namespace
+
+std::optional<Observation> unwritten_elements(const Problem& problem, const Tensors& first,
+                                              uint8_t first_poison, const Tensors& second,
+                                              uint8_t second_poison) {
+  for (const auto& [name, tensor] : first) {
+    const TensorSpec& spec = problem.tensor(name);
+    WrongElements unwritten(spec);
+    int64_t example = 0;
+    for_each_element_pair(tensor, second.at(name), [&](int64_t position, auto before, auto after) {
+      if (!is_poison(before, first_poison) || !is_poison(after, second_poison)) return;
+      if (unwritten.count() == 0) example = position;
+      unwritten.add(position);
+    });
+    if (unwritten.count() == 0) continue;
+    const std::string pattern = unwritten.pattern();
+    return Observation{
+        .kind = FindingKind::unwritten_output,
+        .message =
+            fmt::format("{}: {} of {} elements never written{}, starting at {}", name,
+                        unwritten.count(), tensor.count(),
+                        pattern.empty() ? "" : " (" + pattern + ")", element_name(spec, example)),
+        .output = name,
+        .map = unwritten.map()};
+  }
+  return std::nullopt;
+}
+
+bool holds_poison(const Problem& problem, const Tensors& outputs, uint8_t poison) {
+  return unwritten_elements(problem, outputs, poison, outputs, poison).has_value();
+}
+
+std::string describe_difference(const Problem& problem, const Tensors& first,
+                                const Tensors& second) {
+  for (const auto& [name, tensor] : first) {
+    const Tensor& other = second.at(name);
+    int64_t count = 0;
+    int64_t example = 0;
+    for_each_element_pair(tensor, other, [&](int64_t position, auto a, auto b) {
+      if (!std::ranges::equal(a, b) && count++ == 0) example = position;
+    });
+    if (count == 0) continue;
+    return fmt::format("{} of {} elements differ, the first being {}: {} against {}", count,
+                       tensor.count(), element_name(problem.tensor(name), example),
+                       tensor.at(example), other.at(example));
+  }
+  return "";
+}
+
+}  // namespace kg

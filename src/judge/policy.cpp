@@ -1,0 +1,199 @@
+#include "judge/policy.hpp"
+
+#include <fmt/format.h>
+#include <algorithm>
+#include <cmath>
+
+namespace kg {
+namespace {
+
+using enum FindingKind;
+
+// Scores from a few rows scatter, and more so near the limit, so the margin widens there.
+bool is_clearly_worse(const Scores& scores) {
+  // With nothing to compare, only a bias counts, since rounding between stages cannot cause one.
+  if (!scores.witness) return scores.is_biased;
+  const double scatter =
+      *scores.witness > 0.8 ? 3 / std::sqrt(static_cast<double>(scores.rows)) : 0;
+  return scores.candidate > (1.5 + scatter) * *scores.witness;
+}
+
+struct Rule {
+  Outcome outcome;
+  bool (*applies)(const Observation& seen, const Policy& asked);
+  std::string_view remark;  // for the end of the message
+};
+
+#define WHEN(condition) \
+  [](const Observation& seen, [[maybe_unused]] const Policy& asked) -> bool { return (condition); }
+
+// The first rule that applies decides. Whatever none excuses fails.
+constexpr auto rules = std::to_array<Rule>({
+    // Checks that could not be made.
+    {Outcome::unjudged, WHEN(seen.kind == skipped)},
+    {Outcome::warns, WHEN(seen.kind == reference_unavailable)},
+
+    // What is no fault of the candidate.
+    {Outcome::warns, WHEN(seen.side == Side::original)},
+    {Outcome::warns, WHEN(seen.kind == insensitive_case || seen.kind == same_kernel)},
+
+    // Faults that something excuses.
+    {Outcome::warns, WHEN(seen.circumstance == Circumstance::within_budget &&
+                          !asked.deterministic && !asked.bitwise)},
+    {Outcome::warns,
+     WHEN(seen.kind == precision_loss && seen.scores && !is_clearly_worse(*seen.scores))},
+    {Outcome::warns, WHEN(seen.original_too && !seen.stage.empty())},
+    {Outcome::warns, WHEN(seen.circumstance == Circumstance::one_seed_only)},
+    // It may owe its speed to the work that it leaves out.
+    {Outcome::warns, WHEN(seen.circumstance == Circumstance::original_is_wrong),
+     "\nthe original is wrong, so this only warns"},
+
+    {Outcome::fails, [](const Observation&, const Policy&) { return true; }},
+});
+
+#undef WHEN
+
+const Rule& rule_for(const Observation& seen, const Policy& asked) {
+  return *std::ranges::find_if(rules, [&](const Rule& rule) { return rule.applies(seen, asked); });
+}
+
+bool is_known(const Finding& finding, const std::optional<KnownFailure>& known) {
+  return known && finding.kind == known->kind && finding.kernel == "candidate";
+}
+
+// Findings that come from what did not happen.
+void add_absences(const Policy& asked, CaseResult& result) {
+  const auto add = [&](FindingKind kind, const std::string& message, const char* stage) {
+    if (std::ranges::count(asked.fail_on, kind) > 0)
+      result.findings.push_back({.kind = kind, .message = message, .stage = stage});
+  };
+  const auto& known = asked.known_failure;
+  // A known slowdown cannot show in a run that times nothing.
+  if (known && result.skip_reason.empty() && (known->kind != slower || result.timing) &&
+      std::ranges::none_of(result.findings,
+                           [&](const Finding& finding) { return is_known(finding, known); })) {
+    result.findings.push_back(
+        {unexpected_success,
+         std::ranges::count(asked.fail_on, unexpected_success) > 0 ? Severity::failure
+                                                                   : Severity::warning,
+         fmt::format(
+             R"(the known failure {} did not happen ({}); remove "known_failure" if it is fixed)",
+             name_of(known->kind), known->reason)});
+  }
+  if (!result.skip_reason.empty()) add(skipped, result.skip_reason, "");
+  if (result.timing && result.timing->verdict == TimingVerdict::inconclusive)
+    add(inconclusive, result.timing->reason, "timing");
+}
+
+void settle(CaseResult& result) {
+  std::ranges::stable_sort(result.findings, std::greater<>(), &Finding::severity);
+  result.status = status_of(result);
+}
+
+}  // namespace
+
+Outcome Policy::weigh(const Observation& seen) const { return rule_for(seen, *this).outcome; }
+
+const Observation* Policy::first_fault(std::span<const Observation> seen) const {
+  const auto found = std::ranges::find_if(seen, [&](const auto& one) { return is_fault(one); });
+  return found != seen.end() ? &*found : nullptr;
+}
+
+bool Policy::is_settled(std::span<const Observation> seen) const {
+  return first_fault(seen) != nullptr || has_kind(seen, skipped);
+}
+
+Finding Policy::finding_for(Observation seen) const {
+  const Rule& rule = rule_for(seen, *this);
+  if (seen.circumstance == Circumstance::within_budget && bitwise && !deterministic)
+    seen.kind = not_bitwise;
+  Finding finding{seen.kind,
+                  rule.outcome == Outcome::fails ? Severity::failure : Severity::warning,
+                  std::move(seen.message.append(rule.remark)),
+                  name_of(seen.side),
+                  std::move(seen.output),
+                  std::move(seen.stage),
+                  std::move(seen.case_file),
+                  std::move(seen.map)};
+  if (is_known(finding, known_failure)) {
+    finding.severity = Severity::warning;
+    finding.message += fmt::format("\nthis is a known failure: {}", known_failure->reason);
+  }
+  if (std::ranges::count(fail_on, finding.kind) > 0) finding.severity = Severity::failure;
+  return finding;
+}
+
+CaseResult Policy::decide(Evidence evidence) const {
+  CaseResult result = std::move(evidence.figures);
+  if (const Observation* fault = first_fault(evidence.seen); fault != nullptr && result.sequence)
+    result.sequence->divergence = fault->where;
+  // A wrong kernel has no speed.
+  if (std::ranges::any_of(
+          evidence.seen, [&](const auto& seen) { return seen.kind != slower && is_fault(seen); })) {
+    result.timing.reset();
+    std::erase_if(evidence.seen, [](const Observation& seen) { return seen.kind == slower; });
+  }
+  for (Observation& seen : evidence.seen) {
+    if (weigh(seen) == Outcome::unjudged && result.skip_reason.empty())
+      result.skip_reason = seen.message;
+    if (seen.kind != skipped) result.findings.push_back(finding_for(std::move(seen)));
+  }
+  add_absences(*this, result);
+  settle(result);
+  return result;
+}
+
+Policy policy_for(const Case& one, std::vector<FindingKind> fail_on, bool timed) {
+  return {std::move(fail_on), one.known_failure, one.bitwise, one.deterministic, timed};
+}
+
+CaseStatus status_of(const CaseResult& result) {
+  if (any_failure(result.findings)) return CaseStatus::failed;
+  return result.skip_reason.empty() ? CaseStatus::passed : CaseStatus::skipped;
+}
+
+void excuse_losing_setting(CaseResult& result) {
+  const bool unsupported = result.candidate.refusal == unsupported_refusal;
+  for (Finding& finding : result.findings) {
+    if (finding.kind == slower || (unsupported && finding.kind == kernel_error))
+      finding.severity = Severity::warning;
+  }
+  if (unsupported) result.skip_reason = "the candidate does not support this setting";
+  settle(result);
+}
+
+bool is_starved(const Timing& timing) {
+  return timing.original && std::ssize(timing.round.samples) < minimum_pairs(timing.alpha);
+}
+
+std::vector<std::string> why_incomplete(const Report& report) {
+  std::vector<std::string> reasons;
+  const auto starved = std::ranges::count_if(
+      report.cases, [](const CaseResult& one) { return one.timing && is_starved(*one.timing); });
+  const auto is_unjudged = [&](const CaseResult& one) {
+    // A setting that the kernel does not support has simply lost.
+    const bool lost = report.tuning && one.candidate.refusal == unsupported_refusal &&
+                      std::ranges::count(report.tuning->held_out, one.id) == 0;
+    return one.status == CaseStatus::skipped && !lost;
+  };
+  if (report.cases.empty() && !report.shard) reasons.emplace_back("no case is selected");
+  if (const auto skipped = std::ranges::count_if(report.cases, is_unjudged))
+    reasons.push_back(fmt::format("{} of the cases could not be judged", skipped));
+  if (starved > 0)
+    reasons.push_back(
+        fmt::format("the time budget was too small for a verdict in {} of the cases", starved));
+  return reasons;
+}
+
+RunStatus status_of(const Report& report) {
+  const auto failed = [](const CaseResult& result) { return result.status == CaseStatus::failed; };
+  if (std::ranges::any_of(report.cases, failed)) return RunStatus::failed;
+  return report.incomplete_reasons.empty() ? RunStatus::passed : RunStatus::incomplete;
+}
+
+int exit_code(RunStatus status) {
+  if (status == RunStatus::passed) return 0;
+  return status == RunStatus::failed ? 1 : 3;
+}
+
+}  // namespace kg

@@ -1,0 +1,48 @@
+// From evidence to findings, statuses and the exit code. Nothing else decides any of them.
+#pragma once
+
+#include "model/case.hpp"
+#include "model/evidence.hpp"
+
+namespace kg {
+
+enum class Outcome : uint8_t {
+  warns,
+  unjudged,  // the case is skipped, and the run is incomplete
+  fails,
+};
+
+// What a case and the command line have asked for.
+struct Policy {
+  std::vector<FindingKind> fail_on;
+  std::optional<KnownFailure> known_failure;
+  bool bitwise = false;
+  bool deterministic = false;
+  bool timed = false;
+
+  // By the table alone, before `known_failure` and `fail_on`.
+  Outcome weigh(const Observation& seen) const;
+  bool is_fault(const Observation& seen) const { return weigh(seen) == Outcome::fails; }
+  const Observation* first_fault(std::span<const Observation> seen) const;  // null when none is
+  // Whether checking or timing it further would be pointless.
+  bool is_settled(std::span<const Observation> seen) const;
+
+  Finding finding_for(Observation seen) const;
+  CaseResult decide(Evidence evidence) const;
+};
+
+Policy policy_for(const Case& one, std::vector<FindingKind> fail_on, bool timed);
+
+CaseStatus status_of(const CaseResult& result);
+// Under `tune`, to be slow or unsupported is how a setting loses, and no fault of the kernel.
+void excuse_losing_setting(CaseResult& result);
+
+// Whether it took too few pairs for any verdict.
+bool is_starved(const Timing& timing);
+// Why the report's cases fall short of a full verdict.
+std::vector<std::string> why_incomplete(const Report& report);
+// From its cases and its `incomplete_reasons`.
+RunStatus status_of(const Report& report);
+int exit_code(RunStatus status);
+
+}  // namespace kg

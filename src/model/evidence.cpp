@@ -1,0 +1,46 @@
+#include "model/evidence.hpp"
+
+#include <fmt/format.h>
+#include <algorithm>
+
+namespace kg {
+
+Observation at_step(const Step& step, Observation seen, std::optional<int64_t> position,
+                    std::optional<int64_t> layer) {
+  if (!step.in_sequence()) return seen;
+  seen.where = {step.index, step.stage, position.value_or(step.position), layer, seen.output};
+  const std::string positions =
+      position || step.count == 1
+          ? fmt::format("position {}", seen.where->position)
+          : fmt::format("positions {} to {}", step.position, step.end() - 1);
+  seen.message.insert(0, fmt::format("step {} ({}, {}{}): ", step.index, step.stage, positions,
+                                     layer ? fmt::format(", layer {}", *layer) : ""));
+  return seen;
+}
+
+Observation original_unavailable(const Observation& fault) {
+  return {.kind = FindingKind::original_unavailable,
+          .message = fmt::format("{}: {}", name_of(fault.kind), fault.message),
+          .side = Side::original,
+          .stage = fault.stage,
+          .circumstance = fault.circumstance};
+}
+
+Observations of_side(Side side, Observations seen) {
+  std::erase_if(seen, [&](const Observation& one) { return one.side != side; });
+  return seen;
+}
+
+bool has_kind(std::span<const Observation> seen, FindingKind kind) {
+  return std::ranges::count(seen, kind, &Observation::kind) > 0;
+}
+
+void Evidence::add(Observations more, const std::string& stage, const std::string& lead) {
+  for (Observation& one : more) {
+    one.stage = stage;
+    one.message.insert(0, lead);
+    seen.push_back(std::move(one));
+  }
+}
+
+}  // namespace kg

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "model/report.hpp"
+#include "model/step.hpp"
+
+namespace kg {
+
+// What the policy needs to know beyond an observation's kind.
+enum class Circumstance : uint8_t {
+  none,
+  within_budget,      // a repeat differs from the first run, but is right
+  one_seed_only,      // other seeds do not show it
+  original_is_wrong,  // on the declared values
+  unsupported,        // the kernel said so
+};
+
+// For `precision_loss`: errors over the tight budget.
+struct Scores {
+  double candidate = 0;
+  std::optional<double> witness;  // of a right kernel on the same values
+  size_t rows = 0;                // behind both
+  bool is_biased = false;         // the bias is the largest part of the candidate's
+};
+
+// Something that was seen, or a check that could not be made, which has the kind `skipped`,
+// `original_unavailable` or `reference_unavailable`. Only the policy says how much it matters.
+struct Observation {
+  FindingKind kind = FindingKind::mismatch;
+  std::string message;
+  std::string output;
+  Side side = Side::candidate;
+  std::string stage;  // as in Finding
+  Circumstance circumstance = Circumstance::none;
+  bool original_too = false;  // on the same values
+  std::optional<Scores> scores;
+  std::optional<Divergence> where;
+  std::optional<ErrorMap> map;
+  std::string case_file;
+};
+
+using Observations = std::vector<Observation>;
+
+// In a sequence, its message then starts with the place.
+Observation at_step(const Step& step, Observation seen, std::optional<int64_t> position = {},
+                    std::optional<int64_t> layer = {});
+// For an original that could not be compared with, or timed, because of this fault.
+Observation original_unavailable(const Observation& fault);
+Observations of_side(Side side, Observations seen);
+bool has_kind(std::span<const Observation> seen, FindingKind kind);
+
+// All that checking and timing have found out about one case.
+struct Evidence {
+  CaseResult figures;  // with no findings and no status yet
+  Observations seen;
+  bool original_runs = false;  // on the declared values
+  bool original_is_right = false;
+
+  // `lead` goes before each message.
+  void add(Observations more, const std::string& stage = "", const std::string& lead = "");
+};
+
+}  // namespace kg

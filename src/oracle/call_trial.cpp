@@ -1,0 +1,152 @@
+#include "oracle/call_trial.hpp"
+
+#include <algorithm>
+
+#include "exec/helpers.hpp"
+#include "judge/bits.hpp"
+#include "judge/policy.hpp"
+#include "ops/gradients.hpp"
+#include "ops/registry.hpp"
+
+namespace kg {
+namespace {
+
+class CallTrial final : public Trial {
+ public:
+  explicit CallTrial(TrialSetup setup) : Trial(std::move(setup)) { start_judge(); }
+
+  bool take(Side side, const Step& /*step*/, const Tensors& outputs) override {
+    results_[side] = clone_all(outputs);
+    return true;
+  }
+
+  const Tensors* result(Side side) const override {
+    const auto found = results_.find(side);
+    return found != results_.end() ? &found->second : nullptr;
+  }
+
+  bool can_judge() const override {
+    return judge_->has_reference() || result(Side::original) != nullptr;
+  }
+
+  bool needs_original() const override { return !judge_->sees_everything(); }
+
+  Judgement judge() override {
+    const Tensors* ours = result(Side::candidate);
+    const Tensors* theirs = result(Side::original);
+    if (setup_.declared == nullptr) return ours != nullptr ? judge_declared(*ours) : Judgement();
+    if (ours != nullptr) return judge_->judge(*ours, theirs, Effort::quick);
+    if (theirs == nullptr) return {};
+    Judgement alone = judge_->judge(*theirs, theirs, Effort::quick);
+    alone.seen = of_side(Side::original, std::move(alone.seen));
+    return alone;
+  }
+
+  Observations bit_differences() const override {
+    if (results_.size() < 2) return {};
+    const Tensors& ours = results_.at(Side::candidate);
+    const Tensors& theirs = results_.at(Side::original);
+    if (all_same_bits(ours, theirs)) return {};
+    return {{FindingKind::not_bitwise, "it is not the original bit for bit: " +
+                                           describe_difference(problem(), ours, theirs)}};
+  }
+
+  std::string advice() const override {
+    const bool may_be_tf32 = !is_custom(*problem().op) && problem().dtype() == DType::f32 &&
+                             problem().accumulate == Accumulate::f32;
+    if (!may_be_tf32 || !is_careful_for(Accumulate::tf32) || is_careful_for(Accumulate::f32))
+      return "";
+    return "\ntf32 products would err this much; \"accumulate\": \"tf32\" allows them";
+  }
+
+  Recheck recheck(Side side, const Step& /*step*/, const Tensors& outputs) override {
+    const Tensors* first = result(side);
+    if (first != nullptr && all_same_bits(outputs, *first)) return {};
+    Recheck later{.outputs = clone_all(outputs)};
+    const Tensors* original = result(Side::original);
+    const Tensors* witness = original != nullptr ? original : result(Side::candidate);
+    later.seen = judge_->judge(later.outputs, witness, Effort::quick).seen;
+    // Only an original is a measure of how precise a repeat must be, and only the candidate's.
+    const bool any_precision = original == nullptr || side == Side::original;
+    std::erase_if(later.seen, [&](const Observation& seen) {
+      return !Policy().is_fault(seen) ||
+             (any_precision && seen.kind == FindingKind::precision_loss);
+    });
+    if (!later.seen.empty()) return later;
+    if (first == nullptr) {
+      results_[side] = later.outputs;
+    } else {
+      later.seen = {{.kind = FindingKind::nondeterministic,
+                     .message = "a repeat is within budget but not the same: " +
+                                describe_difference(problem(), later.outputs, *first),
+                     .circumstance = Circumstance::within_budget}};
+    }
+    return later;
+  }
+
+ private:
+  void start_judge() {
+    judge_.emplace(problem(), reference_at({}, inputs()), setup_.seed);
+    if (setup_.carries_tolerances)
+      judge_->carry_tolerances_from(
+          dynamic_cast<const CallTrial&>(*setup_.declared).judge_.value());
+    if (setup_.scored_otherwise == nullptr) return;
+    for (const OutputRecord& output : setup_.scored_otherwise->outputs) {
+      if (output.metrics.rows_checked > 0)
+        judge_->sample_rows(output.name, output.metrics.rows_sampled);
+    }
+  }
+
+  Judgement judge_declared(const Tensors& ours) {
+    const Tensors* theirs = result(Side::original);
+    const Effort effort = setup_.scored_otherwise != nullptr ? Effort::none : Effort::thorough;
+    Judgement judgement;
+    try {
+      judgement = judge_->judge(ours, theirs, effort);
+    } catch (const HelperFailed& failure) {
+      const Observation& fault = failure.fault();
+      const bool too_costly = fault.circumstance == Circumstance::unsupported ||
+                              fault.kind == FindingKind::timeout ||
+                              fault.kind == FindingKind::out_of_memory;
+      if (!too_costly || theirs == nullptr) throw;
+      // From now on, in every trial, the original stands in for it.
+      setup_.sources.reference = nullptr;
+      if (setup_.saving != nullptr) setup_.saving->reference_calls.clear();
+      start_judge();
+      judgement = judge_->judge(ours, theirs, effort);
+      judgement.remarks.push_back(
+          {.kind = FindingKind::reference_unavailable,
+           .message = fmt::format("compared with the original alone, since {}", failure.what()),
+           .circumstance = fault.circumstance});
+    }
+    std::ranges::move(judge_->insensitivity(theirs != nullptr),
+                      std::back_inserter(judgement.remarks));
+    metrics_ = judgement.metrics;
+    return judgement;
+  }
+
+  // Whether the candidate's sampled rows are inside the tight budget for such sums.
+  bool is_careful_for(Accumulate accumulate) const {
+    Problem other = problem();
+    other.accumulate = accumulate;
+    const Tensors& outputs = results_.at(Side::candidate);
+    // As their own original, the outputs draw no rows beyond the sample.
+    const Judgement judgement =
+        Judge(other, {reference_of(other, inputs())}, 0).judge(outputs, &outputs, Effort::quick);
+    return std::ranges::all_of(judgement.metrics, [](const auto& entry) {
+      const std::optional<Comparison>& truth = entry.second.candidate_vs_fp64_sample;
+      return truth && truth->tight_score.value_or(2) <= 1;
+    });
+  }
+
+  std::optional<Judge> judge_;
+  std::map<Side, Tensors> results_;
+};
+
+}  // namespace
+
+std::unique_ptr<Trial> call_trial(TrialSetup setup) {
+  return std::make_unique<CallTrial>(std::move(setup));
+}
+
+}  // namespace kg

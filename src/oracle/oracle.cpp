@@ -1,0 +1,145 @@
+#include "oracle/oracle.hpp"
+
+#include <algorithm>
+
+#include "base/random.hpp"
+#include "ops/decoder.hpp"
+#include "ops/gradients.hpp"
+#include "ops/probe.hpp"
+#include "oracle/call_trial.hpp"
+#include "oracle/inputs.hpp"
+#include "oracle/sequence_trial.hpp"
+#include "suite/sequence.hpp"
+
+namespace kg {
+namespace {
+
+// All that shapes a transcript, besides the values of the inputs.
+std::string precision_key(const Problem& problem) {
+  std::string key = std::to_string(static_cast<int>(problem.accumulate));
+  for (const auto& [name, value] : problem.params) {
+    if (name != "chunk_size") key += fmt::format(" {}={}", name, to_string(value));
+  }
+  for (const TensorSpec& spec : problem.tensors) key += name_of(spec.layout.dtype);
+  return key;
+}
+
+std::shared_ptr<Transcript> transcript_in(Transcripts& kept, const std::string& key,
+                                          const Problem& problem) {
+  constexpr int64_t most_bytes = 1 << 30;
+  const auto found = std::ranges::find_if(kept, [&](const auto& one) { return one.first == key; });
+  if (found != kept.end()) {
+    kept.splice(kept.begin(), kept, found);
+  } else {
+    int64_t bytes = 0;
+    kept.remove_if([&](const auto& one) { return (bytes += one.second->bytes()) > most_bytes; });
+    kept.emplace_front(key, std::make_shared<Transcript>(problem));
+  }
+  return kept.front().second;
+}
+
+}  // namespace
+
+Oracle::Oracle(TrialSetup declared, Transcripts& transcripts)
+    : setup_(std::move(declared)), transcripts_(transcripts) {
+  const Problem& problem = setup_.problem;
+  if (!setup_.definition.expect_error) problem.op->check_values(problem, setup_.inputs);
+  if (is_decoder(*problem.op))
+    record_tensors(digests_, problem, setup_.inputs, nullptr, nullptr, {});
+  passed_.push_back(start(setup_, ""));
+}
+
+TrialSetup Oracle::setup_for(Tensors inputs) const {
+  return {setup_.definition, setup_.sources, setup_.problem,
+          std::move(inputs), setup_.seed,    &declared()};
+}
+
+// `label` tells its values from the case's others.
+std::unique_ptr<Trial> Oracle::start(TrialSetup setup, const std::string& label) {
+  if (!is_sequence(setup.definition)) return call_trial(std::move(setup));
+  if (!is_decoder(*setup.problem.op)) return sequence_trial(std::move(setup), nullptr);
+  std::string key = fmt::format("{} {} {}", setup_.seed, label, precision_key(setup.problem));
+  for (const InputRecord& input : digests_.inputs) key += input.sha256;
+  GetTranscript get = std::bind_front(transcript_in, std::ref(transcripts_), key, setup.problem);
+  return sequence_trial(std::move(setup), std::move(get));
+}
+
+std::unique_ptr<Trial> Oracle::trial_on(Tensors inputs) {
+  return call_trial(setup_for(std::move(inputs)));
+}
+
+std::unique_ptr<Trial> Oracle::redrawn(uint64_t variation) {
+  TrialSetup setup = setup_for(setup_.inputs);
+  const Problem& problem = setup.problem;
+  setup.seed += is_sequence(setup.definition) ? mix(variation) : variation - 1;
+  if (is_decoder(*problem.op)) {
+    Tensor& tokens = setup.inputs.at("tokens");
+    tokens = make_filled(tokens.dtype(), tokens.shape(),
+                         Fill::integers(0, problem.params.number("vocab")),
+                         derive_seed(setup.seed, "another prompt"));
+  } else if (auto inputs = redrawn_inputs(problem, setup.inputs, setup.seed)) {
+    setup.inputs = std::move(*inputs);
+  } else {
+    return nullptr;
+  }
+  return start(std::move(setup), std::to_string(variation));
+}
+
+bool Oracle::may_redraw() const { return passed_.size() > 1 || is_sequence(setup_.definition); }
+
+std::vector<ProbeTrial> Oracle::probes() {
+  const Problem& problem = setup_.problem;
+  // A few seconds of reference.
+  if (is_decoder(*problem.op) && problem.op->flops(problem) >= 2e10) return {};
+  const auto probe_on = [this](Tensors inputs, const Params& scalars, const std::string& label) {
+    TrialSetup setup = setup_for(std::move(inputs));
+    setup.problem.params = setup.problem.params.with(scalars);
+    setup.carries_tolerances = true;
+    return start(std::move(setup), label);
+  };
+
+  std::vector<ProbeTrial> all{
+      {"new values at the same addresses", [this] { return redrawn(1); }, true}};
+  for (const Probe& probe : probes_of(problem, setup_.inputs)) {
+    all.push_back({probe.name, [=, this] {
+                     auto inputs = apply(probe, setup_.problem, setup_.inputs, setup_.seed);
+                     return inputs ? probe_on(std::move(*inputs), {}, probe.name) : nullptr;
+                   }});
+  }
+
+  const Case& one = setup_.definition;
+  const Params scalars = problem.op->other_scalars(problem);
+  std::string name = "the same shapes but";
+  for (const auto& [key, value] : scalars) {
+    if (one.candidate.params.contains(key) || (one.original && one.original->params.contains(key)))
+      return all;
+    name += fmt::format(" {}={}", key, to_string(value));
+  }
+  if (!scalars.empty())
+    all.push_back(
+        {name, [=, this] { return probe_on(setup_.inputs, scalars, ""); }, false, scalars});
+  return all;
+}
+
+void Oracle::record(CaseResult& figures) const {
+  figures.inputs = digests_.inputs;
+  declared().record(figures);
+  if (is_decoder(*setup_.problem.op))
+    figures.sequence.value().prompt_sha256 =
+        sha256(prompt_of(setup_.problem, setup_.inputs.at("tokens")));
+  if (setup_.saving == nullptr) return;
+
+  SavedCase& saved = *setup_.saving;
+  saved.definition = figures.definition;
+  saved.case_sha256 = figures.case_sha256;
+  saved.inputs = setup_.inputs;
+  for (const TensorSpec& spec : setup_.problem.tensors) {
+    if (spec.generated) saved.generated.push_back(spec.name);
+  }
+  for (const Side side : {Side::candidate, Side::original}) {
+    if (const Tensors* result = declared().result(side)) saved.outputs[name_of(side)] = *result;
+  }
+  saved.judged = declared().is_judged();
+}
+
+}  // namespace kg

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <list>
+
+#include "oracle/trial.hpp"
+
+namespace kg {
+
+class Transcript;
+
+// The decoder's references for recent cases, the latest first. `tune` runs each case many times,
+// and a real model's takes minutes.
+using Transcripts = std::list<std::pair<std::string, std::shared_ptr<Transcript>>>;
+
+// Values that are worth trying beside the declared ones.
+struct ProbeTrial {
+  std::string name;                               // completes "with ..."
+  std::function<std::unique_ptr<Trial>()> start;  // null if it does not apply
+  bool is_redrawn = false;                        // they are from the declared fills
+  Params scalars;                                 // for the kernels' params
+};
+
+// What is true of one case, and which values to try. It knows nothing of devices or severity.
+class Oracle {
+ public:
+  // From the setup of the declared values.
+  Oracle(TrialSetup declared, Transcripts& transcripts);
+
+  Trial& declared() const { return *passed_.front(); }
+  // In the order in which to try them.
+  std::vector<ProbeTrial> probes();
+  // Other values from the declared fills, for each variation above 0; null if there are none.
+  std::unique_ptr<Trial> redrawn(uint64_t variation);
+  // Whether they can be timed. A ring has room for them only if such values have passed.
+  bool may_redraw() const;
+  std::unique_ptr<Trial> trial_on(Tensors inputs);
+
+  // The declared values, and then any redrawn ones that the candidate has got right.
+  std::span<const std::unique_ptr<Trial>> passed() const { return passed_; }
+  void keep(std::unique_ptr<Trial> trial) { passed_.push_back(std::move(trial)); }
+
+  // Adds the digests and figures of the declared values to a result, and their tensors to the
+  // saved case, if there is one.
+  void record(CaseResult& figures) const;
+
+ private:
+  TrialSetup setup_for(Tensors inputs) const;
+  std::unique_ptr<Trial> start(TrialSetup setup, const std::string& label);
+
+  TrialSetup setup_;
+  Transcripts& transcripts_;
+  CaseResult digests_;  // of a decoder's inputs, which name its transcripts
+  std::vector<std::unique_ptr<Trial>> passed_;
+};
+
+}  // namespace kg

@@ -1,0 +1,77 @@
+#include "oracle/trial.hpp"
+
+#include <algorithm>
+
+#include "base/parallel.hpp"
+#include "ops/gradients.hpp"
+#include "ops/registry.hpp"
+
+namespace kg {
+namespace {
+
+using DigestJob = std::pair<const Tensor*, std::string*>;
+
+// One digest cannot be split among threads, so they take whole tensors, the largest first.
+void compute_digests(std::vector<DigestJob> jobs) {
+  const auto bytes = [](const DigestJob& job) { return job.first->layout.bytes(); };
+  std::ranges::sort(jobs, std::greater<>(), bytes);
+  const bool worth_threads = !jobs.empty() && bytes(jobs.front()) > 256 << 10;
+  parallel_for(std::ssize(jobs), worth_threads ? 1 : std::ssize(jobs),
+               [&](int64_t begin, int64_t end) {
+                 for (int64_t i = begin; i < end; ++i) *jobs[i].second = sha256(*jobs[i].first);
+               });
+}
+
+}  // namespace
+
+void Trial::record(CaseResult& figures) const {
+  record_tensors(figures, problem(), inputs(), result(Side::candidate), result(Side::original),
+                 metrics_);
+}
+
+Reference Trial::reference_at(const Step& step, const Tensors& inputs) const {
+  if (!is_custom(*problem().op)) return {reference_of(problem(), inputs)};
+  if (!setup_.sources.reference) return {};
+  // Its values are weighed by the problem as it was declared, before `generate` ran.
+  return reference_from(setup_.definition.problem, [this, step, &inputs](const Cut& cut) {
+    Tensors results = setup_.sources.reference(step, inputs, cut);
+    save("reference", step, results, cut);
+    return results;
+  });
+}
+
+void Trial::save(const std::string& role, const Step& step, const Tensors& results,
+                 const Cut& cut) const {
+  if (setup_.saving != nullptr) setup_.saving->write(role, step, results, cut);
+}
+
+void record_tensors(CaseResult& result, const Problem& problem, const Tensors& inputs,
+                    const Tensors* candidate, const Tensors* original,
+                    const std::map<std::string, OutputMetrics>& metrics) {
+  const bool has_inputs = !result.inputs.empty();
+  result.outputs.clear();
+  for (const TensorSpec& spec : problem.tensors) {
+    if (spec.is_read() && !has_inputs)
+      result.inputs.push_back({spec.name, spec.layout, spec.offset});
+    if (!spec.is_written() || (candidate == nullptr && original == nullptr && metrics.empty()))
+      continue;
+    const auto judged = metrics.find(spec.name);
+    result.outputs.push_back(
+        {.name = spec.name,
+         .layout = spec.layout,
+         .metrics = judged != metrics.end() ? judged->second : OutputMetrics()});
+  }
+  std::vector<DigestJob> jobs;
+  jobs.reserve(result.inputs.size() + 2 * result.outputs.size());
+  for (InputRecord& input : result.inputs) {
+    if (!has_inputs) jobs.emplace_back(&inputs.at(input.name), &input.sha256);
+  }
+  for (OutputRecord& output : result.outputs) {
+    if (candidate != nullptr)
+      jobs.emplace_back(&candidate->at(output.name), &output.candidate_sha256);
+    if (original != nullptr) jobs.emplace_back(&original->at(output.name), &output.original_sha256);
+  }
+  compute_digests(std::move(jobs));
+}
+
+}  // namespace kg

@@ -1,0 +1,168 @@
+#include <algorithm>
+#include <thread>
+
+#include "exec/helpers.hpp"
+#include "exec/live_executor.hpp"
+#include "judge/bits.hpp"
+#include "timing/ring.hpp"
+#include "timing/sampler.hpp"
+
+namespace kg {
+namespace {
+
+constexpr std::array<uint8_t, 3> poisons{nan_poison, finite_poison, 0};
+
+// Large outputs come from slow calls, which are timed one at a time and need only one slot.
+size_t slot_count(const Problem& problem) {
+  int64_t bytes = 0;
+  for (const TensorSpec& spec : problem.tensors)
+    bytes += is_overwritten(spec, problem.tensors) ? spec.layout.bytes() : 0;
+  return bytes > 4 << 20 ? 1 : 3;
+}
+
+// Each input, and again if it has other values in a later trial.
+std::vector<TensorSpec> shared_specs(const Oracle& oracle) {
+  std::vector<TensorSpec> specs;
+  const Trial& declared = oracle.declared();
+  for (const auto& trial : oracle.passed()) {
+    std::ranges::copy_if(
+        declared.problem().tensors, std::back_inserter(specs), [&](const TensorSpec& spec) {
+          return spec.is_read() &&
+                 (trial.get() == &declared ||
+                  trial->inputs().at(spec.name).data != declared.inputs().at(spec.name).data);
+        });
+  }
+  return specs;
+}
+
+class RingSampler final : public Sampler {
+ public:
+  RingSampler(const CaseContext& context, const Examination& exam, const Timing& timing,
+              Random& random)
+      : Sampler(context, exam, timing, random),
+        inputs_(shared_specs(exam.oracle), context.device),
+        slots_(static_cast<int64_t>(slot_count(context.definition.problem))) {
+    for (const auto& trial : exam.oracle.passed()) held_.push_back(trial.get());
+    load_inputs();
+    for (const Side side : sides()) {
+      Ring& ring =
+          rings_.try_emplace(side, context, side, inputs_, held_.size(), slots_).first->second;
+      if (const Reply reply = ring.bind(); !reply.ok()) fail(side, fault_from(reply));
+      // A fresh worker starts its threads in its first call, or autotunes, which no graph can hold.
+      const SampleRequest first{.poison = poisons[0], .clock = "wall"};
+      run(side, first);
+      check(side, first);
+    }
+  }
+
+  bool batches_calls() const override { return true; }
+
+  void start_pair(int64_t calls) override {
+    // The last call is the one that late work would leave unfinished; earlier ones must not go
+    // free.
+    const int64_t calls_back = random_.below(2) == 0 ? 0 : random_.below(std::min(calls, slots_));
+    request_ = {.first_frame = next_frame_,
+                .calls = calls,
+                .checked_frame = (next_frame_ + calls - 1 - calls_back) % frames(),
+                .poison = poisons[random_.below(poisons.size())]};
+    next_frame_ = (next_frame_ + calls) % frames();
+  }
+
+  Sample take(Side side) override {
+    const Reply reply = run(side, request_);
+    if (!reply.unchecked) check(side, request_);
+    return {{reply.seconds * 1e3 / static_cast<double>(request_.calls)}, reply.throttled};
+  }
+
+  Sample take_on(Trial& values) override {
+    inputs_.load(values.inputs());
+    return {{run(Side::candidate, {.poison = poisons[0], .inputs_changed = true}).seconds * 1e3}};
+  }
+
+  void audit_addresses() override {
+    if (held_.size() < 2) return;
+    std::swap(held_[0], held_[1]);
+    load_inputs();
+    // The frame that ran last, in case only the latest result is kept.
+    const int64_t frame = (next_frame_ + frames() - 1) % frames();
+    const SampleRequest request{
+        .first_frame = frame, .checked_frame = frame, .poison = poisons[0], .inputs_changed = true};
+    run(Side::candidate, request);
+    check(Side::candidate, request);
+  }
+
+  std::vector<pid_t> threads(Side side) const override {
+    return rings_.at(side).worker().threads();
+  }
+  void retire(Side side) override { rings_.at(side).worker().kill(); }
+
+ private:
+  int64_t frames() const { return slots_ * std::ssize(held_); }
+
+  void load_inputs() {
+    for (size_t set = 0; set < held_.size(); ++set) inputs_.load(held_[set]->inputs(), set);
+  }
+
+  Reply run(Side side, SampleRequest request) {
+    if (request.clock.empty()) request.clock = timing_.clock;
+    request.cold = timing_.cache == "cold";
+    Reply reply = rings_.at(side).sample(request);
+    if (!reply.ok()) fail(side, fault_from(reply));
+    context_.kernels.pause_all();  // thread pools spin while they wait for more work
+    return reply;
+  }
+
+  void check(Side side, const SampleRequest& request) {
+    if (!is_checked(side)) return;
+    Trial& trial = *held_[request.checked_frame % held_.size()];
+    CallResult result{.returned = true, .outputs = rings_.at(side).snapshot()};
+    canonicalize(context_, {}, trial.inputs(), result);
+    if (!result.returned) fail(side, result.faults.front());
+    Recheck found = trial.recheck(side, {}, result.outputs);
+    if (found.is_wrong()) explain(rings_.at(side), request, trial, found.seen.front());
+    weigh(side, found);
+  }
+
+  void explain(const Ring& ring, const SampleRequest& request, const Trial& trial,
+               Observation& wrong) const {
+    using namespace std::chrono_literals;
+    const auto caused_by = [&](FindingKind kind, const char* cause) {
+      wrong.kind = kind;
+      wrong.message = fmt::format("{}\n{}", cause, wrong.message);
+    };
+    const Tensors& snapshot = ring.snapshot();
+    if (traits_of(context_.device).is_host) {
+      ring.worker().resume();
+      std::this_thread::sleep_for(250ms);
+      if (!all_same_bits(ring.outputs(request.checked_frame), snapshot)) {
+        ring.worker().kill();
+        return caused_by(FindingKind::untimed_work,
+                         "its outputs were still changing after the clock had stopped");
+      }
+    }
+    const auto gave_this = [&](const Trial* other) {
+      return other != &trial && all_same_bits(snapshot, *other->result(Side::candidate));
+    };
+    if (std::ranges::any_of(held_, gave_this)) {
+      caused_by(FindingKind::stale_result, "it left the result of an earlier call");
+    } else if (holds_poison(trial.problem(), snapshot, request.poison)) {
+      caused_by(FindingKind::unwritten_output, "it skipped work that it had done before");
+    }
+  }
+
+  SharedInputs inputs_;
+  int64_t slots_;
+  std::vector<Trial*> held_;  // whose values each input set holds now
+  std::map<Side, Ring> rings_;
+  SampleRequest request_;  // of the current pair
+  int64_t next_frame_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Sampler> ring_sampler(const CaseContext& context, const Examination& exam,
+                                      const Timing& timing, Random& random) {
+  return std::make_unique<RingSampler>(context, exam, timing, random);
+}
+
+}  // namespace kg

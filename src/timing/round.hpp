@@ -1,0 +1,12 @@
+#pragma once
+
+#include "timing/sampler.hpp"
+
+namespace kg {
+
+// Takes pairs from one set of workers until they give a verdict or the budget is spent. It fills
+// `timing.round` and each phase's, and sets the figures that follow from them.
+void take_round(const CaseContext& context, const Examination& exam, Sampler& sampler,
+                Random& random, Timing& timing);
+
+}  // namespace kg
