@@ -21,30 +21,36 @@ Observations expect_refusal(const Examination& exam, Side side) {
   }
   if (call.returned) {
     call.faults.push_back({FindingKind::unexpected_success, "accepted a case that it must refuse"});
-  } else if (call.faults.front().kind == FindingKind::kernel_error) {
+  } else if (call.is_refusal()) {
     exam.evidence.figures.record_of(side).refusal = call.faults.front().message;
     call.faults.erase(call.faults.begin());
+  } else if (call.faults.front().circumstance == Circumstance::accident) {
+    call.faults.front().message.insert(0, "a slip in its code is no refusal: ");
   }
   return call.faults;
 }
 
-void run_original(const Examination& exam) {
+// Gives the faults of its calls.
+Observations run_original(const Examination& exam) {
   CallResult call = first_run(*exam.sides.original, exam.oracle.declared(), Side::original);
   exam.evidence.original_runs = exam.evidence.original_is_right = call.returned;
-  if (!call.returned) call.faults = {original_unavailable(call.faults.front())};
-  add_for_original(exam.evidence, std::move(call.faults));
+  add_for_original(exam.evidence,
+                   call.returned ? call.faults : Observations{lost_original(call.faults.front())});
+  return call.faults;
 }
 
 void check_declared(const Examination& exam) {
   Evidence& evidence = exam.evidence;
+  Observations theirs = exam.sides.original ? run_original(exam) : Observations();
   Trial& trial = exam.oracle.declared();
-  const CallResult call = first_run(*exam.sides.candidate, trial, Side::candidate);
+  CallResult call = first_run(*exam.sides.candidate, trial, Side::candidate);
   if (call.is_unsupported()) evidence.figures.candidate.refusal = unsupported_refusal;
   if (call.is_unsupported() && !evidence.original_runs) {
     const Observation& fault = call.faults.front();
     return evidence.add({{FindingKind::skipped, fault.message}}, "",
                         fault.where ? "the candidate, at " : "the candidate ");
   }
+  mark_shared(call.faults, theirs);
   evidence.add(call.faults);
   if (call.returned && !trial.can_judge()) {
     return evidence.add(
@@ -54,12 +60,14 @@ void check_declared(const Examination& exam) {
   Judgement judgement = trial.judge();
   evidence.original_is_right &= !judgement.original_is_wrong;
   Observations ours = of_side(Side::candidate, judgement.seen);
+  theirs = of_side(Side::original, std::move(judgement.seen));
+  mark_shared(ours, theirs);
   // A sequence that goes wrong has no result, and its oracle has named the place.
   if (call.is_clean() && exam.sides.candidate->is_live() && exam.policy.is_settled(ours) &&
       trial.result(Side::candidate) != nullptr)
     diagnose(trial, *exam.sides.candidate, call, nullptr, ours);
   evidence.add(std::move(ours));
-  evidence.add(of_side(Side::original, std::move(judgement.seen)));
+  evidence.add(std::move(theirs));
   evidence.add(std::move(judgement.remarks));
   if (exam.definition.bitwise) evidence.add(trial.bit_differences());
 }
@@ -74,17 +82,15 @@ void check(const Examination& exam) {
     evidence.figures.original.emplace().params = one.original.value().params;
   } else if (one.original) {
     add_for_original(evidence, {{FindingKind::original_unavailable, exam.sides.absent}});
-  } else if (one.bitwise) {
-    add_for_original(evidence,
-                     {{FindingKind::original_unavailable,
-                       R"(the case names none, so "bitwise" has nothing to compare with)"}});
+  } else if (one.bitwise && !one.expect_error) {
+    add_for_original(evidence, {{FindingKind::original_unavailable,
+                                 R"(the case names none, though it is "bitwise")"}});
   }
 
   if (one.expect_error) {
     if (exam.sides.original) add_for_original(evidence, expect_refusal(exam, Side::original));
     return evidence.add(expect_refusal(exam, Side::candidate));
   }
-  if (exam.sides.original) run_original(exam);
   check_declared(exam);
   if (!exam.sides.candidate->is_live()) return;
   if (!exam.is_settled()) check_repeats(exam);

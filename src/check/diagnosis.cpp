@@ -47,13 +47,15 @@ void diagnose(Trial& trial, Executor& candidate, const CallResult& call, const T
   const Tensors other_poison = outputs_with({.poison = finite_poison});
   if (auto unwritten =
           unwritten_elements(trial.problem(), first, nan_poison, other_poison, finite_poison)) {
+    unwritten->original_too = std::ranges::all_of(found, &Observation::original_too);
     std::erase_if(found, [&](const Observation& seen) { return seen.output == unwritten->output; });
     found.push_back(std::move(*unwritten));
     return;
   }
   if (!all_same_bits(first, outputs_with({}))) {
     found.push_back({.kind = FindingKind::nondeterministic,
-                     .message = "identical calls gave different results"});
+                     .message = "identical calls gave different results",
+                     .original_too = std::ranges::all_of(found, &Observation::original_too)});
     return;
   }
   const auto is_cured_by = [&](const CallSetting& setting) {

@@ -25,6 +25,7 @@ class Explorer {
       : declared_(declared), check_(check_case), policy_(policy) {}
 
   bool with_probes = false;
+  bool any_refused = false;
 
   int64_t tried() const { return tried_; }
 
@@ -37,17 +38,19 @@ class Explorer {
     Case quick = *one;
     quick.probes = quick.probes && with_probes;
     try {
-      const Evidence evidence = check_(quick);
+      Evidence evidence = check_(quick);
+      const bool is_refused = evidence.figures.candidate.refusal == unsupported_refusal;
+      any_refused = any_refused || is_refused;
+      if (is_refused || !is_judgeable(evidence.seen)) return std::nullopt;
       ++tried_;
+      // A fault that the original shares must not hide one that it does not.
+      std::ranges::stable_sort(evidence.seen, {}, &Observation::original_too);
       const Observation* found = policy_.first_fault(evidence.seen);
-      if (found == nullptr || evidence.figures.candidate.refusal == unsupported_refusal ||
-          found->kind == FindingKind::out_of_memory)
-        return std::nullopt;
+      if (found == nullptr || found->kind == FindingKind::out_of_memory) return std::nullopt;
       Failure failure{neighbour, std::move(*one), *found};
       Observation& seen = failure.seen;
       seen.stage = "explore";
       seen.where.reset();
-      seen.original_too = evidence.figures.original && !evidence.original_is_right;
       if (!seen.original_too && only_loses_precision(evidence) && !fails_on_another_seed(quick))
         seen.circumstance = Circumstance::one_seed_only;
       return failure;
@@ -146,6 +149,8 @@ void explore(const Case& declared, const CheckCase& check_case, const Policy& po
     if (!std::exchange(warned, true))
       evidence.seen.push_back(report(declared, std::move(*failure)));
   }
+  if (explorer.any_refused)
+    evidence.add({{.kind = FindingKind::skipped, .circumstance = Circumstance::unsupported}});
 }
 
 }  // namespace kg

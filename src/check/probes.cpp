@@ -10,15 +10,14 @@ namespace {
 class Prober {
  public:
   explicit Prober(const Examination& exam)
-      : exam_(exam), candidate_(*exam.sides.candidate), previous_(declared_result()) {}
+      : exam_(exam),
+        candidate_(*exam.sides.candidate),
+        previous_(*exam.oracle.declared().result(Side::candidate)) {}
 
   void run(const ProbeTrial& probe) {
     std::unique_ptr<Trial> trial = probe.start();
     if (!trial) return;
-    if (!probe.scalars.empty()) {
-      override_params(probe.scalars);
-      previous_ = declared_result();
-    }
+    if (!probe.scalars.empty()) override_params(probe.scalars);
     const bool right = attempt(probe, *trial);
     if (!probe.scalars.empty()) override_params({});
     if (const Tensors* result = trial->result(Side::candidate)) previous_ = *result;
@@ -26,8 +25,6 @@ class Prober {
   }
 
  private:
-  Tensors declared_result() const { return *exam_.oracle.declared().result(Side::candidate); }
-
   // Params belong to a case, so prepare may read them and runs again. A kernel's own cache does
   // not.
   void override_params(const Params& scalars) {
@@ -38,60 +35,98 @@ class Prober {
   // Whether the candidate got it right.
   bool attempt(const ProbeTrial& probe, Trial& trial) {
     Evidence& evidence = exam_.evidence;
-    evidence.figures.probes.push_back(probe.name);
     const CallResult call = first_run(candidate_, trial, Side::candidate);
-    if (call.is_unsupported() || (!probe.scalars.empty() && !call.returned &&
-                                  call.faults.front().kind == FindingKind::kernel_error))
+    if (call.is_unsupported() || (!probe.scalars.empty() && call.is_refusal())) {
+      weigh_refusal(probe, trial, call.faults.front());
       return false;
+    }
 
     // The original is called only where it can change the verdict.
     const bool alone =
         !evidence.original_runs || (!trial.needs_original() && !exam_.definition.bitwise);
     Observations found = alone && call.is_clean() ? trial.judge().seen : call.faults;
-    bool original_passes = true;
-    if (evidence.original_runs && (!alone || !found.empty()))
-      original_passes = judge_beside_original(trial, call, found);
-    const bool right =
-        !exam_.policy.is_settled(found) && (original_passes || found.empty()) && trial.can_judge();
-    for (Observation& seen : found) {
-      seen.stage = "probe";
-      seen.original_too = !original_passes;
+    std::optional<Observations> theirs;
+    if (evidence.original_runs && (!alone || !found.empty())) {
+      found = call.faults;
+      theirs = run_original(trial, call.is_clean() ? &found : nullptr);
+      mark_shared(found, *theirs);
     }
-    if (call.is_clean() && exam_.policy.is_settled(found)) explain(probe, trial, call, found);
+    if (found.empty() && !trial.can_judge()) return false;
+    evidence.figures.probes.push_back(probe.name);
+
+    const bool right = !exam_.policy.is_settled(found);
+    if (!right && call.is_clean()) explain(probe, trial, call, theirs && theirs->empty(), found);
     if (right && exam_.definition.bitwise)
       std::ranges::move(trial.bit_differences(), std::back_inserter(found));
-
-    // One warning of a kind says enough.
-    std::erase_if(found, [&](const Observation& seen) {
-      return !exam_.policy.is_fault(seen) &&
-             has_kind(of_side(Side::candidate, evidence.seen), seen.kind);
-    });
-    evidence.add(std::move(found), "probe",
-                 fmt::format("with {}{}: ", probe.name,
-                             original_passes ? "" : ", where the original fails too"));
+    for (Observation& seen : found) report(probe, std::move(seen));
     return right;
   }
 
-  // Replaces `found` with the candidate's, and says whether the original passed.
-  bool judge_beside_original(Trial& trial, const CallResult& call, Observations& found) {
-    const CallResult theirs = first_run(*exam_.sides.original, trial, Side::original);
-    found = call.faults;
-    if (!trial.can_judge()) return false;
+  // Gives its faults, and puts the candidate's wrong values, judged beside it, in `ours`.
+  Observations run_original(Trial& trial, Observations* ours) {
+    Observations theirs = first_run(*exam_.sides.original, trial, Side::original).faults;
+    if (!trial.can_judge()) return theirs;
     const Judgement judgement = trial.judge();
-    if (call.is_clean()) found = of_side(Side::candidate, judgement.seen);
-    return theirs.is_clean() && !judgement.original_is_wrong;
+    if (ours != nullptr) *ours = of_side(Side::candidate, judgement.seen);
+    std::ranges::move(of_side(Side::original, judgement.seen), std::back_inserter(theirs));
+    return theirs;
   }
 
-  void explain(const ProbeTrial& probe, Trial& trial, const CallResult& call, Observations& found) {
-    if (trial.result(Side::candidate) == nullptr) return;
-    diagnose(trial, candidate_, call, &previous_, found);
-    // Only redrawn values are sure to differ from the declared ones throughout.
-    if (probe.is_redrawn) blame_stale_input(exam_.oracle, trial, found);
-    if (!probe.scalars.empty() && found.back().kind == FindingKind::stale_result) {
-      found.back().message +=
-          "\nit must read these params anew, in prepare or on each call; if it is built "
-          R"(for fixed values, set "probes": false)";
+  // A kernel may be built for fixed scalars, but it may not turn down values that worked before.
+  void weigh_refusal(const ProbeTrial& probe, Trial& trial, Observation refusal) {
+    if (probe.scalars.empty() && exam_.evidence.original_runs &&
+        run_original(trial, nullptr).empty()) {
+      refusal.message += "\nthe original handles these values";
+      return report(probe, std::move(refusal));
     }
+    exam_.evidence.add({{.kind = FindingKind::skipped, .circumstance = Circumstance::unsupported}});
+  }
+
+  void report(const ProbeTrial& probe, Observation seen) {
+    seen.stage = "probe";
+    // One warning of a kind says enough.
+    if (!exam_.policy.is_fault(seen) &&
+        has_kind(of_side(seen.side, exam_.evidence.seen), seen.kind))
+      return;
+    const char* doubt = seen.original_too ? ", where the original fails too" : "";
+    exam_.evidence.add({std::move(seen)}, "probe", fmt::format("with {}{}: ", probe.name, doubt));
+  }
+
+  void explain(const ProbeTrial& probe, Trial& trial, const CallResult& call, bool original_passes,
+               Observations& found) {
+    if (!probe.scalars.empty() && keeps_to_declared_scalars()) {
+      name_fixed_scalars(probe, original_passes, found);
+    } else if (trial.result(Side::candidate) != nullptr &&
+               !std::ranges::all_of(found, &Observation::original_too)) {
+      diagnose(trial, candidate_, call, &previous_, found);
+      // Only redrawn values are sure to differ from the declared ones throughout.
+      if (probe.is_redrawn) blame_stale_input(exam_.oracle, trial, found);
+    }
+  }
+
+  bool keeps_to_declared_scalars() {
+    const LaterRun run = later_run(candidate_, exam_.oracle.declared(), Side::candidate, {});
+    return run.call.is_clean() && !run.found.is_wrong();
+  }
+
+  // A new process, which has never seen the declared scalars, tells a cache from a constant.
+  void name_fixed_scalars(const ProbeTrial& probe, bool original_passes, Observations& found) {
+    candidate_.retire();
+    const std::unique_ptr<Trial> fresh = probe.start();
+    const bool is_cached = first_run(candidate_, *fresh, Side::candidate).is_clean() &&
+                           !exam_.policy.is_settled(fresh->judge().seen);
+    candidate_.retire();
+    if (is_cached) {
+      return name_cause(found, FindingKind::stale_result,
+                        "it keeps the values that these params had in an earlier call; it must "
+                        "read them anew, in prepare or on each call");
+    }
+    found = {{.kind = FindingKind::ignored_param,
+              .message =
+                  "it gives the result for the declared params, even in a new process, so it "
+                  "is right for those alone",
+              .circumstance = original_passes ? Circumstance::original_honours : Circumstance::none,
+              .original_too = std::ranges::all_of(found, &Observation::original_too)}};
   }
 
   const Examination& exam_;

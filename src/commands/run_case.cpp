@@ -6,6 +6,7 @@
 #include "check/check.hpp"
 #include "check/explore.hpp"
 #include "exec/helpers.hpp"
+#include "judge/confirmation.hpp"
 #include "oracle/footprint.hpp"
 #include "oracle/inputs.hpp"
 #include "timing/timing.hpp"
@@ -50,6 +51,21 @@ Evidence examine(const CaseContext& context, const Policy& policy, Transcripts& 
   return evidence;
 }
 
+// Tries again in a fresh worker if a side has failed in one that other cases had used.
+Evidence confirmed(const CaseContext& context, const Policy& policy,
+                   const std::function<Evidence()>& attempt) {
+  Evidence used = attempt();
+  const std::optional<Side> side = side_to_confirm(used, policy);
+  if (!side) return used;
+  Kernels& kernels = context.kernels;
+  const Kernel& kernel =
+      kernels.get(name_of(*side), context.definition.kernel_of(*side), context.device);
+  // A worker may take seconds to start, and a broken kernel fails hundreds of cases.
+  if (!kernels.is_first_retry(kernel) && !has_suspects(used, *side, policy)) return used;
+  kernels.retire(kernel);
+  return reconcile(std::move(used), attempt(), *side, policy);
+}
+
 bool runs_same_code(const CaseContext& context, const Evidence& evidence) {
   const Case& one = context.definition;
   // An original that has failed may not have loaded all of its code.
@@ -72,12 +88,20 @@ void forget_kernel_times(CaseResult& result) {
   if (result.original) result.original->prepare_ms = result.original->first_call_ms = std::nullopt;
 }
 
+bool is_from_a_revision(const CaseContext& context) {
+  const std::optional<KernelSpec>& spec = context.definition.original;
+  if (!spec) return false;
+  const Kernel& original = context.kernels.get("original", *spec, context.device);
+  return !original.absent.empty() || !original.record.revision.empty();
+}
+
 Evidence gather_evidence(const CaseContext& context, const Policy& policy, Transcripts& transcripts,
                          const CaseResult& described, std::optional<double> alpha) {
   const Case& one = context.definition;
-  Evidence evidence = examine(context, policy, transcripts, described, {alpha, true});
-  if (context.kernels.options().explore && !one.expect_error &&
-      !has_kind(evidence.seen, FindingKind::skipped)) {
+  Evidence evidence = confirmed(context, policy, [&] {
+    return examine(context, policy, transcripts, described, {alpha, true});
+  });
+  if (context.kernels.options().explore && !one.expect_error && is_judgeable(evidence.seen)) {
     const auto check_neighbour = [&](const Case& near) {
       return examine({context.kernels, near, context.device}, policy, transcripts, {}, {});
     };
@@ -100,11 +124,13 @@ std::string obstacle(const CaseContext& context) {
 CaseResult run_case(const CaseContext& context, CaseResult described, std::optional<double> alpha,
                     Transcripts& transcripts) {
   const Case& one = context.definition;
-  const Policy policy = policy_for(one, context.kernels.options().fail_on, alpha.has_value());
+  Policy policy = policy_for(one, context.kernels.options().fail_on, alpha.has_value());
   std::string why_not = obstacle(context);
   try {
-    if (why_not.empty())
+    if (why_not.empty()) {
+      policy.original_is_base = is_from_a_revision(context);
       return policy.decide(gather_evidence(context, policy, transcripts, described, alpha));
+    }
   } catch (const std::bad_alloc&) {
     why_not = fmt::format("kernelgate itself ran out of memory; the case needs about {}",
                           format_bytes(memory_needed(one)));

@@ -153,7 +153,10 @@ std::vector<const Kernel*> Runner::kernels_of(const Case& one) {
 
 std::map<std::string, KernelRecord> Runner::kernel_records() const {
   std::vector<const Kernel*> all;
-  for (const Kernel& kernel : kernels_.all()) all.push_back(&kernel);
+  for (const Kernel& kernel : kernels_.all()) {
+    // A witness is loaded only when a verdict needs it.
+    if (kernel.role != "witness") all.push_back(&kernel);
+  }
   return records_of(all);
 }
 
@@ -206,8 +209,7 @@ CaseResult Runner::run(const Case& one) {
 }
 
 bool Runner::lacks_saved_tensors(const CaseResult& result) const {
-  if (options_.save.empty() || result.sequence || (result.inputs.empty() && result.outputs.empty()))
-    return false;
+  if (options_.save.empty() || (result.inputs.empty() && result.outputs.empty())) return false;
   if (!result.saved) return true;
   const Path file = saved_file_in(options_.save, *result.saved);
   return !std::filesystem::is_regular_file(file) || sha256_of_file(file) != result.saved->sha256;

@@ -60,6 +60,25 @@ void refuse_unknown_phase(const Criterion& criterion, const TuningPlan& plan) {
   }
 }
 
+// Whether a sequence is cut into steps by it, which the kernel need not know.
+bool shapes_steps(const TuningPlan& plan, const std::string& name) {
+  return std::ranges::any_of(plan.tuning, [&](const Case& one) {
+    const auto chunks = [&](const Value& value) {
+      const Case tuned = with_setting(one, plan.settings.front().with({{name, value}}));
+      std::vector<int64_t> all;
+      for (const Stage& stage : stages_of(tuned, tuned.candidate)) all.push_back(stage.chunk);
+      return all;
+    };
+    const Value& first = plan.settings.front().at(name);
+    const auto is_first = [&](const Params& setting) { return setting.at(name) == first; };
+    return is_sequence(one) && !one.expect_error &&
+           (std::ranges::all_of(plan.settings, is_first) ||
+            std::ranges::any_of(plan.settings, [&](const Params& setting) {
+              return chunks(setting.at(name)) != chunks(first);
+            }));
+  });
+}
+
 bool may_be_slower(const CaseResult& result) {
   return result.timing && (result.timing->verdict == TimingVerdict::inconclusive ||
                            result.timing->verdict == TimingVerdict::slower);
@@ -89,6 +108,7 @@ class Tuner {
   void add_cases(Run& run) {
     refuse_repeated_inputs(run.runner(), plan_);
     for (Contender& contender : contenders_) try_out(run, contender, false);
+    refuse_unread_params();
     for (Contender& contender : contenders_) time(run, contender);
 
     Report& report = run.report();
@@ -99,6 +119,24 @@ class Tuner {
     if (tuning.choice) confirm(run, report);
     if (!tuning.choice) report.incomplete_reasons.emplace_back("no setting could be chosen");
     if (hooks_.resume) spdlog::info("resumed: {} of {} steps were done already", kept_, steps_);
+  }
+
+  // Its settings would all be one, and noise would choose among them.
+  void refuse_unread_params() const {
+    const auto works = [](const Contender& one) { return one.record.rejected.empty(); };
+    if (std::ranges::none_of(contenders_, works)) return;
+    for (const auto& param : plan_.settings.front()) {
+      const auto is_read = [&](const Contender& contender) {
+        return std::ranges::any_of(contender.results, [&](const CaseResult& result) {
+          return result.skip_reason.empty() && !result.candidate.kernel.empty() &&
+                 std::ranges::count(result.candidate.unread_params, param.first) == 0;
+        });
+      };
+      if (std::ranges::any_of(contenders_, is_read) || shapes_steps(plan_, param.first)) continue;
+      const Case& one = plan_.tuning.front();
+      throw Error(R"({}: case {}: "tune" varies the param "{}", which {} never reads)",
+                  one.file.string(), one.id, param.first, one.candidate.text);
+    }
   }
 
   CaseResult run_case(Run& run, const Case& one) {

@@ -29,6 +29,11 @@ struct CallResult {
   bool throttled = false;
 
   bool is_clean() const { return returned && faults.empty(); }
+  // It gave an error on purpose.
+  bool is_refusal() const {
+    return !returned && faults.front().kind == FindingKind::kernel_error &&
+           faults.front().circumstance != Circumstance::accident;
+  }
   bool is_unsupported() const {
     return !returned && faults.front().circumstance == Circumstance::unsupported;
   }
@@ -39,6 +44,7 @@ struct Usage {
   SideRecord record;
   double seconds = 0;
   bool threaded = false;
+  WorkerHistory worker;
   bool warm = false;  // it has run every step since it was last prepared
 };
 

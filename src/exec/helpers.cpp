@@ -14,9 +14,9 @@ TensorSpec dense_spec(const std::string& name, Role role, DType dtype, const Sha
 }
 
 Tensors call_helper(Kernels& kernels, const Kernel& kernel, std::vector<TensorSpec> specs,
-                    Params params, const Tensors& inputs) {
+                    Params params, const Tensors& inputs, uint8_t poison) {
   LiveExecutor helper(kernels, kernel, std::move(specs), std::move(params));
-  const CallResult result = helper.call({}, inputs, {});
+  const CallResult result = helper.call({}, inputs, {poison});
   if (!result.is_clean()) throw HelperFailed(kernel, result.faults.front());
   return clone_all(result.outputs);
 }

@@ -22,7 +22,7 @@ TensorSpec dense_spec(const std::string& name, Role role, DType dtype, const Sha
 
 // One call, with copies of what it wrote. Throws HelperFailed.
 Tensors call_helper(Kernels& kernels, const Kernel& kernel, std::vector<TensorSpec> specs,
-                    Params params, const Tensors& inputs);
+                    Params params, const Tensors& inputs, uint8_t poison = nan_poison);
 
 // Has the case's `canonicalize`, if it names one, rewrite the outputs. If that cannot make sense of
 // them, the call has a fault.

@@ -207,31 +207,37 @@ void Kernels::note_library_folders() {
   }
 }
 
-std::shared_ptr<Worker> Kernels::worker(const Kernel& kernel, Reply& reply) {
-  residents_.remove_if([](const Resident& resident) { return !resident.worker->is_alive(); });
+std::shared_ptr<SharedWorker> Kernels::worker(const Kernel& kernel, Reply& reply) {
+  residents_.remove_if(
+      [](const Resident& resident) { return !resident.process->worker.is_alive(); });
   const auto found = std::ranges::find_if(
       residents_, [&](const Resident& one) { return can_share_worker(*one.kernel, kernel); });
   if (found != residents_.end()) {
     residents_.splice(residents_.begin(), residents_, found);
-    if (found->kernel == &kernel) return found->worker;
+    if (found->kernel == &kernel) return found->process;
   } else {
     if (residents_.size() == max_workers) residents_.pop_back();
     residents_.push_front(
-        {&kernel, std::make_shared<Worker>(loadable_for(kernel),
-                                           std::bind_front(&LoadedCode::add, kernel.loaded))});
+        {&kernel, std::make_shared<SharedWorker>(
+                      loadable_for(kernel), std::bind_front(&LoadedCode::add, kernel.loaded))});
   }
   Resident& resident = residents_.front();
   resident.kernel = &kernel;
   const Loadable& loadable = kernel.resolved->loadable;
-  reply = resident.worker->request(LoadRequest{kernel.device, loadable.target, loadable.symbol},
-                                   {options_.compile_timeout_s, INT64_MAX});
-  if (reply.ok()) return resident.worker;
-  resident.worker->kill();
+  reply =
+      resident.process->worker.request(LoadRequest{kernel.device, loadable.target, loadable.symbol},
+                                       {options_.compile_timeout_s, INT64_MAX});
+  if (reply.ok()) return resident.process;
+  resident.process->worker.kill();
   return nullptr;
 }
 
+void Kernels::retire(const Kernel& kernel) {
+  residents_.remove_if([&](const Resident& one) { return can_share_worker(*one.kernel, kernel); });
+}
+
 void Kernels::pause_all() {
-  for (const Resident& resident : residents_) resident.worker->pause();
+  for (const Resident& resident : residents_) resident.process->worker.pause();
 }
 
 const Kernel& CaseContext::helper(const std::string& role, const KernelSpec& spec) const {

@@ -5,6 +5,7 @@
 #include "device/traits.hpp"
 #include "exec/arena.hpp"
 #include "exec/options.hpp"
+#include "model/evidence.hpp"
 #include "resolve/loaded_code.hpp"
 #include "resolve/resolver.hpp"
 #include "worker/worker.hpp"
@@ -27,6 +28,17 @@ struct Kernel {
 std::map<std::string, KernelRecord> records_of(std::span<const Kernel* const> kernels);
 // Throws Error when a kernel of an old revision has loaded a library of the work tree.
 void refuse_work_tree_libraries(const Kernel& kernel);
+
+// A worker, with what the cases that it has served have left in it.
+struct SharedWorker {
+  SharedWorker(const Loadable& loadable, OnLoaded on_loaded)
+      : worker(loadable, std::move(on_loaded)) {}
+
+  Worker worker;
+  bool is_used = false;
+  std::vector<Leftover> leftovers;
+  std::optional<int64_t> noted_bytes;  // its memory, when a leftover last told of it
+};
 
 // A run's kernels and the workers that they live in. No two roles share a process or an arena.
 class Kernels {
@@ -56,8 +68,13 @@ class Kernels {
   const std::list<Kernel>& all() const { return kernels_; }
 
   // The kernel's worker, started again if it has died. When that fails, `reply` says why.
-  std::shared_ptr<Worker> worker(const Kernel& kernel, Reply& reply);
+  std::shared_ptr<SharedWorker> worker(const Kernel& kernel, Reply& reply);
+  // Ends its worker, if it has one.
+  void retire(const Kernel& kernel);
   void pause_all();
+  // True the first time that it is asked of a kernel.
+  bool is_first_retry(const Kernel& kernel) { return retried_.insert(&kernel).second; }
+
   Arena& arena(const std::string& role) { return arenas_[role]; }
 
  private:
@@ -67,7 +84,7 @@ class Kernels {
   };
   struct Resident {
     const Kernel* kernel;  // the one loaded now
-    std::shared_ptr<Worker> worker;
+    std::shared_ptr<SharedWorker> process;
   };
 
   const DeviceProbe& probe(const std::string& device);
@@ -84,6 +101,7 @@ class Kernels {
   std::list<Kernel> kernels_;
   std::list<Resident> residents_;  // the most recently used first
   std::map<std::string, Arena> arenas_;
+  std::set<const Kernel*> retried_;
 };
 
 // What every step of one case needs.

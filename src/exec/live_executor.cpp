@@ -30,15 +30,6 @@ std::string describe_change(TensorSpec spec, Tensor now, Tensor before) {
 
 }  // namespace
 
-Observation fault_from(const Reply& reply) {
-  if (!reply.unsupported)
-    return {.kind = reply.failure.value_or(FindingKind::kernel_error), .message = reply.message};
-  return {.kind = FindingKind::kernel_error,
-          .message = "says that it does not support this case" +
-                     (reply.message.empty() ? "" : ": " + reply.message),
-          .circumstance = Circumstance::unsupported};
-}
-
 LiveExecutor::LiveExecutor(Kernels& kernels, const Kernel& kernel, std::vector<TensorSpec> tensors,
                            Params params, std::vector<Step> steps, SharedInputs* shared)
     : Executor(std::move(steps)),
@@ -54,7 +45,7 @@ LiveExecutor::LiveExecutor(Kernels& kernels, const Kernel& kernel, std::vector<T
   lay_out();
 }
 
-LiveExecutor::~LiveExecutor() { release(); }
+LiveExecutor::~LiveExecutor() { LiveExecutor::release(); }
 
 void LiveExecutor::lay_out() {
   std::vector<BufferRef>& buffers = binding_.buffers;
@@ -90,42 +81,47 @@ void LiveExecutor::lay_out() {
   }
 }
 
+void LiveExecutor::watch_params(const Params& own) {
+  for (const auto& param : own) binding_.watched.push_back(param.first);
+  usage_.record.unread_params = binding_.watched;
+}
+
 void LiveExecutor::override_params(const Params& params) {
   params_ = declared_params_.with(params);
   prepared_ = usage_.warm = false;
 }
 
 void LiveExecutor::retire() {
-  if (worker_) worker_->kill();
+  if (is_alive()) lease_->worker().kill();
   usage_.warm = false;
 }
 
 Observations LiveExecutor::release() {
-  const std::shared_ptr<Worker> worker = std::exchange(worker_, nullptr);
+  Observations seen;
+  if (lease_) {
+    seen = lease_->end();
+    usage_.worker.left = lease_->history().left;
+  }
+  lease_.reset();
   prepared_ = false;
-  const Reply reply = worker && worker->is_alive()
-                          ? worker->request(ReleaseRequest{}, kernels_.limits(false))
-                          : Reply();
   arena_.trim();
-  if (reply.ok()) return {};
-  Observation fault = fault_from(reply);
-  fault.message.insert(0, "on release, ");
-  return {fault};
+  return seen;
 }
 
 std::vector<pid_t> LiveExecutor::threads() const {
-  return worker_ ? worker_->threads() : std::vector<pid_t>();
+  return is_alive() ? lease_->worker().threads() : std::vector<pid_t>();
 }
 
 Reply LiveExecutor::prepare(const Step& step) {
   Reply reply;
   binding_.params = params_.with(step.params());
-  if (worker_ && worker_->is_alive()) {
-    reply = worker_->request(BindRequest{.params = binding_.params}, kernels_.limits(true));
-  } else if (worker_ = kernels_.worker(kernel_, reply); worker_) {
+  if (is_alive()) {
+    reply = lease_->worker().request(BindRequest{.params = binding_.params}, kernels_.limits(true));
+  } else if (lease_.emplace(kernels_, kernel_, case_id, reply).is_alive()) {
+    if (!usage_.record.prepare_ms) usage_.worker = lease_->history();
     std::vector arenas{arena_.fd()};
     if (shared_ != nullptr) arenas.insert(arenas.begin(), shared_->fd());
-    reply = worker_->request(binding_, kernels_.limits(true), arenas);
+    reply = lease_->worker().request(binding_, kernels_.limits(true), arenas);
   }
   prepared_ = reply.ok();
   usage_.warm = false;
@@ -180,8 +176,11 @@ CallRequest LiveExecutor::request_for(const Step& step, const CallSetting& setti
 void LiveExecutor::account(const Reply& reply) {
   usage_.seconds += reply.seconds;
   usage_.threaded = usage_.threaded || reply.threaded;
-  if (has_run_once_) return;
   SideRecord& record = usage_.record;
+  std::erase_if(record.unread_params, [&](const std::string& name) {
+    return !reply.spoiled && std::ranges::count(reply.unread, name) == 0;
+  });
+  if (has_run_once_) return;
   if (!record.first_call_ms) record.first_call_ms = reply.seconds * 1e3;
   record.peak_bytes = std::max(record.peak_bytes, reply.peak_bytes);
   for (const auto& [key, json] : reply.notes) record.notes[key] = json;
@@ -221,7 +220,7 @@ CallResult LiveExecutor::call(const Step& step, const Tensors& inputs, const Cal
   const bool timed = !setting.clock.empty();
   const bool with_state = setting.restarts || (step.index == 0 && !setting.continues);
   Reply reply;
-  if (!prepared_ || !worker_->is_alive()) {
+  if (!prepared_ || !is_alive()) {
     load(inputs, true);
     reply = prepare(steps().front());
   }
@@ -232,8 +231,10 @@ CallResult LiveExecutor::call(const Step& step, const Tensors& inputs, const Cal
   if (reply.ok()) {
     // A kernel may compile again for each stage, and for each length of chunk.
     const bool may_compile = met_.emplace(step.stage_index, step.count).second;
-    reply = worker_->request(request_for(step, setting, with_state), kernels_.limits(may_compile));
+    reply = lease_->worker().request(request_for(step, setting, with_state),
+                                     kernels_.limits(may_compile));
     if (!timed) account(reply);
+    if (!timed && step.is_last) lease_->count_run();
     usage_.warm = usage_.warm || step.is_last;
     has_run_once_ = has_run_once_ || step.is_last;
   }

@@ -3,13 +3,10 @@
 #include <set>
 
 #include "exec/executor.hpp"
-#include "exec/kernels.hpp"
+#include "exec/lease.hpp"
 #include "exec/shared_inputs.hpp"
 
 namespace kg {
-
-// What went wrong in a request that did not succeed.
-Observation fault_from(const Reply& reply);
 
 // A kernel in its worker, with private, guarded copies of the tensors.
 class LiveExecutor final : public Executor {
@@ -26,6 +23,10 @@ class LiveExecutor final : public Executor {
   Observations release() override;
   std::vector<pid_t> threads() const override;
 
+  // Before the first call: the record is to list those of these that it never reads.
+  void watch_params(const Params& own);
+
+  std::string case_id;
   // Work outside the call's stream is a fault. The first call after prepare is exempt, since it may
   // compile and autotune.
   bool watches_streams = false;
@@ -41,6 +42,7 @@ class LiveExecutor final : public Executor {
     Tensor loaded;    // what it holds now, if that is known
   };
 
+  bool is_alive() const { return lease_ && lease_->is_alive(); }
   void lay_out();
   Reply prepare(const Step& step);
   void load(const Tensors& inputs, bool with_state);
@@ -58,7 +60,7 @@ class LiveExecutor final : public Executor {
   BindRequest binding_;
   std::vector<Slot> slots_;
   Tensors outputs_;
-  std::shared_ptr<Worker> worker_;
+  std::optional<Lease> lease_;
   bool prepared_ = false;
   bool has_run_once_ = false;
   std::set<std::pair<size_t, int64_t>> met_;  // stages and counts, since it was prepared

@@ -60,6 +60,7 @@ void SavedCase::write(const std::string& role, const Step& step, const Tensors& 
                       const Cut& cut) {
   if (step.in_sequence()) return steps.record(role, results);
   if (role == "reference") reference_calls.push_back({cut, results});
+  if (role == "witness" && !results.empty()) outputs[role] = results;
 }
 
 std::optional<Tensors> SavedCase::read(const std::string& role, const Step& step, const Cut& cut) {
@@ -123,7 +124,7 @@ SavedCase load_saved_case(const Path& file) {
                   .generated = split(metadata["generated"], '\n'),
                   .judged = metadata["judged"] == "true",
                   .steps = StepLog(tensors_under(tensors, "step"))};
-  for (const char* role : {"candidate", "original"}) {
+  for (const char* role : {"candidate", "original", "witness"}) {
     if (auto outputs = take(tensors, role)) saved.outputs[role] = std::move(*outputs);
   }
   for (size_t i = 0; auto results = take(tensors, reference_group(i)); ++i) {

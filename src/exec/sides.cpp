@@ -14,6 +14,7 @@ void Sides::release(Evidence& evidence) const {
     Executor& executor = (*this)[side];
     for (Observation& seen : executor.release())
       evidence.seen.emplace_back(std::move(seen)).side = side;
+    evidence.workers[side] = executor.usage().worker;
     SideRecord& record = figures.record_of(side);
     SideRecord used = executor.usage().record;
     used.params = std::move(record.params);
@@ -42,6 +43,8 @@ Sides live_sides(const CaseContext& context) {
     auto executor = std::make_unique<LiveExecutor>(context.kernels, kernel, problem.tensors,
                                                    problem.params.with(spec.params),
                                                    steps_of(one, spec), sides.shared.get());
+    executor->watch_params(spec.params);
+    executor->case_id = one.id;
     executor->watches_streams = sides.watches_streams && side == Side::candidate;
     if (!one.expect_error) executor->afterwards = std::bind_front(canonicalize, context);
     return executor;

@@ -25,6 +25,7 @@ class Assessment {
 
   const Score& score(Level level) const { return at(level).score; }
   bool is_outside(Level level) const { return score(level).total() > 1; }
+  int64_t worst_position(Level level) const { return at(level).worst.position; }
   int64_t rows_checked() const { return rows_checked_; }
   Comparison comparison() const;
 

@@ -61,6 +61,14 @@ bool holds_poison(const Problem& problem, const Tensors& outputs, uint8_t poison
   return unwritten_elements(problem, outputs, poison, outputs, poison).has_value();
 }
 
+bool is_all_poison(const Tensor& tensor, uint8_t poison) {
+  bool all = tensor.count() > 0;
+  for_each_element_pair(tensor, tensor, [&](int64_t, auto element, auto) {
+    all = all && is_poison(element, poison);
+  });
+  return all;
+}
+
 std::string describe_difference(const Problem& problem, const Tensors& first,
                                 const Tensors& second) {
   for (const auto& [name, tensor] : first) {

@@ -15,6 +15,8 @@ std::optional<Observation> unwritten_elements(const Problem& problem, const Tens
 // Whether any element of a pure output still holds the poison.
 bool holds_poison(const Problem& problem, const Tensors& outputs, uint8_t poison);
 
+// Whether it has elements, and all of them hold the poison.
+bool is_all_poison(const Tensor& tensor, uint8_t poison);
 // Where two results that should be equal bit for bit differ.
 std::string describe_difference(const Problem& problem, const Tensors& first,
                                 const Tensors& second);

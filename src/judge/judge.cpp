@@ -8,7 +8,9 @@
 
 #include "base/error.hpp"
 #include "judge/assessment.hpp"
+#include "judge/further_rows.hpp"
 #include "judge/policy.hpp"
+#include "judge/screen.hpp"
 #include "ops/gradients.hpp"
 
 namespace kg {
@@ -22,6 +24,20 @@ struct Judge::Output {
   bool is_whole() const { return std::ssize(sample.rows) == view.rows(); }
 };
 
+// Both sides of one output.
+struct Judge::Assessments {
+  Assessment ours;
+  std::optional<Assessment> theirs;
+  const Tensor* original = nullptr;
+  TensorDifference between;
+  bool identical = false;
+
+  // Null unless the original is inside the loose budget.
+  const Tensor* right_original() const {
+    return theirs && !theirs->is_outside(Level::loose) ? original : nullptr;
+  }
+};
+
 namespace {
 
 // Rows spent on the places where the two sides disagree most.
@@ -30,7 +46,9 @@ constexpr size_t max_suspects = 16;
 // second.
 constexpr double thorough_scan_cost = 1e12;
 constexpr double quick_scan_cost = 2e9;
-constexpr int64_t scan_step_elements = 1 << 18;
+// What a second of reference amounts to, and what judging one element adds to it.
+constexpr double cost_a_second = 2e10;
+constexpr double element_cost = 1000;
 
 // Both sides err, so the original's own slack counts beside the candidate's.
 Reference original_as_reference(const Problem& problem, const Tensors& original) {
@@ -46,92 +64,6 @@ Reference original_as_reference(const Problem& problem, const Tensors& original)
   };
   return {expect, true};
 }
-
-Observation imprecision(const Assessment& candidate, const Assessment* original,
-                        const Tensor* right, size_t rows) {
-  Observation seen = candidate.explain(Level::tight, "the reference", right);
-  const Score& score = candidate.score(Level::tight);
-  Scores& scores = seen.scores.emplace(
-      Scores{score.total(), {}, rows, score.bias > 1 && score.bias >= score.spread});
-  seen.message += fmt::format("\nit scores {:.3g} where 1 is the limit", score.total());
-  if (original != nullptr) {
-    scores.witness = original->score(Level::tight).total();
-    seen.message += fmt::format(", and the original {:.3g}", *scores.witness);
-  }
-  seen.message += R"(; if that is meant, set "accumulate" or "intermediates")";
-  return seen;
-}
-
-// Rows picked for their errors are no fair guide to a guessed scale, so they get at least the least
-// that the fair sample got.
-Reference with_floor_from(const Truth& sample, const Reference& reference) {
-  double careful = INFINITY;
-  double staged = INFINITY;
-  for (const Expected& element : sample.elements) {
-    careful = std::min(careful, element.careful.noise);
-    staged = std::min(staged, element.staged.noise);
-  }
-  return {[=, &reference](const RowsByOutput& rows) {
-    ExpectedByOutput result = reference.rows(rows);
-    for (Expected& element : result.at(rows.begin()->first)) {
-      element.careful.noise = std::max(element.careful.noise, careful);
-      element.staged.noise = std::max(element.staged.noise, staged);
-    }
-    return result;
-  }};
-}
-
-// Spends the reference on rows beyond the sample, for both sides at once.
-class FurtherRows {
- public:
-  FurtherRows(const std::string& name, const RowView& view, const Truth& sample,
-              const Reference& reference, Assessment& candidate, Assessment* original)
-      : name_(name),
-        view_(view),
-        reference_(reference),
-        candidate_(candidate),
-        original_(original),
-        seen_(view.rows()) {
-    for (const int64_t row : sample.rows) seen_[row] = true;
-  }
-
-  void check_positions(const std::vector<int64_t>& positions) {
-    for (const int64_t position : positions) queue(view_.row_of(position));
-    flush();
-  }
-
-  // Goes through the rest from both ends, where faults gather, until the cost is spent.
-  void scan(double cost) {
-    for (int64_t i = 0; i < view_.rows() && (cost -= view_.row_cost()) > 0; ++i) {
-      queue(i % 2 == 0 ? view_.rows() - 1 - i / 2 : i / 2);
-      if (std::ssize(queued_) * view_.width() >= scan_step_elements) flush();
-    }
-    flush();
-  }
-
- private:
-  void queue(int64_t row) {
-    if (!seen_[row]) queued_.push_back(row);
-    seen_[row] = true;
-  }
-
-  void flush() {
-    if (queued_.empty()) return;
-    std::ranges::sort(queued_);
-    Truth truth{std::exchange(queued_, {}), {}};
-    truth.elements = std::move(reference_.rows({{name_, truth.rows}}).at(name_));
-    candidate_.add(truth);
-    if (original_ != nullptr) original_->add(truth);
-  }
-
-  const std::string& name_;
-  const RowView& view_;
-  const Reference& reference_;
-  Assessment& candidate_;
-  Assessment* original_;
-  std::vector<bool> seen_;
-  std::vector<int64_t> queued_;
-};
 
 double magnitude(const Truth& truth) {
   double largest = 0;
@@ -209,52 +141,90 @@ Judgement Judge::judge(const Tensors& candidate, const Tensors* original, Effort
   return judgement;
 }
 
+void Judge::check_further_rows(Output& output, const Tensor& candidate, const Reference& reference,
+                               Effort effort, Assessments& sides) const {
+  const RowView& view = output.view;
+  FurtherRows further(output.spec->name, view, output.sample, reference, sides.ours,
+                      sides.theirs ? &*sides.theirs : nullptr);
+  std::vector<int64_t> suspects = sides.between.suspects;
+  for (int64_t& suspect : suspects) suspect = view.row_of(suspect);
+  further.check(suspects);
+
+  if (every_row_seconds_ > 0 && has_reference()) {
+    // A user's reference may be far slower than its guessed cost.
+    const double row_cost = view.row_cost() * (reference.guesses_scales ? 10 : 1) +
+                            element_cost * static_cast<double>(view.width());
+    if (row_cost * static_cast<double>(view.rows()) < every_row_seconds_ * cost_a_second)
+      return further.scan(INFINITY);
+    further.check(unusual_rows(view, candidate));
+  }
+
+  // The original vouches for the other rows if it is right and no doubtful element is left.
+  const std::optional<Tolerance>& tolerance = output.standard.tolerance();
+  const Difference& between = sides.between.total;
+  const bool doubtful =
+      !between.finite || (tolerance && !sides.identical && (tolerance->exact || !between.allclose));
+  if (sides.ours.is_outside(Level::loose)) {
+    // For an exact count and pattern.
+    if (view.rows() * view.row_cost() < quick_scan_cost) further.scan(quick_scan_cost);
+  } else if (sides.right_original() == nullptr || doubtful) {
+    further.scan(effort == Effort::thorough ? thorough_scan_cost : quick_scan_cost);
+  }
+}
+
+Observation Judge::imprecision(const Output& output, const Assessments& sides) const {
+  const std::string& name = output.spec->name;
+  Observation seen = sides.ours.explain(Level::tight, "the reference", sides.right_original());
+  const Score& score = sides.ours.score(Level::tight);
+  Scores& scores =
+      seen.scores.emplace(Scores{.candidate = score.total(),
+                                 .rows = output.sample.rows.size(),
+                                 .witness_is_original = sides.right_original() != nullptr,
+                                 .is_biased = score.bias > 1 && score.bias >= score.spread});
+  seen.message += fmt::format("\nit scores {:.3g} where 1 is the limit", score.total());
+  if (scores.witness_is_original) {
+    scores.witness = sides.theirs.value().score(Level::tight).total();
+    seen.message += fmt::format(", and the original {:.3g}", *scores.witness);
+  } else if (witness_ && witness_().empty()) {
+    scores.witness = 1;  // the most that a careful kernel could score
+  } else if (witness_) {
+    Assessment simple(*output.spec, output.view, output.standard, witness_().at(name),
+                      output.sample);
+    FurtherRows(name, output.view, output.sample, reference_, simple, nullptr)
+        .check({output.view.row_of(sides.ours.worst_position(Level::tight))});
+    scores.witness = simple.is_outside(Level::loose) ? 1 : simple.score(Level::tight).total();
+    seen.message += fmt::format(", and builtin:{}_simple {:.3g}", problem_.op->name(),
+                                simple.score(Level::tight).total());
+  }
+  seen.message += R"(; if that is meant, set "accumulate" or "intermediates")";
+  return seen;
+}
+
 void Judge::judge_output(Output& output, const Tensor& candidate, const Tensor* original,
                          const Reference& reference, Effort effort, Judgement& judgement) const {
   const TensorSpec& spec = *output.spec;
   const Standard& standard = output.standard;
-  const bool has_reference = static_cast<bool>(reference_.rows);
-  Assessment ours(spec, output.view, standard, candidate, output.sample);
-  std::optional<Assessment> theirs;
-  TensorDifference between;
+  Assessments sides{{spec, output.view, standard, candidate, output.sample}, {}, original};
+  const auto& [ours, theirs, _, between, identical] = sides;
   if (original != nullptr) {
-    theirs.emplace(spec, output.view, standard, *original, output.sample);
-    between =
+    sides.theirs.emplace(spec, output.view, standard, *original, output.sample);
+    sides.between =
         compare(candidate, *original, standard.closeness(), output.is_whole() ? 0 : max_suspects);
+    sides.identical = between.total.max_abs == 0 && same_bits(candidate, *original);
   }
-  const auto original_is_right = [&] { return theirs && !theirs->is_outside(Level::loose); };
-  const bool identical =
-      original != nullptr && between.total.max_abs == 0 && same_bits(candidate, *original);
+  if (!output.is_whole() && effort != Effort::none)
+    check_further_rows(output, candidate, reference, effort, sides);
 
-  if (!output.is_whole() && effort != Effort::none) {
-    const Reference floored =
-        reference.guesses_scales ? with_floor_from(output.sample, reference) : Reference();
-    FurtherRows further(spec.name, output.view, output.sample, floored.rows ? floored : reference,
-                        ours, theirs ? &*theirs : nullptr);
-    further.check_positions(between.suspects);
-    // The original vouches for the other rows if it is right and no doubtful element is left.
-    const bool doubtful =
-        !between.total.finite || (standard.tolerance() && !identical &&
-                                  (standard.tolerance()->exact || !between.total.allclose));
-    const bool already_wrong = ours.is_outside(Level::loose);
-    if (already_wrong && output.view.rows() * output.view.row_cost() < quick_scan_cost) {
-      further.scan(quick_scan_cost);  // for an exact count and pattern
-    } else if (!already_wrong && (!original_is_right() || doubtful)) {
-      further.scan(effort == Effort::thorough ? thorough_scan_cost : quick_scan_cost);
-    }
-  }
-
-  const Tensor* right = original_is_right() ? original : nullptr;
+  const Tensor* right = sides.right_original();
   Observations found;
   if (ours.is_outside(Level::loose)) {
     found.push_back(
-        ours.explain(Level::loose, has_reference ? "the reference" : "the original", right));
-  } else if (has_reference && ours.is_outside(Level::tight)) {
-    found.push_back(
-        imprecision(ours, right != nullptr ? &*theirs : nullptr, right, output.sample.rows.size()));
+        ours.explain(Level::loose, has_reference() ? "the reference" : "the original", right));
+  } else if (has_reference() && ours.is_outside(Level::tight)) {
+    found.push_back(imprecision(output, sides));
   }
   const bool passed = Policy().first_fault(found) == nullptr;
-  if (theirs && !original_is_right()) {
+  if (theirs && right == nullptr) {
     found.emplace_back(theirs->explain(Level::loose, "the reference", nullptr)).side =
         Side::original;
     judgement.original_is_wrong = true;
@@ -262,19 +232,23 @@ void Judge::judge_output(Output& output, const Tensor& candidate, const Tensor* 
   std::ranges::move(found, std::back_inserter(judgement.seen));
 
   OutputMetrics& metrics = judgement.metrics[spec.name] = standard.blank_metrics();
-  if (!has_reference) metrics.decided_by = "original";
+  if (!has_reference()) metrics.decided_by = "original";
   metrics.rows_total = output.view.rows();
   if (theirs) {
     metrics.bitwise_equal = identical;
     metrics.candidate_vs_original = standard.comparison(between.total);
-    metrics.candidate_vs_original->passed = identical || (passed && original_is_right());
+    metrics.candidate_vs_original->passed = identical || (passed && right != nullptr);
   }
-  if (!has_reference) return;
+  if (!has_reference()) return;
   metrics.rows_checked = ours.rows_checked();
   if (!output.is_whole()) metrics.rows_sampled = output.sample.rows;
   metrics.candidate_vs_fp64_sample = ours.comparison();
   metrics.candidate_vs_fp64_sample->passed = passed;
   if (theirs) metrics.original_vs_fp64_sample = theirs->comparison();
+}
+
+void Judge::add_coverage(std::map<std::string, Coverage>& by_output) const {
+  for (const Output& output : outputs_) by_output[output.spec->name].add(output.sample);
 }
 
 Observations Judge::insensitivity(bool has_original) const {

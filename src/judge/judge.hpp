@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 
+#include "judge/coverage.hpp"
 #include "model/evidence.hpp"
 #include "model/metrics.hpp"
 #include "model/op.hpp"
@@ -37,6 +38,12 @@ class Judge {
   // `original` may be null, but not together with the reference.
   Judgement judge(const Tensors& candidate, const Tensors* original, Effort effort);
 
+  // Before judge(): every row gets the reference if that takes about this share of a second, and
+  // otherwise the unusual ones do. An original cannot vouch for a fault that it shares.
+  void check_every_row(double seconds) { every_row_seconds_ = seconds; }
+  // Before judge(): gives a careful kernel's outputs, which show how precise one can be where no
+  // right original does. They are empty if it cannot be run.
+  void set_witness(std::function<const Tensors&()> witness) { witness_ = std::move(witness); }
   // Before judge(): takes these rows of the output as its sample. None stands for all of them.
   void sample_rows(const std::string& output, std::vector<int64_t> rows);
 
@@ -48,18 +55,27 @@ class Judge {
   // result.
   bool sees_everything() const;
 
+  // After judge(): adds the sample of each output.
+  void add_coverage(std::map<std::string, Coverage>& by_output) const;
   // Warnings for outputs that zeros, or a constant, would also get right. Call after judge().
   Observations insensitivity(bool has_original) const;
 
  private:
   struct Output;
+  struct Assessments;
   void judge_output(Output& output, const Tensor& candidate, const Tensor* original,
                     const Reference& reference, Effort effort, Judgement& judgement) const;
+
+  void check_further_rows(Output& output, const Tensor& candidate, const Reference& reference,
+                          Effort effort, Assessments& sides) const;
+  Observation imprecision(const Output& output, const Assessments& sides) const;
 
   const Problem& problem_;
   Reference reference_;
   std::vector<Output> outputs_;
   const Judge* declared_ = nullptr;
+  std::function<const Tensors&()> witness_;
+  double every_row_seconds_ = 0;
   bool sampled_ = false;
 };
 

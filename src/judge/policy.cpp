@@ -4,15 +4,23 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.hpp"
+
 namespace kg {
 namespace {
 
 using enum FindingKind;
 
-// Scores from a few rows scatter, and more so near the limit, so the margin widens there.
+bool is_gap(const Observation& seen) {
+  return seen.kind == skipped || seen.kind == original_unavailable ||
+         seen.kind == reference_unavailable;
+}
+
 bool is_clearly_worse(const Scores& scores) {
-  // With nothing to compare, only a bias counts, since rounding between stages cannot cause one.
-  if (!scores.witness) return scores.is_biased;
+  // Rounding between stages cannot cause a bias, so only a like original excuses one.
+  if (scores.is_biased && !scores.witness_is_original) return true;
+  if (!scores.witness) return false;
+  // Scores from a few rows scatter, and more so near the limit, so the margin widens there.
   const double scatter =
       *scores.witness > 0.8 ? 3 / std::sqrt(static_cast<double>(scores.rows)) : 0;
   return scores.candidate > (1.5 + scatter) * *scores.witness;
@@ -21,7 +29,9 @@ bool is_clearly_worse(const Scores& scores) {
 struct Rule {
   Outcome outcome;
   bool (*applies)(const Observation& seen, const Policy& asked);
-  std::string_view remark;  // for the end of the message
+  // What is waived, for the report; what goes before a reason for skipping; or what goes after a
+  // warning.
+  std::string_view text;
 };
 
 #define WHEN(condition) \
@@ -29,13 +39,27 @@ struct Rule {
 
 // The first rule that applies decides. Whatever none excuses fails.
 constexpr auto rules = std::to_array<Rule>({
-    // Checks that could not be made.
-    {Outcome::unjudged, WHEN(seen.kind == skipped)},
-    {Outcome::warns, WHEN(seen.kind == reference_unavailable)},
+    // Checks that could not be made. A case passes without one only for these reasons.
+    {Outcome::waived, WHEN(is_gap(seen) && seen.circumstance == Circumstance::unsupported),
+     "unsupported"},
+    {Outcome::waived,
+     WHEN(seen.kind == original_unavailable && seen.circumstance == Circumstance::too_costly),
+     "original_too_costly"},
+    {Outcome::waived, WHEN(seen.kind == original_unavailable && asked.original_is_base),
+     "base_unavailable"},
+    // The reference has then judged all that was asked.
+    {Outcome::waived, WHEN(seen.kind == original_unavailable && !asked.timed && !asked.bitwise),
+     "original_failed"},
+    {Outcome::unjudged, WHEN(seen.kind == original_unavailable && asked.bitwise),
+     "no original's bits could be compared: "},
+    {Outcome::unjudged, WHEN(seen.kind == original_unavailable),
+     "the original could not be timed: "},
+    {Outcome::unjudged, WHEN(is_gap(seen))},
 
-    // What is no fault of the candidate.
+    // What is no fault of the candidate in this case.
     {Outcome::warns, WHEN(seen.side == Side::original)},
-    {Outcome::warns, WHEN(seen.kind == insensitive_case || seen.kind == same_kernel)},
+    {Outcome::warns, WHEN(seen.kind == insensitive_case || seen.kind == same_kernel ||
+                          seen.kind == leftover_state)},
 
     // Faults that something excuses.
     {Outcome::warns, WHEN(seen.circumstance == Circumstance::within_budget &&
@@ -44,6 +68,10 @@ constexpr auto rules = std::to_array<Rule>({
      WHEN(seen.kind == precision_loss && seen.scores && !is_clearly_worse(*seen.scores))},
     {Outcome::warns, WHEN(seen.original_too && !seen.stage.empty())},
     {Outcome::warns, WHEN(seen.circumstance == Circumstance::one_seed_only)},
+    // It may be built for one value, unless that is new.
+    {Outcome::warns,
+     WHEN(seen.kind == ignored_param &&
+          !(asked.original_is_base && seen.circumstance == Circumstance::original_honours))},
     // It may owe its speed to the work that it leaves out.
     {Outcome::warns, WHEN(seen.circumstance == Circumstance::original_is_wrong),
      "\nthe original is wrong, so this only warns"},
@@ -100,16 +128,17 @@ const Observation* Policy::first_fault(std::span<const Observation> seen) const 
 }
 
 bool Policy::is_settled(std::span<const Observation> seen) const {
-  return first_fault(seen) != nullptr || has_kind(seen, skipped);
+  return first_fault(seen) != nullptr || !is_judgeable(seen);
 }
 
 Finding Policy::finding_for(Observation seen) const {
   const Rule& rule = rule_for(seen, *this);
   if (seen.circumstance == Circumstance::within_budget && bitwise && !deterministic)
     seen.kind = not_bitwise;
+  if (rule.outcome == Outcome::warns) seen.message += rule.text;
   Finding finding{seen.kind,
                   rule.outcome == Outcome::fails ? Severity::failure : Severity::warning,
-                  std::move(seen.message.append(rule.remark)),
+                  std::move(seen.message),
                   name_of(seen.side),
                   std::move(seen.output),
                   std::move(seen.stage),
@@ -134,13 +163,25 @@ CaseResult Policy::decide(Evidence evidence) const {
     std::erase_if(evidence.seen, [](const Observation& seen) { return seen.kind == slower; });
   }
   for (Observation& seen : evidence.seen) {
-    if (weigh(seen) == Outcome::unjudged && result.skip_reason.empty())
+    const Rule& rule = rule_for(seen, *this);
+    if (rule.outcome == Outcome::waived && std::ranges::count(result.waived, rule.text) == 0)
+      result.waived.emplace_back(rule.text);
+    // Any other kind is a finding too, which has the whole message.
+    if (rule.outcome == Outcome::unjudged && seen.kind == skipped)
       result.skip_reason = seen.message;
+    if (rule.outcome == Outcome::unjudged && result.skip_reason.empty())
+      result.skip_reason = std::string(rule.text) + split(seen.message, '\n').front();
     if (seen.kind != skipped) result.findings.push_back(finding_for(std::move(seen)));
   }
   add_absences(*this, result);
   settle(result);
   return result;
+}
+
+bool is_judgeable(std::span<const Observation> seen) {
+  return std::ranges::none_of(seen, [](const Observation& one) {
+    return one.kind == skipped && Policy().weigh(one) == Outcome::unjudged;
+  });
 }
 
 Policy policy_for(const Case& one, std::vector<FindingKind> fail_on, bool timed) {

@@ -8,6 +8,7 @@ namespace kg {
 
 enum class Outcome : uint8_t {
   warns,
+  waived,    // a check was left out for a good reason; the case may pass, and is counted
   unjudged,  // the case is skipped, and the run is incomplete
   fails,
 };
@@ -19,6 +20,7 @@ struct Policy {
   bool bitwise = false;
   bool deterministic = false;
   bool timed = false;
+  bool original_is_base = false;  // it is from another revision, which nobody can mend
 
   // By the table alone, before `known_failure` and `fail_on`.
   Outcome weigh(const Observation& seen) const;
@@ -30,6 +32,9 @@ struct Policy {
   Finding finding_for(Observation seen) const;
   CaseResult decide(Evidence evidence) const;
 };
+
+// Whether the case is to be taken further: it has not been skipped outright.
+bool is_judgeable(std::span<const Observation> seen);
 
 Policy policy_for(const Case& one, std::vector<FindingKind> fail_on, bool timed);
 

@@ -22,7 +22,7 @@ RowView::RowView(Shape shape, const Sampling& sampling)
 }
 
 std::vector<double> RowView::read(const Tensor& tensor, std::span<const int64_t> rows) const {
-  const Tensor ordered = tensor.viewed_as(tensor.layout.permuted(order_));
+  const Tensor ordered = in_row_order(tensor);
   std::vector<double> values(rows.size() * width_);
   for (size_t begin = 0, end = 0; begin < rows.size(); begin = end) {
     for (++end; end < rows.size() && rows[end] == rows[end - 1] + 1;) ++end;

@@ -13,6 +13,10 @@ class RowView {
   int64_t width() const { return width_; }
   double row_cost() const { return row_cost_; }
 
+  // A view whose row-major order goes through the rows in turn.
+  Tensor in_row_order(const Tensor& tensor) const {
+    return tensor.viewed_as(tensor.layout.permuted(order_));
+  }
   // The listed rows one after another.
   std::vector<double> read(const Tensor& tensor, std::span<const int64_t> rows) const;
   // Between (row, column) and the row-major position in the output.

@@ -18,12 +18,24 @@ Observation at_step(const Step& step, Observation seen, std::optional<int64_t> p
   return seen;
 }
 
-Observation original_unavailable(const Observation& fault) {
+Observation lost_original(const Observation& fault) {
+  const bool too_costly =
+      fault.kind == FindingKind::timeout || fault.kind == FindingKind::out_of_memory;
   return {.kind = FindingKind::original_unavailable,
           .message = fmt::format("{}: {}", name_of(fault.kind), fault.message),
           .side = Side::original,
           .stage = fault.stage,
-          .circumstance = fault.circumstance};
+          .circumstance = too_costly ? Circumstance::too_costly : fault.circumstance};
+}
+
+void mark_shared(Observations& ours, std::span<const Observation> theirs) {
+  for (Observation& seen : ours) {
+    // To lose precision is a milder degree of wrong values.
+    seen.original_too =
+        has_kind(theirs, seen.kind) ||
+        (seen.kind == FindingKind::precision_loss &&
+         (has_kind(theirs, FindingKind::mismatch) || has_kind(theirs, FindingKind::non_finite)));
+  }
 }
 
 Observations of_side(Side side, Observations seen) {

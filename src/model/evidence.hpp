@@ -12,6 +12,9 @@ enum class Circumstance : uint8_t {
   one_seed_only,      // other seeds do not show it
   original_is_wrong,  // on the declared values
   unsupported,        // the kernel said so
+  too_costly,         // it ran out of time or memory
+  accident,           // its error is a slip in its code, and no refusal
+  original_honours,   // the param that the candidate ignores
 };
 
 // For `precision_loss`: errors over the tight budget.
@@ -19,7 +22,8 @@ struct Scores {
   double candidate = 0;
   std::optional<double> witness;  // of a right kernel on the same values
   size_t rows = 0;                // behind both
-  bool is_biased = false;         // the bias is the largest part of the candidate's
+  bool witness_is_original = false;
+  bool is_biased = false;  // the bias is the largest part of the candidate's
 };
 
 // Something that was seen, or a check that could not be made, which has the kind `skipped`,
@@ -31,7 +35,7 @@ struct Observation {
   Side side = Side::candidate;
   std::string stage;  // as in Finding
   Circumstance circumstance = Circumstance::none;
-  bool original_too = false;  // on the same values
+  bool original_too = false;  // it has the same kind of fault on the same values
   std::optional<Scores> scores;
   std::optional<Divergence> where;
   std::optional<ErrorMap> map;
@@ -44,9 +48,28 @@ using Observations = std::vector<Observation>;
 Observation at_step(const Step& step, Observation seen, std::optional<int64_t> position = {},
                     std::optional<int64_t> layer = {});
 // For an original that could not be compared with, or timed, because of this fault.
-Observation original_unavailable(const Observation& fault);
+Observation lost_original(const Observation& fault);
+// Sets `original_too` from the original's faults on the same values.
+void mark_shared(Observations& ours, std::span<const Observation> theirs);
 Observations of_side(Side side, Observations seen);
 bool has_kind(std::span<const Observation> seen, FindingKind kind);
+
+// What a case has left in a worker that later cases use.
+struct Leftover {
+  enum class Kind : uint8_t { threads, descriptors, memory };
+
+  Kind kind = Kind::threads;
+  std::string what;  // "2 threads running"
+  std::string case_id;
+  std::string kernel;
+};
+
+// A side's worker, before and after one case.
+struct WorkerHistory {
+  bool is_reused = false;
+  std::vector<Leftover> inherited;
+  std::vector<Leftover> left;
+};
 
 // All that checking and timing have found out about one case.
 struct Evidence {
@@ -54,6 +77,7 @@ struct Evidence {
   Observations seen;
   bool original_runs = false;  // on the declared values
   bool original_is_right = false;
+  std::map<Side, WorkerHistory> workers;
 
   // `lead` goes before each message.
   void add(Observations more, const std::string& stage = "", const std::string& lead = "");

@@ -28,6 +28,8 @@ std::span<const std::string> finding_kind_names() {
                                                         "same_kernel",
                                                         "slower",
                                                         "reference_unavailable",
+                                                        "ignored_param",
+                                                        "leftover_state",
                                                         "inconclusive",
                                                         "skipped"});
   return names;

@@ -30,6 +30,8 @@ enum class FindingKind : uint8_t {
   same_kernel,
   slower,
   reference_unavailable,
+  ignored_param,
+  leftover_state,
   // These two appear only under --fail-on.
   inconclusive,
   skipped,

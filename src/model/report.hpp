@@ -42,6 +42,7 @@ struct SideRecord {
   std::optional<double> first_call_ms;
   std::optional<int64_t> peak_bytes;         // beyond the tensors
   std::map<std::string, std::string> notes;  // the text a kernel gave, which should be JSON
+  std::vector<std::string> unread_params;    // of its own
   std::string refusal;  // its words in a case that expects an error, or `unsupported_refusal`
 };
 
@@ -151,6 +152,7 @@ struct CaseResult {
   std::vector<InputRecord> inputs;
   std::vector<OutputRecord> outputs;
   std::vector<std::string> probes;  // those that ran
+  std::vector<std::string> waived;  // why checks were left out, in spite of which it may pass
   int64_t neighbours_explored = 0;
   SideRecord candidate;  // under "sides" in the file
   std::optional<SideRecord> original;
@@ -224,7 +226,7 @@ struct Tuning {
 };
 
 // Raise it with any change to the error budgets, the sampled rows or the scores.
-constexpr int64_t current_method_version = 1;
+constexpr int64_t current_method_version = 2;
 
 struct Report {
   std::optional<int64_t> method_version;  // of the method that scored it

@@ -213,6 +213,12 @@ class Decoder final : public Op {
     return found;
   }
 
+  // A trained model's is not the kernel's to change.
+  Params other_scalars(const Problem& problem) const override {
+    if (problem.params.contains("checkpoint")) return {};
+    return {{"eps", problem.params.number("eps") * 2 + 0.5}};
+  }
+
   std::vector<Path> files(const Problem& problem) const override {
     std::vector<Path> all = model_files(problem);
     if (names_file(problem, "prompt_file")) all.emplace_back(problem.params.text("prompt_file"));

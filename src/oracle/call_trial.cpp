@@ -65,6 +65,7 @@ class CallTrial final : public Trial {
     Recheck later{.outputs = clone_all(outputs)};
     const Tensors* original = result(Side::original);
     const Tensors* witness = original != nullptr ? original : result(Side::candidate);
+    judge_->check_every_row(0);
     later.seen = judge_->judge(later.outputs, witness, Effort::quick).seen;
     // Only an original is a measure of how precise a repeat must be, and only the candidate's.
     const bool any_precision = original == nullptr || side == Side::original;
@@ -90,11 +91,19 @@ class CallTrial final : public Trial {
     if (setup_.carries_tolerances)
       judge_->carry_tolerances_from(
           dynamic_cast<const CallTrial&>(*setup_.declared).judge_.value());
+    if (!is_custom(*problem().op)) judge_->set_witness([this]() -> auto& { return witness(); });
+    if (setup_.declared == nullptr) judge_->check_every_row(1);
     if (setup_.scored_otherwise == nullptr) return;
     for (const OutputRecord& output : setup_.scored_otherwise->outputs) {
       if (output.metrics.rows_checked > 0)
         judge_->sample_rows(output.name, output.metrics.rows_sampled);
     }
+  }
+
+  const Tensors& witness() {
+    if (!witness_)
+      save("witness", {}, witness_.emplace(setup_.sources.witness(problem(), {}, inputs())));
+    return *witness_;
   }
 
   Judgement judge_declared(const Tensors& ours) {
@@ -121,6 +130,11 @@ class CallTrial final : public Trial {
     }
     std::ranges::move(judge_->insensitivity(theirs != nullptr),
                       std::back_inserter(judgement.remarks));
+    std::map<std::string, Coverage> coverage;
+    if (setup_.scored_otherwise == nullptr) judge_->add_coverage(coverage);
+    for (const auto& [name, one] : coverage)
+      std::ranges::move(one.gap(name, !is_custom(*problem().op)),
+                        std::back_inserter(judgement.remarks));
     metrics_ = judgement.metrics;
     return judgement;
   }
@@ -140,6 +154,7 @@ class CallTrial final : public Trial {
   }
 
   std::optional<Judge> judge_;
+  std::optional<Tensors> witness_;
   std::map<Side, Tensors> results_;
 };
 

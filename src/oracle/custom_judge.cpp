@@ -51,7 +51,9 @@ class CustomJudge final : public StepJudge {
         seed_(setup.seed),
         truth_(std::move(truth)),
         inputs_(setup.inputs),
-        state_(inputs_) {
+        state_(inputs_),
+        is_thorough_(setup.declared == nullptr && setup.scored_otherwise == nullptr),
+        steps_(steps_of(setup.definition, setup.definition.candidate).size()) {
     for (const std::string& name : fresh_inputs(setup.definition))
       fresh_.tensors.push_back(problem_.tensor(name));
   }
@@ -74,6 +76,8 @@ class CustomJudge final : public StepJudge {
     if (!step.is_last) return;
     result = got;
     remarks.insert(remarks.end(), insensitive_.begin(), insensitive_.end());
+    for (const auto& [name, one] : coverage_)
+      std::ranges::move(one.gap(name, false), std::back_inserter(remarks));
   }
 
   bool recheck(const Step& step, const Tensors& outputs) override {
@@ -122,9 +126,11 @@ class CustomJudge final : public StepJudge {
     std::optional<Tensors> theirs;
     if (truth_.witness) theirs = defined(step, truth_.witness(step, state_));
     Judge judge(problem_, reference, seed_ + step.index);
+    if (is_thorough_) judge.check_every_row(1 / static_cast<double>(steps_));
     const Judgement judgement = judge.judge(got, theirs ? &*theirs : nullptr, Effort::thorough);
     for (const auto& [name, now] : judgement.metrics) keep_worse(metrics[name], now);
 
+    if (is_thorough_) judge.add_coverage(coverage_);
     Observations found = of_side(Side::candidate, judgement.seen);
     // Wrong state explains a wrong output, and says where the fault is.
     std::stable_partition(found.begin(), found.end(), [&](const Observation& seen) {
@@ -181,6 +187,9 @@ class CustomJudge final : public StepJudge {
   Problem fresh_;
   Tensors inputs_;
   Tensors state_;  // the inputs of the next step to be judged
+  bool is_thorough_;
+  size_t steps_;
+  std::map<std::string, Coverage> coverage_;
   Observations insensitive_;
   std::map<int64_t, Tensors> kept_;
   int64_t kept_bytes_ = 0;

@@ -38,6 +38,13 @@ std::shared_ptr<Transcript> transcript_in(Transcripts& kept, const std::string& 
   return kept.front().second;
 }
 
+// Ids at which a kernel's index arithmetic, or its idea of padding, goes wrong.
+std::map<std::string, Fill> special_prompts(const Problem& problem) {
+  const double vocab = problem.params.number("vocab");
+  return {{"a prompt of the last ids", Fill::integers(std::max(vocab - 4, 0.0), vocab)},
+          {"a prompt of the first ids", Fill::integers(0, std::min(vocab, 4.0))}};
+}
+
 }  // namespace
 
 Oracle::Oracle(TrialSetup declared, Transcripts& transcripts)
@@ -89,8 +96,9 @@ bool Oracle::may_redraw() const { return passed_.size() > 1 || is_sequence(setup
 
 std::vector<ProbeTrial> Oracle::probes() {
   const Problem& problem = setup_.problem;
-  // A few seconds of reference.
-  if (is_decoder(*problem.op) && problem.op->flops(problem) >= 2e10) return {};
+  // Each of a decoder's takes its whole reference, which for the first may be a few seconds.
+  const double flops = is_decoder(*problem.op) ? problem.op->flops(problem) : 0;
+  if (flops >= 2e10) return {};
   const auto probe_on = [this](Tensors inputs, const Params& scalars, const std::string& label) {
     TrialSetup setup = setup_for(std::move(inputs));
     setup.problem.params = setup.problem.params.with(scalars);
@@ -100,6 +108,18 @@ std::vector<ProbeTrial> Oracle::probes() {
 
   std::vector<ProbeTrial> all{
       {"new values at the same addresses", [this] { return redrawn(1); }, true}};
+  if (flops >= 2e9) return all;
+  if (is_decoder(*problem.op)) {
+    for (const auto& prompt : special_prompts(problem)) {
+      all.push_back({prompt.first, [=, this] {
+                       Tensors inputs = setup_.inputs;
+                       Tensor& tokens = inputs.at("tokens");
+                       tokens =
+                           make_filled(tokens.dtype(), tokens.shape(), prompt.second, setup_.seed);
+                       return probe_on(std::move(inputs), {}, prompt.first);
+                     }});
+    }
+  }
   for (const Probe& probe : probes_of(problem, setup_.inputs)) {
     all.push_back({probe.name, [=, this] {
                      auto inputs = apply(probe, setup_.problem, setup_.inputs, setup_.seed);

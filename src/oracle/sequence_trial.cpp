@@ -61,7 +61,10 @@ class SequenceTrial final : public Trial {
   }
 
   Observations bit_differences() const override {
-    if (result(Side::candidate) == nullptr || result(Side::original) == nullptr) return {};
+    if (result(Side::candidate) == nullptr || !runs_.contains(Side::original)) return {};
+    if (const std::optional<Observation>& fault = runs_.at(Side::original).fault)
+      return {lost_original(*fault)};
+    if (result(Side::original) == nullptr) return {};
     const auto& theirs = runs_.at(Side::original).digests;
     for (const auto& [positions, ours] : runs_.at(Side::candidate).digests) {
       if (!theirs.contains(positions) || theirs.at(positions).second == ours.second) continue;
@@ -128,7 +131,7 @@ class SequenceTrial final : public Trial {
     StepTruth truth{std::bind_front(&SequenceTrial::reference_at, this)};
     if (side == Side::candidate && has_witness()) {
       truth.witness = [this](const Step& step, const Tensors& state) {
-        Tensors outputs = setup_.sources.witness(step, state);
+        Tensors outputs = setup_.sources.witness(problem(), step, state);
         save("witness", step, outputs);
         return outputs;
       };

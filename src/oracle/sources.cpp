@@ -6,9 +6,11 @@
 #include "base/error.hpp"
 #include "exec/helpers.hpp"
 #include "exec/saved_executor.hpp"
+#include "judge/bits.hpp"
 #include "judge/rows.hpp"
 #include "ops/custom.hpp"
 #include "ops/gradients.hpp"
+#include "ops/registry.hpp"
 #include "oracle/conditioning.hpp"
 #include "suite/sequence.hpp"
 
@@ -71,11 +73,19 @@ Tensors call_reference(const CaseContext& context, const Step& step, const Tenso
     }
   }
   specs.insert(specs.end(), scales.begin(), scales.end());
-  const auto call =
-      std::bind_front(call_helper, std::ref(context.kernels),
-                      std::cref(context.helper("reference", one.reference.value())), specs,
-                      problem.params.with(one.reference->params).with(step.params()));
+  const Kernel& kernel = context.helper("reference", one.reference.value());
+  const Params params = problem.params.with(one.reference->params).with(step.params());
+  const auto call = [&](const Tensors& values, uint8_t poison = nan_poison) {
+    return call_helper(context.kernels, kernel, specs, params, values, poison);
+  };
   Tensors results = call(inputs);
+  // An integer that is never written holds no NaN, and would pass for the truth.
+  for (const auto& [name, result] : results) {
+    if (step.in_sequence() || is_floating(result.dtype()) || !is_all_poison(result, nan_poison) ||
+        !is_all_poison(call(inputs, finite_poison).at(name), finite_poison))
+      continue;
+    throw HelperFailed(kernel, {FindingKind::unwritten_output, "it never writes " + name});
+  }
   estimate_missing_scales(problem, inputs, results, [&](const Tensors& jittered) {
     try {
       return call(jittered);
@@ -87,8 +97,8 @@ Tensors call_reference(const CaseContext& context, const Step& step, const Tenso
 }
 
 // From the given state, in chunks no longer than its own.
-Tensors call_original(const CaseContext& context, Executor& original, const Step& step,
-                      const Tensors& state) {
+Tensors call_original(const CaseContext& context, Executor& original, const Problem& /*problem*/,
+                      const Step& step, const Tensors& state) {
   const int64_t chunk =
       std::ranges::find(original.steps(), step.stage_index, &Step::stage_index)->count;
   CallResult call;
@@ -102,6 +112,19 @@ Tensors call_original(const CaseContext& context, Executor& original, const Step
         call.faults.front());
   }
   return call.outputs;
+}
+
+Tensors call_simple(const CaseContext& context, const Problem& problem, const Step& /*step*/,
+                    const Tensors& inputs) {
+  constexpr double most_flops = 5e10;  // about half a minute
+  if (flops_of(problem) > most_flops) return {};
+  const KernelSpec simple{fmt::format("builtin:{}_simple", problem.op->name())};
+  try {
+    return call_helper(context.kernels, context.helper("witness", simple), problem.tensors,
+                       problem.params, inputs);
+  } catch (const HelperFailed&) {
+    return {};
+  }
 }
 
 Tensors read_reference(const Problem& problem, SavedCase& saved, const Step& step, const Cut& cut) {
@@ -126,6 +149,8 @@ TruthSources live_sources(const CaseContext& context, const Sides& sides) {
   if (context.definition.reference) sources.reference = std::bind_front(call_reference, context);
   if (sides.original && is_sequence(context.definition))
     sources.witness = std::bind_front(call_original, context, std::ref(*sides.original));
+  if (!is_custom(*context.definition.problem.op))
+    sources.witness = std::bind_front(call_simple, context);
   return sources;
 }
 
@@ -137,9 +162,10 @@ TruthSources saved_sources(const Case& one, SavedCase& saved) {
       return read_reference(one.problem, saved, step, cut);
     };
   }
-  sources.witness = [&](const Step& step, const Tensors& /*inputs*/) {
-    return fitted(one.problem, &TensorSpec::is_written, "witness",
-                  saved.read("witness", step).value_or(Tensors()));
+  sources.witness = [&](const Problem& problem, const Step& step, const Tensors& /*inputs*/) {
+    const Tensors outputs = saved.read("witness", step).value_or(Tensors());
+    if (outputs.empty() && !step.in_sequence()) return outputs;
+    return fitted(problem, &TensorSpec::is_written, "witness", outputs);
   };
   return sources;
 }

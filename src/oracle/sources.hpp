@@ -10,8 +10,10 @@ namespace kg {
 struct TruthSources {
   // A `custom` case's reference: each output, and NAME_scale for some.
   std::function<Tensors(const Step&, const Tensors& inputs, const Cut&)> reference;
-  // A kernel that is taken to be right, started from the candidate's state.
-  std::function<Tensors(const Step&, const Tensors& inputs)> witness;
+  // A kernel that is taken to be right. In a sequence that is the original, started from the
+  // candidate's state. Otherwise it is the op's simple kernel, which gives nothing if it cannot
+  // run.
+  std::function<Tensors(const Problem&, const Step&, const Tensors& inputs)> witness;
 };
 
 // From kernels, or from what --save kept of them. The arguments must outlive the result.

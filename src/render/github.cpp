@@ -27,6 +27,7 @@ std::string render_github(const Document& document, const Style& /*style*/) {
       text += annotation("error", document.title, reason);
     }
   }
+  if (document.has_waivers) text += annotation("notice", document.title, document.totals);
   std::map<Tone, size_t> written;
   for (const Entry& entry : document.main.entries) {
     const Tone tone = tone_of(entry);

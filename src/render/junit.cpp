@@ -49,6 +49,8 @@ std::string render_junit(const Document& document, const Style& /*style*/) {
     const std::string reasons = attribute(join(document.remarks, "; "));
     cases += test_case("incomplete", 0, fmt::format(R"(<error message="{}"/>)", reasons));
   }
+  if (document.has_waivers)
+    cases += fmt::format("    <system-out>{}</system-out>\n", attribute(document.totals));
   return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <testsuites>
   <testsuite name="{}" tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3f}">

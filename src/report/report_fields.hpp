@@ -106,6 +106,7 @@ void describe(auto& field, SideRecord& side) {
   field("peak_bytes", side.peak_bytes);
   field.computed("metrics", metric_values(side));
   field("notes", EmbeddedByName{side.notes});
+  field("unread_params", side.unread_params);
   field("refusal", side.refusal);
 }
 
@@ -210,6 +211,7 @@ void describe(auto& field, CaseResult& result) {
   field.always("inputs", by_name(result.inputs));
   field.always("outputs", by_name(result.outputs));
   field("probes", result.probes);
+  field("waived", result.waived);
   field("neighbours_explored", result.neighbours_explored);
   field.group("sides", [&](auto& side) {
     side("candidate", result.candidate);
@@ -331,6 +333,7 @@ void describe(auto& field, Report& report) {
   field("case_files", report.case_files);
   field("tensor_files", report.tensor_files);
   field.computed("pass_counts", count_passes(report));
+  field.computed("waived", count_waived(report));
   field.always("manifest_sha256", report.manifest_sha256);
   if (report.command == "sweep") field.computed("scaling", find_scaling(report));
   field.computed("across_seeds", metrics_across_seeds(report));

@@ -46,6 +46,15 @@ PassCounts count_passes(const Report& report) {
   return counts;
 }
 
+std::map<std::string, int64_t> count_waived(const Report& report) {
+  std::map<std::string, int64_t> counts;
+  for (const CaseResult& result : report.cases) {
+    if (result.status != CaseStatus::passed) continue;
+    for (const std::string& reason : result.waived) ++counts[reason];
+  }
+  return counts;
+}
+
 std::string manifest_digest(const Report& report) {
   std::map<std::string_view, const CaseResult*> by_id;
   for (const CaseResult& result : report.cases) by_id[result.id] = &result;

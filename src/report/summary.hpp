@@ -15,6 +15,9 @@ struct PassCounts {
 
 PassCounts count_passes(const Report& report);
 
+// The passed cases that have left a check out, by reason.
+std::map<std::string, int64_t> count_waived(const Report& report);
+
 // Over each case's id and the digests of its inputs and outputs, in id order.
 std::string manifest_digest(const Report& report);
 

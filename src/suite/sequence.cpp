@@ -76,7 +76,6 @@ void check_keys(const Case& one, Node place) {
   const bool decoder = is_decoder(*one.problem.op);
   if (one.source->sequence && !is_custom(*one.problem.op))
     place.fail(R"(only a custom case takes a "sequence")");
-  if (one.canonicalize) place.fail(R"(a sequence cannot have "canonicalize")");
   if (one.source->backward) place.fail(R"(a sequence cannot have the mode "forward_backward")");
   if (decoder && one.generate) place.fail(R"(a decoder cannot have "generate")");
   for (const char* name : {"step", "stage", "position", "count"}) {

@@ -4,6 +4,7 @@
 #include "suite/case_builder.hpp"
 #include "suite/op_catalog.hpp"
 #include "suite/overrides.hpp"
+#include "suite/sequence.hpp"
 #include "suite/tensor_builder.hpp"
 
 namespace kg {
@@ -79,6 +80,7 @@ Case vary(const Case& original, const Params& params,
   varied.id = case_id(varied.name, varied.matrix_point);
   build_problem(varied, std::move(typed));
   update_kernel_params(varied, params);
+  check_sequence(varied);
   return varied;
 }
 

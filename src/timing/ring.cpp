@@ -7,7 +7,8 @@ Ring::Ring(const CaseContext& context, Side side, const SharedInputs& inputs, si
     : kernels_(context.kernels),
       kernel_(kernels_.get(name_of(side), context.definition.kernel_of(side), context.device)),
       shared_fd_(inputs.fd()),
-      slot_outputs_(slots) {
+      slot_outputs_(slots),
+      case_id_(context.definition.id) {
   const std::vector<TensorSpec>& tensors = context.definition.problem.tensors;
   binding_ = {
       .params = context.definition.problem.params.with(context.definition.kernel_of(side).params),
@@ -52,21 +53,16 @@ Ring::Ring(const CaseContext& context, Side side, const SharedInputs& inputs, si
   }
 }
 
-Ring::~Ring() {
-  if (worker_) worker_->request(ReleaseRequest{}, kernels_.limits(false));
-}
-
 Reply Ring::bind() {
   Reply loaded;
-  worker_ = kernels_.worker(kernel_, loaded);
-  if (!worker_) return loaded;
-  return worker_->request(binding_, kernels_.limits(true), std::array{shared_fd_, arena_.fd()});
+  if (!lease_.emplace(kernels_, kernel_, case_id_, loaded).is_alive()) return loaded;
+  return worker().request(binding_, kernels_.limits(true), std::array{shared_fd_, arena_.fd()});
 }
 
 Reply Ring::sample(const SampleRequest& request) {
   Limits limits = kernels_.limits(!std::exchange(warm_, true));
   limits.seconds += 1;  // many calls make one sample only when together they take far less
-  return worker_->request(request, limits);
+  return worker().request(request, limits);
 }
 
 }  // namespace kg

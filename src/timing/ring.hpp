@@ -1,6 +1,6 @@
 #pragma once
 
-#include "exec/kernels.hpp"
+#include "exec/lease.hpp"
 #include "exec/shared_inputs.hpp"
 
 namespace kg {
@@ -13,7 +13,6 @@ class Ring {
   Ring(const CaseContext& context, Side side, const SharedInputs& inputs, size_t sets,
        size_t slots);
   Ring(const Ring&) = delete;
-  ~Ring();
 
   Reply bind();
   Reply sample(const SampleRequest& request);
@@ -22,7 +21,7 @@ class Ring {
   const Tensors& snapshot() const { return snapshot_; }
   // A frame's outputs as they are now, on the CPU.
   const Tensors& outputs(size_t frame) const { return slot_outputs_[frame % slot_outputs_.size()]; }
-  Worker& worker() const { return *worker_; }
+  Worker& worker() const { return lease_->worker(); }
 
  private:
   Kernels& kernels_;
@@ -32,7 +31,8 @@ class Ring {
   BindRequest binding_;
   Tensors snapshot_;
   std::vector<Tensors> slot_outputs_;
-  std::shared_ptr<Worker> worker_;
+  std::string case_id_;
+  std::optional<Lease> lease_;
   bool warm_ = false;
 };
 

@@ -2,7 +2,7 @@
 #include <thread>
 
 #include "exec/helpers.hpp"
-#include "exec/live_executor.hpp"
+#include "exec/lease.hpp"
 #include "judge/bits.hpp"
 #include "timing/ring.hpp"
 #include "timing/sampler.hpp"

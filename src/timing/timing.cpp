@@ -159,7 +159,7 @@ void time_pairs(const CaseContext& context, const Examination& exam, double alph
       Observation& seen = fault.seen;
       seen.stage = "timing";
       seen.message.insert(0, seen.where ? "while timed, at " : "while timed, ");
-      exam.evidence.seen.push_back(seen.side == Side::original ? original_unavailable(seen) : seen);
+      exam.evidence.seen.push_back(seen.side == Side::original ? lost_original(seen) : seen);
     }
   }
 }

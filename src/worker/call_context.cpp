@@ -73,8 +73,16 @@ const kg_tensor* CallContext::find_tensor(const kg_call* /*call*/, const char* n
   return nullptr;
 }
 
+Params::const_iterator CallContext::look_up(std::string_view name) {
+  if (active->takes_notes) {
+    const std::lock_guard lock(active->mutex_);
+    std::erase(active->unread, name);
+  }
+  return active->params_.find(name);
+}
+
 double CallContext::find_number(const kg_call* /*call*/, const char* name, double fallback) {
-  const auto found = active->params_.find(std::string_view(name));
+  const auto found = look_up(name);
   if (found == active->params_.end()) return fallback;
   return std::visit(
       [fallback]<typename T>(const T& value) {
@@ -86,7 +94,7 @@ double CallContext::find_number(const kg_call* /*call*/, const char* name, doubl
 
 const char* CallContext::find_text(const kg_call* /*call*/, const char* name,
                                    const char* fallback) {
-  const auto found = active->params_.find(std::string_view(name));
+  const auto found = look_up(name);
   const auto* text =
       found == active->params_.end() ? nullptr : std::get_if<std::string>(&found->second);
   return text != nullptr ? text->c_str() : fallback;

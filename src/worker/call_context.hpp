@@ -33,7 +33,8 @@ class CallContext {
   std::string message;
   std::map<std::string, std::string> notes;
   bool takes_notes = true;
-  size_t refused_bytes = 0;  // of a workspace that could not be had
+  std::vector<std::string> unread;  // loses each param that the kernel looks up off the clock
+  size_t refused_bytes = 0;         // of a workspace that could not be had
 
   Workspace workspace;
 
@@ -49,6 +50,7 @@ class CallContext {
   static const kg_tensor* find_tensor(const kg_call*, const char* name);
   static double find_number(const kg_call*, const char* name, double fallback);
   static const char* find_text(const kg_call*, const char* name, const char* fallback);
+  static Params::const_iterator look_up(std::string_view name);
   static void* take_workspace(const kg_call*, size_t bytes);
   static void take_note(const kg_call*, const char* key, const char* json);
   static int take_failure(const kg_call*, const char* message);

@@ -10,6 +10,7 @@ enum {
   KG_HOST_OUT_OF_MEMORY = -1001,
   KG_HOST_WRONG_RESULT = -1002, /* a result of the wrong shape or dtype, or a missing one */
   KG_HOST_LAZY_RESULT = -1003,  /* a result that has not been computed yet */
+  KG_HOST_ACCIDENT = -1005,     /* an error that is a slip in the code, and no refusal */
   /* From collect, and no fault: a later call has returned the same buffer, with its own result. */
   KG_HOST_RESULT_REPLACED = -1004
 };
@@ -33,6 +34,8 @@ typedef struct {
   void (*tensors_changed)(void);
   /* Ends a case: its memory is about to be unmapped. */
   void (*release)(void* state);
+  /* Whether the kernel is given this param. If NULL, it reads what it looks up in its kg_call. */
+  int (*reads)(const char* param);
 } kg_host;
 
 /* Serves the driver on descriptor 3 until it hangs up. Returns the process's exit status. */

@@ -9,6 +9,7 @@
 #include "device/device.hpp"
 #include "model/finding.hpp"
 #include "tensor/layout.hpp"
+#include "worker/process_state.hpp"
 
 // What the driver and a worker say to each other. Each request gets one reply. `fields` lists what
 // is sent.
@@ -79,8 +80,9 @@ struct BindRequest {
   std::vector<int64_t> arena_bytes;
   std::vector<BufferRef> buffers;
   std::vector<FrameRef> frames;
+  std::vector<std::string> watched;  // params, of which replies list those that are still unread
 
-  auto fields() { return std::tie(params, threads, arena_bytes, buffers, frames); }
+  auto fields() { return std::tie(params, threads, arena_bytes, buffers, frames, watched); }
 };
 
 // One call on frame 0, on whatever earlier ones have left in the device's memory.
@@ -125,6 +127,7 @@ struct Reply {
   std::optional<FindingKind> failure;
   bool unsupported = false;  // the kernel said so, or the machine has no such device
   bool spoiled = false;      // the worker is dead, or must be replaced
+  bool accident = false;     // the failure is a slip in the kernel's code, and no refusal
   std::string message;
   double seconds = 0;
   bool throttled = false;
@@ -138,10 +141,14 @@ struct Reply {
   std::vector<std::string> loaded;  // files that no earlier reply has named
   bool unloaded_unseen = false;     // a library has come and gone, and is not among them
 
+  std::vector<std::string> unread;
+  std::optional<ProcessState> state;  // after a load, an audit or a release
+
   bool ok() const { return !failure && !unsupported; }
   auto fields() {
     return std::tie(failure, unsupported, spoiled, message, seconds, throttled, unchecked, threaded,
-                    peak_bytes, fingerprint, notes, device, sources, loaded, unloaded_unseen);
+                    peak_bytes, fingerprint, notes, device, sources, loaded, unloaded_unseen,
+                    accident, unread, state);
   }
 };
 

@@ -27,6 +27,10 @@ class Server {
 
   Reply answer(Request request) {
     Reply reply = attempt(request);
+    const auto* call = std::get_if<CallRequest>(&request);
+    if (std::holds_alternative<LoadRequest>(request) ||
+        std::holds_alternative<ReleaseRequest>(request) || (call != nullptr && call->audit))
+      reply.state = current_process_state();
     report_libraries(reply, std::holds_alternative<LoadRequest>(request));
     if (host_.loaded != nullptr) add_lines(reply.loaded, host_.loaded());
     return reply;

@@ -48,6 +48,13 @@ Session::Session(const kg_host& host, Device& device, BindRequest& request,
       device_(device),
       buffers_(device, request, arenas),
       context_(device, buffers_, std::move(request.frames), request.threads) {
+  if (host.reads != nullptr) {
+    std::erase_if(request.watched,
+                  [&](const std::string& name) { return host.reads(name.c_str()); });
+    never_given_ = std::move(request.watched);
+  } else {
+    context_.unread = std::move(request.watched);
+  }
   device_.reset_peak_memory();
 }
 
@@ -56,6 +63,8 @@ Reply Session::reply_for(int status) {
   reply.notes = std::exchange(context_.notes, {});
   const std::string said = std::exchange(context_.message, {});
   const size_t refused = std::exchange(context_.refused_bytes, 0);
+  reply.unread = host_.reads != nullptr ? never_given_ : context_.unread;
+  reply.accident = status == KG_HOST_ACCIDENT;
   if (status == KG_OK) return reply;
   if (status == KG_UNSUPPORTED) {
     reply.unsupported = true;

@@ -27,6 +27,7 @@ class Session {
   Device& device_;
   Buffers buffers_;
   CallContext context_;
+  std::vector<std::string> never_given_;  // of the watched params
   void* state_ = nullptr;
   bool prepared_ = false;
   bool called_ = false;

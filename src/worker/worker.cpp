@@ -71,6 +71,7 @@ Reply Worker::request(Request request, const Limits& limits, std::span<const int
                     fmt::format("corrupted its worker, which sent {}", error.what()));
   }
   if (reply.spoiled) kill();
+  if (reply.state) state_ = *reply.state;
   if (loading && is_alive()) memory_when_loaded_ = private_memory();
   if (on_loaded_ && (!reply.loaded.empty() || reply.unloaded_unseen))
     on_loaded_({std::move(reply.loaded), reply.unloaded_unseen, loading, asked_at});

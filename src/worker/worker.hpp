@@ -40,6 +40,8 @@ class Worker {
   void pause();
   void resume();
   std::vector<pid_t> threads() const;
+  // As it last told.
+  const ProcessState& state() const { return state_; }
 
  private:
   Worker(const Loadable& loadable, OnLoaded on_loaded, std::pair<Descriptor, Descriptor> sockets);
@@ -55,6 +57,7 @@ class Worker {
   Descriptor last_words_;
   std::optional<ProcessGroup> group_{std::in_place};
   pid_t pid_ = 0;
+  ProcessState state_;
   bool paused_ = false;
   int64_t memory_when_loaded_ = 0;
   std::string recent_output_;

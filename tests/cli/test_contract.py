@@ -104,7 +104,7 @@ def test_a_report_may_give_a_kernel_by_name_alone(kg):
 
 def test_bitwise_without_an_original_is_not_passed_in_silence(kg, matmul):
     outcome = kg.gate(matmul(bitwise=True))
-    assert (outcome.code, outcome.kinds("warning")) == (0, {"original_unavailable"}), outcome
+    assert (outcome.code, outcome.kinds("warning")) == (3, {"original_unavailable"}), outcome
 
 
 def test_tune_without_the_device_is_incomplete(kg, matmul):

@@ -132,7 +132,7 @@ def test_a_simulated_sweep_can_be_saved_and_verified(kg, norm_case):
 
 
 def test_tune_chooses_nothing_by_simulated_times(kg, norm_case):
-    case = norm_case("runs_twice", probes=False, tune={"tile": [1, 2]})
+    case = norm_case("runs_twice", probes=False, tune={"eps": [1e-5, 1.0000001e-5]})
     outcome = kg.gate(case, *BRIEFLY, timing=True, command="tune")
     assert outcome.code == 3, outcome
     assert not outcome.report["tuning"].get("choice")

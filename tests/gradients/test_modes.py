@@ -192,7 +192,7 @@ def test_sampled_attention_gradients(kg):
     outcome = kg.gate(case | {"probes": False})
     assert outcome.code == 0, outcome
     of_k = outcome.case["outputs"]["grad_k"]
-    assert 16 <= of_k["rows_checked"] < of_k["rows_total"]
+    assert 16 <= len(of_k["rows_sampled"]) < of_k["rows_checked"] == of_k["rows_total"]
 
 
 def test_the_backward_pass_is_timed_apart(kg):

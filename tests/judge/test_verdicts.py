@@ -105,10 +105,10 @@ def test_truncation_is_called_a_bias_and_fails_without_an_original(kg):
     assert "biased toward zero" in message(outcome)
 
 
-def test_rounding_between_stages_fails_only_beside_a_better_original(kg):
+def test_rounding_between_stages_fails_unless_the_original_is_as_rough(kg):
     case = zoo_case("attention", "eager normalized_first", {"dtype": "bf16"})
     assert_finds(kg.gate(case), ["precision_loss"])
-    assert_finds(kg.gate(alone(case)), warnings=["precision_loss"])
+    assert_finds(kg.gate(alone(case)), ["precision_loss"])
     just_as_rough = case | {"original": catalog.kernel("attention", "eager normalized_first lanes")}
     assert_finds(kg.gate(just_as_rough), warnings=["precision_loss"])
     assert_finds(kg.gate(case | {"intermediates": "storage"}))

@@ -102,9 +102,9 @@ def test_an_output_that_is_already_right_is_never_on_offer(kg):
     assert min(sample["candidate_ms"] for sample in timing["samples"]) >= 0.02
 
 
-def test_an_original_that_breaks_while_timed_only_warns(kg):
+def test_an_original_that_breaks_while_timed_leaves_the_case_unjudged(kg):
     outcome = kg.gate(case(original={"does": "segfault", "from_call": 12}), timing=True)
-    assert outcome.code == 0, outcome
+    assert outcome.code == 3, outcome
     assert outcome.kinds("warning") == {"original_unavailable"}
     assert "speedup" not in outcome.case["timing"]
 

@@ -15,6 +15,7 @@ OUT_OF_MEMORY = -1001
 WRONG_RESULT = -1002
 LAZY_RESULT = -1003
 RESULT_REPLACED = -1004
+ACCIDENT = -1005
 
 DEVICE_CPU = 1
 DEVICE_CUDA = 2
@@ -61,6 +62,7 @@ HOST_CALLBACKS = {
     "collect": CFUNCTYPE(c_int, c_void_p),
     "tensors_changed": CFUNCTYPE(None),
     "release": CFUNCTYPE(None, c_void_p),
+    "reads": CFUNCTYPE(c_int, c_char_p),
 }
 
 

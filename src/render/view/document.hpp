@@ -93,6 +93,7 @@ struct Document {
   std::vector<FactList> background;     // for the HTML page
   std::vector<std::string> tick_names;  // for charts over runs: what x = 0, 1, ... stand for
   std::function<std::string()> json;
+  bool has_waivers = false;  // the totals count passes that have left a check out
 };
 
 // If the environment is the CUDA simulator's, makes a finished document say so in every format.

@@ -112,12 +112,15 @@ const std::vector<TimingColumn> timing_columns{
 std::vector<Column> last_columns(bool is_sweep) {
   return {{"original_peak_bytes", is_sweep ? "original peak" : "", true},
           {"candidate_peak_bytes", is_sweep ? "candidate peak" : "", true},
-          {"findings", "findings"}};
+          {"findings", "findings"},
+          {"waived"}};
 }
 
 Line last_cells(const CaseResult& result) {
   return {number_cell(original_peak_bytes(result), format_bytes),
-          number_cell(candidate_peak_bytes(result), format_bytes), findings_cell(result)};
+          number_cell(candidate_peak_bytes(result), format_bytes),
+          findings_cell(result),
+          {join(result.waived, " ")}};
 }
 
 Line line_of(const CaseResult& result) {
@@ -216,6 +219,20 @@ std::string untimed_totals(const Report& report) {
   return fmt::format("; {} not timed against an original", count_of(count, "case"));
 }
 
+std::string waived_totals(const Report& report) {
+  const std::map<std::string, std::string> phrases{
+      {"original_too_costly", "the original ran out of time or memory"},
+      {"unsupported", R"(a kernel said "unsupported")"},
+      {"base_unavailable", "the base is new or broken"},
+      {"original_failed", "the original failed"}};
+  std::vector<std::string> parts;
+  for (const auto& [reason, count] : count_waived(report)) {
+    parts.push_back(
+        fmt::format("{} as {}", count, phrases.contains(reason) ? phrases.at(reason) : reason));
+  }
+  return parts.empty() ? "" : "; passed with a check left out: " + join(parts, ", ");
+}
+
 void add_changed_cases(Document& document, const BaseRecord& base) {
   const auto add = [&](std::string_view change, std::span<const std::string> ids) {
     constexpr size_t most_named = 12;
@@ -263,7 +280,9 @@ Document view_of(const Report& report) {
   std::ranges::move(last_columns(report.command == "sweep"),
                     std::back_inserter(document.main.columns));
   for (const CaseResult& result : report.cases) document.main.entries.push_back(entry_of(result));
-  document.totals = status_totals(document.main) + timing_totals(report) + untimed_totals(report);
+  document.totals = status_totals(document.main) + timing_totals(report) + untimed_totals(report) +
+                    waived_totals(report);
+  document.has_waivers = !count_waived(report).empty();
   if (report.base) add_changed_cases(document, *report.base);
   document.further.push_back(phases_section(report));
   if (report.command == "sweep") document.further.push_back(scaling_section(find_scaling(report)));

@@ -90,6 +90,10 @@ def decoder(state, fault="", **case):
         fault = "rope_restarts" if case["chunk_size"] == 8 else ""
     c = SimpleNamespace(**case, fault=fault)
     state.runs += c.position == 0
+    if fault == "last_id_is_padding":
+        c.tokens = c.tokens % (c.vocab - 1)
+    if fault == "fixed_eps":
+        c.eps = 1e-6
     if fault == "crashes" and c.position == 27:
         ctypes.string_at(8)
     if fault == "writes_weights" and c.position == 25:

@@ -29,3 +29,25 @@ def functional(x, gate, h, step):
     """Returns its new state instead of writing it."""
     new = h.copy()
     return {"out": decay(x, gate, new, step), "h": new}
+
+
+def hungry(x, gate, h, step):
+    scratch = np.ones(100 << 20 if step == 5 else 1, np.uint8)
+    return decay(x, gate, h, step) * scratch[0]
+
+
+def top_four(x, best):
+    best[...] = np.sort(np.concatenate([best, x]))[-4:]
+
+
+def top_four_unordered(x, best, step, forgets_at=-1):
+    pool = x if step == forgets_at else np.concatenate([best, x])
+    best[...] = np.sort(pool)[-4:][::-1]
+
+
+def in_order(best):
+    best.sort()
+
+
+def running_sum(x, total, position):
+    total += x[position]

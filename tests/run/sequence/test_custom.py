@@ -128,3 +128,53 @@ def test_bad_sequences_name_their_cause(kg, changes, cause):
     assert outcome.code == 2, outcome
     assert "cases.json:1:" in outcome.stderr
     assert cause in outcome.stderr
+
+
+def test_the_memory_limit_holds_at_every_step(kg):
+    assert kg.gate(recurrence("hungry")).code == 0
+    outcome = kg.gate(recurrence("hungry"), "--memory-limit", "50M")
+    assert (outcome.code, outcome.kinds()) == (1, {"out_of_memory"}), outcome
+
+
+@pytest.mark.parametrize("truth", ["reference", "original"])
+def test_each_step_is_canonicalized(kg, truth):
+    case = {
+        "op": "custom",
+        truth: f"{KERNELS}:top_four",
+        "candidate": f"{KERNELS}:top_four_unordered",
+        "sequence": {"steps": 6, "fresh": ["x"]},
+        "tensors": {"x": {"shape": [8]}, "best": {"shape": [4], "role": "inout"}},
+    }
+    assert kg.gate(case).code == 1
+    case["canonicalize"] = f"{KERNELS}:in_order"
+    outcome = kg.gate(case, "--save", "saved", "--max-slowdown", "1000", timing=True)
+    assert outcome.code == 0 and "timing" in outcome.case, outcome
+    assert kg.run("verify", "report.json").code == 0
+    wrong = kg.gate(case | {"params": {"forgets_at": 4}})
+    assert (wrong.code, wrong.case["sequence"]["divergence"]["step"]) == (1, 4), wrong
+
+
+def test_resuming_notices_that_the_saved_folder_has_gone(kg):
+    command = ("sweep", kg.write("cases.json", recurrence()), "--no-timing", "--save", "saved")
+    assert kg.run(*command, "-o", "report.json").code == 0
+    assert "1 of 1 cases are done" in kg.run(*command, "-o", "report.json", "--resume").stderr
+    shutil.rmtree(kg.folder / "saved")
+    assert "0 of 1 cases are done" in kg.run(*command, "-o", "report.json", "--resume").stderr
+    assert len(list(kg.folder.glob("saved/*"))) == 1
+    assert kg.run("verify", "report.json").code == 0
+
+
+def test_exploring_skips_a_sequence_of_no_steps_and_saves_only_the_declared_case(kg):
+    case = {
+        "op": "custom",
+        "params": {"n": 5},
+        "reference": f"{KERNELS}:running_sum",
+        "candidate": f"{KERNELS}:running_sum",
+        "sequence": {"steps": "n"},
+        "tensors": {"x": {"shape": ["n", 4]}, "total": {"shape": [4], "role": "inout"}},
+    }
+    plain = kg.gate(case, "--save", "saved")
+    outcome = kg.gate(case, "--explore", "--save", "saved")
+    assert outcome.code == 0 and outcome.case["neighbours_explored"] > 10, outcome
+    assert [file.name for file in kg.folder.glob("saved/*")] == [plain.case["saved"]["file"]]
+    assert kg.run("verify", "report.json").code == 0

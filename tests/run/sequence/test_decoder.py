@@ -304,3 +304,13 @@ def test_tuning_refuses_a_repeated_prompt_and_an_unknown_phase(kg):
     outcome = kg.gate(cases, command="tune", timing=True)
     assert outcome.code == 2, outcome
     assert "first_token, decode, total" in outcome.stderr
+
+
+def test_probes_try_the_ends_of_the_vocabulary_and_another_eps(kg):
+    wide = {"vocab": 4096}
+    assert kg.gate(case(faulty("last_id_is_padding"), wide, probes=False)).code == 0
+    outcome = kg.gate(case(faulty("last_id_is_padding"), wide))
+    assert outcome.code == 1 and "with a prompt of the last ids: step 0" in outcome.stdout, outcome
+    outcome = kg.gate(case(faulty("fixed_eps")), "--max-slowdown", "1000", timing=True)
+    assert (outcome.code, outcome.kinds("warning")) == (0, {"ignored_param"}), outcome
+    assert len(outcome.case["probes"]) == 4 and "timing" in outcome.case

@@ -35,6 +35,14 @@ class Function:
         self.names = {each.name for each in self._parameters}
         self._takes_args = any(each.kind is Parameter.VAR_POSITIONAL for each in everything)
         self._takes_kwargs = any(each.kind is Parameter.VAR_KEYWORD for each in everything)
+        # By custom, **_ is for arguments that are thrown away.
+        self._uses_kwargs = any(
+            each.kind is Parameter.VAR_KEYWORD and not each.name.startswith("_")
+            for each in everything
+        )
+
+    def may_read(self, name: str) -> bool:
+        return name in self.names or self._uses_kwargs
 
     def takes_all_keywords(self) -> bool:
         return self._takes_kwargs and not self._takes_args

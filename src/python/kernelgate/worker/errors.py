@@ -14,6 +14,12 @@ _ALLOCATION_FAILED = re.compile(
     r"|_ALLOC_FAILED",
     re.IGNORECASE,
 )
+# These come from a slip in the code, whatever the inputs are. No kernel refuses a case with them.
+_SLIPS = (NameError, AttributeError, ImportError, SyntaxError, RecursionError)
+_BAD_CALL = re.compile(
+    r"missing \d+ required|unexpected keyword argument|positional arguments? but"
+    r"|multiple values for|object is not (callable|subscriptable|iterable)|cannot unpack|'NoneType'"
+)
 
 
 class Refusal(Exception):
@@ -23,7 +29,7 @@ class Refusal(Exception):
 
 
 class SignatureError(Refusal):
-    pass
+    status = abi.ACCIDENT
 
 
 class WrongResult(Refusal):
@@ -43,6 +49,8 @@ def status_of(error: BaseException) -> int:
         return abi.OUT_OF_MEMORY
     if isinstance(error, RuntimeError) and _ALLOCATION_FAILED.search(str(error)):
         return abi.OUT_OF_MEMORY
+    if isinstance(error, _SLIPS) or (isinstance(error, TypeError) and _BAD_CALL.search(str(error))):
+        return abi.ACCIDENT
     return abi.FAILED
 
 

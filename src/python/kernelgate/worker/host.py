@@ -100,6 +100,10 @@ class Host:
         with contextlib.suppress(BaseException):  # the harness will notice a device that has failed
             self._kernel.framework.end_case()
 
+    def reads(self, param: bytes) -> int:
+        functions = self._kernel.function, self._kernel.prepare
+        return any(each is not None and each.may_read(os.fsdecode(param)) for each in functions)
+
     def _arguments(self, address: int) -> Arguments:
         return Arguments(Call(address, self._describe_call(address)), self._kernel.framework)
 

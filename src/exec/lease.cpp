@@ -1,0 +1,97 @@
+#include "exec/lease.hpp"
+
+#include <algorithm>
+
+#include "base/memory.hpp"
+#include "base/text.hpp"
+
+namespace kg {
+namespace {
+
+// Allocators keep less than this for their own ends.
+constexpr int64_t notable_bytes = 32 << 20;
+
+}  // namespace
+
+Observation fault_from(const Reply& reply) {
+  if (!reply.unsupported)
+    return {.kind = reply.failure.value_or(FindingKind::kernel_error),
+            .message = reply.message,
+            .circumstance = reply.accident ? Circumstance::accident : Circumstance::none};
+  return {.kind = FindingKind::kernel_error,
+          .message = "says that it does not support this case" +
+                     (reply.message.empty() ? "" : ": " + reply.message),
+          .circumstance = Circumstance::unsupported};
+}
+
+Lease::Lease(Kernels& kernels, const Kernel& kernel, std::string case_id, Reply& reply)
+    : kernels_(kernels),
+      kernel_(kernel),
+      case_id_(std::move(case_id)),
+      process_(kernels.worker(kernel, reply)) {
+  if (!process_) return;
+  history_ = {std::exchange(process_->is_used, true), process_->leftovers};
+  before_ = worker().state();
+}
+
+void Lease::count_run() {
+  if (runs_++ == 0) after_first_run_ = worker().state();
+}
+
+std::vector<std::string> Lease::lasting_damage(const ProcessState& now) const {
+  const auto grows_each_run = [&](int64_t ProcessState::*count, int64_t step) {
+    return runs_ > 2 && now.*count - after_first_run_.*count >= step * (runs_ - 1);
+  };
+  std::vector<std::string> damage;
+  if (now.rounding != before_.rounding) damage.emplace_back("the rounding mode changed");
+  if (now.flushes != before_.flushes) damage.emplace_back("flush-to-zero changed");
+  if (now.timers > before_.timers) damage.emplace_back("a timer running");
+  if (grows_each_run(&ProcessState::threads, 1)) damage.emplace_back("more threads at each call");
+  if (grows_each_run(&ProcessState::free_descriptor, 1) ||
+      now.free_descriptor - before_.free_descriptor >= 64)
+    damage.emplace_back("ever more descriptors open");
+  if (grows_each_run(&ProcessState::private_bytes, notable_bytes))
+    damage.push_back(format_bytes(now.private_bytes - before_.private_bytes) +
+                     " of memory unfreed");
+  return damage;
+}
+
+// Thread pools and caches are left on purpose, so these matter only if a later case fails.
+void Lease::note_leftovers(const ProcessState& now) {
+  const auto note = [&](Leftover::Kind kind, std::string what) {
+    history_.left.push_back({kind, std::move(what), case_id_, kernel_.report_key});
+    // The first and the latest of each kind are enough to name.
+    std::vector<Leftover>& all = process_->leftovers;
+    if (std::ranges::count(all, kind, &Leftover::kind) < 2) all.emplace_back().kind = kind;
+    *std::ranges::find(all.rbegin(), all.rend(), kind, &Leftover::kind) = history_.left.back();
+  };
+  if (now.threads > before_.threads) note(Leftover::Kind::threads, "a thread running");
+  if (now.free_descriptor > before_.free_descriptor)
+    note(Leftover::Kind::descriptors, "descriptors open");
+  // Small leaks add up.
+  if (now.private_bytes - process_->noted_bytes.value_or(before_.private_bytes) >=
+      notable_bytes / 4) {
+    note(Leftover::Kind::memory, "memory unfreed");
+    process_->noted_bytes = now.private_bytes;
+  }
+  if (!process_->noted_bytes) process_->noted_bytes = before_.private_bytes;
+}
+
+Observations Lease::end() {
+  if (!is_alive()) return {};
+  Observations seen;
+  if (const Reply reply = worker().request(ReleaseRequest{}, kernels_.limits(false)); !reply.ok()) {
+    seen.emplace_back(fault_from(reply)).message.insert(0, "on release, ");
+  } else if (const auto damage = lasting_damage(worker().state()); !damage.empty()) {
+    worker().kill();
+    seen.push_back({FindingKind::leftover_state,
+                    fmt::format("it leaves {}, which can break whatever runs next in its process",
+                                join(damage, " and "))});
+  } else {
+    note_leftovers(worker().state());
+  }
+  process_.reset();
+  return seen;
+}
+
+}  // namespace kg

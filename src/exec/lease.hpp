@@ -1,0 +1,43 @@
+#pragma once
+
+#include "exec/kernels.hpp"
+#include "model/evidence.hpp"
+
+namespace kg {
+
+// What went wrong in a request that did not succeed.
+Observation fault_from(const Reply& reply);
+
+// One case's hold on a worker, which earlier cases may have used and later ones may use.
+class Lease {
+ public:
+  // `case_id` names the case to later ones. If the kernel does not load, `reply` says why.
+  Lease(Kernels& kernels, const Kernel& kernel, std::string case_id, Reply& reply);
+  Lease(const Lease&) = delete;
+  ~Lease() { end(); }
+
+  bool is_alive() const { return process_ && process_->worker.is_alive(); }
+  Worker& worker() const { return process_->worker; }
+  const WorkerHistory& history() const { return history_; }
+
+  // After each whole run. What the first one takes may be set up once; what each takes is a leak.
+  void count_run();
+  // Releases the kernel, and gives what went wrong. A worker that it has plainly left unfit for
+  // other cases is ended.
+  Observations end();
+
+ private:
+  std::vector<std::string> lasting_damage(const ProcessState& now) const;
+  void note_leftovers(const ProcessState& now);
+
+  Kernels& kernels_;
+  const Kernel& kernel_;
+  std::string case_id_;
+  std::shared_ptr<SharedWorker> process_;
+  WorkerHistory history_;
+  ProcessState before_;
+  ProcessState after_first_run_;
+  int64_t runs_ = 0;
+};
+
+}  // namespace kg

@@ -1,0 +1,72 @@
+#include "worker/process_state.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+#include <unistd.h>
+#include <algorithm>
+#include <array>
+#include <cfenv>
+#include <cfloat>
+#include <charconv>
+
+#include "base/files.hpp"
+#include "base/memory.hpp"
+
+namespace kg {
+namespace {
+
+// The files stay open, since a kernel may use up the descriptors.
+Descriptor open_own(const char* path) { return Descriptor(::open(path, O_RDONLY | O_CLOEXEC)); }
+
+std::string read_again(const Descriptor& file) {
+  std::array<char, 1024> text;
+  return {text.data(), static_cast<size_t>(
+                           std::max<ssize_t>(::pread(file.get(), text.data(), text.size(), 0), 0))};
+}
+
+// Vector units may have a mode of their own, so it is told from how sums come out.
+int32_t rounding_code() {
+  const volatile float one = 1;
+  const volatile float tiny = FLT_EPSILON / 16;
+  return 8 * std::fegetround() + (one + tiny > one ? 1 : 0) + (one - tiny < one ? 2 : 0) +
+         (-one - tiny < -one ? 4 : 0);
+}
+
+int64_t count_timers() {
+  static const Descriptor listed = open_own("/proc/self/timers");
+  int64_t count = std::ranges::count(read_again(listed), '\n');  // a few lines for each
+  for (const auto which : {ITIMER_REAL, ITIMER_VIRTUAL, ITIMER_PROF}) {
+    itimerval timer{};
+    ::getitimer(which, &timer);
+    count += timerisset(&timer.it_value) ? 1 : 0;
+  }
+  return count;
+}
+
+}  // namespace
+
+ProcessState current_process_state() {
+  static const Descriptor tasks = open_own("/proc/self/task");
+  static const Descriptor memory = open_own("/proc/self/statm");
+  const volatile float least_normal = FLT_MIN;
+  const volatile float subnormal = least_normal / 2;
+  ProcessState state{rounding_code(), subnormal * 2 == 0, count_timers()};
+
+  struct stat folder = {};
+  ::fstat(tasks.get(), &folder);
+  state.threads = static_cast<int64_t>(folder.st_nlink) - 2;
+
+  const Descriptor lowest(::fcntl(tasks.get(), F_DUPFD_CLOEXEC, 0));
+  state.free_descriptor = lowest.get() >= 0 ? lowest.get() : ::sysconf(_SC_OPEN_MAX);
+
+  const std::string pages = read_again(memory) + ' ';
+  std::array<int64_t, 3> size_resident_shared{};
+  const char* at = pages.data();
+  for (int64_t& count : size_resident_shared)
+    at = std::min(std::from_chars(at, &pages.back(), count).ptr + 1, &pages.back());
+  state.private_bytes = (size_resident_shared[1] - size_resident_shared[2]) * page_size();
+  return state;
+}
+
+}  // namespace kg
