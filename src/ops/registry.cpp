@@ -12,6 +12,7 @@ namespace kg {
   OP(matmul)               \
   OP(softmax)              \
   OP(logsumexp)            \
+  OP(cross_entropy)        \
   OP(rmsnorm)              \
   OP(layernorm)            \
   OP(rope)                 \
