@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/parallel.hpp"
+
 namespace kg {
 
 FurtherRows::FurtherRows(const std::string& name, const RowView& view, const Truth& sample,
@@ -50,8 +52,10 @@ void FurtherRows::flush() {
     element.careful.noise = std::max(element.careful.noise, least_careful_);
     element.staged.noise = std::max(element.staged.noise, least_staged_);
   }
-  candidate_.add(truth);
-  if (original_ != nullptr) original_->add(truth);
+  const int64_t sides_a_thread = truth.elements.size() > 1 << 14 ? 1 : 2;
+  parallel_for(original_ != nullptr ? 2 : 1, sides_a_thread, [&](int64_t side, int64_t end) {
+    for (; side < end; ++side) (side == 0 ? candidate_ : *original_).add(truth);
+  });
 }
 
 }  // namespace kg

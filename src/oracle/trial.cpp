@@ -61,6 +61,7 @@ void record_tensors(CaseResult& result, const Problem& problem, const Tensors& i
          .layout = spec.layout,
          .metrics = judged != metrics.end() ? judged->second : OutputMetrics()});
   }
+  std::vector<OutputRecord*> equal;  // on both sides, as they are where a kernel is untouched
   std::vector<DigestJob> jobs;
   jobs.reserve(result.inputs.size() + 2 * result.outputs.size());
   for (InputRecord& input : result.inputs) {
@@ -69,9 +70,15 @@ void record_tensors(CaseResult& result, const Problem& problem, const Tensors& i
   for (OutputRecord& output : result.outputs) {
     if (candidate != nullptr)
       jobs.emplace_back(&candidate->at(output.name), &output.candidate_sha256);
-    if (original != nullptr) jobs.emplace_back(&original->at(output.name), &output.original_sha256);
+    if (original == nullptr) continue;
+    if (candidate != nullptr && same_bits(candidate->at(output.name), original->at(output.name))) {
+      equal.push_back(&output);
+    } else {
+      jobs.emplace_back(&original->at(output.name), &output.original_sha256);
+    }
   }
   compute_digests(std::move(jobs));
+  for (OutputRecord* output : equal) output->original_sha256 = output->candidate_sha256;
 }
 
 }  // namespace kg

@@ -46,12 +46,12 @@ int64_t count_timers() {
 
 }  // namespace
 
-ProcessState current_process_state() {
+ProcessState current_process_state(bool with_timers) {
   static const Descriptor tasks = open_own("/proc/self/task");
   static const Descriptor memory = open_own("/proc/self/statm");
   const volatile float least_normal = FLT_MIN;
   const volatile float subnormal = least_normal / 2;
-  ProcessState state{rounding_code(), subnormal * 2 == 0, count_timers()};
+  ProcessState state{rounding_code(), subnormal * 2 == 0, with_timers ? count_timers() : 0};
 
   struct stat folder = {};
   ::fstat(tasks.get(), &folder);

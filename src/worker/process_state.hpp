@@ -19,7 +19,7 @@ struct ProcessState {
   }
 };
 
-// Of this process and thread. It takes some microseconds.
-ProcessState current_process_state();
+// Of this process and thread. Timers are half of the few microseconds that it takes.
+ProcessState current_process_state(bool with_timers);
 
 }  // namespace kg

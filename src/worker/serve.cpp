@@ -30,7 +30,7 @@ class Server {
     const auto* call = std::get_if<CallRequest>(&request);
     if (std::holds_alternative<LoadRequest>(request) ||
         std::holds_alternative<ReleaseRequest>(request) || (call != nullptr && call->audit))
-      reply.state = current_process_state();
+      reply.state = current_process_state(call == nullptr);
     report_libraries(reply, std::holds_alternative<LoadRequest>(request));
     if (host_.loaded != nullptr) add_lines(reply.loaded, host_.loaded());
     return reply;
