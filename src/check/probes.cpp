@@ -110,13 +110,20 @@ class Prober {
   }
 
   // A new process, which has never seen the declared scalars, tells a cache from a constant.
-  void name_fixed_scalars(const ProbeTrial& probe, bool original_passes, Observations& found) {
-    candidate_.retire();
+  bool is_right_afresh(Side side, const ProbeTrial& probe) {
+    Executor& executor = exam_.sides[side];
+    executor.retire();
     const std::unique_ptr<Trial> fresh = probe.start();
-    const bool is_cached = first_run(candidate_, *fresh, Side::candidate).is_clean() &&
-                           !exam_.policy.is_settled(fresh->judge().seen);
-    candidate_.retire();
-    if (is_cached) {
+    const bool is_clean = first_run(executor, *fresh, side).is_clean();
+    executor.retire();
+    const Judgement judgement = fresh->judge();
+    return is_clean && !judgement.original_is_wrong && !exam_.policy.is_settled(judgement.seen);
+  }
+
+  void name_fixed_scalars(const ProbeTrial& probe, bool original_passes, Observations& found) {
+    if (is_right_afresh(Side::candidate, probe)) {
+      const bool both = found.front().original_too && is_right_afresh(Side::original, probe);
+      for (Observation& seen : found) seen.original_too = both;
       return name_cause(found, FindingKind::stale_result,
                         "it keeps the values that these params had in an earlier call; it must "
                         "read them anew, in prepare or on each call");

@@ -26,6 +26,7 @@ Evidence examine(const CaseContext& context, const Policy& policy, Transcripts& 
   Evidence evidence{std::move(described)};
   if (!one.unbuildable.empty()) {
     evidence.figures.candidate.refusal = "not called: " + one.unbuildable;
+    evidence.add({{.kind = FindingKind::skipped, .circumstance = Circumstance::not_called}});
     return evidence;
   }
   const std::string& folder = context.kernels.options().save;

@@ -60,22 +60,26 @@ void refuse_unknown_phase(const Criterion& criterion, const TuningPlan& plan) {
   }
 }
 
-// Whether a sequence is cut into steps by it, which the kernel need not know.
-bool shapes_steps(const TuningPlan& plan, const std::string& name) {
+// Whether it decides another of the candidate's params, or how a sequence is cut into steps. The
+// kernel need not then read it.
+bool has_indirect_effect(const TuningPlan& plan, const std::string& name) {
   return std::ranges::any_of(plan.tuning, [&](const Case& one) {
-    const auto chunks = [&](const Value& value) {
+    const auto effect = [&](const Value& value) {
       const Case tuned = with_setting(one, plan.settings.front().with({{name, value}}));
-      std::vector<int64_t> all;
-      for (const Stage& stage : stages_of(tuned, tuned.candidate)) all.push_back(stage.chunk);
-      return all;
+      std::pair<Params, std::vector<int64_t>> others{tuned.candidate.params, {}};
+      others.first.erase(name);
+      if (!is_sequence(one) || one.expect_error) return others;
+      for (const Stage& stage : stages_of(tuned, tuned.candidate))
+        others.second.push_back(stage.chunk);
+      return others;
     };
     const Value& first = plan.settings.front().at(name);
     const auto is_first = [&](const Params& setting) { return setting.at(name) == first; };
-    return is_sequence(one) && !one.expect_error &&
-           (std::ranges::all_of(plan.settings, is_first) ||
-            std::ranges::any_of(plan.settings, [&](const Params& setting) {
-              return chunks(setting.at(name)) != chunks(first);
-            }));
+    // With one value there is no telling.
+    return (is_sequence(one) && std::ranges::all_of(plan.settings, is_first)) ||
+           std::ranges::any_of(plan.settings, [&](const Params& setting) {
+             return effect(setting.at(name)) != effect(first);
+           });
   });
 }
 
@@ -132,14 +136,15 @@ class Tuner {
                  std::ranges::count(result.candidate.unread_params, param.first) == 0;
         });
       };
-      if (std::ranges::any_of(contenders_, is_read) || shapes_steps(plan_, param.first)) continue;
+      if (std::ranges::any_of(contenders_, is_read) || has_indirect_effect(plan_, param.first))
+        continue;
       const Case& one = plan_.tuning.front();
       throw Error(R"({}: case {}: "tune" varies the param "{}", which {} never reads)",
                   one.file.string(), one.id, param.first, one.candidate.text);
     }
   }
 
-  CaseResult run_case(Run& run, const Case& one) {
+  CaseResult result_of(Run& run, const Case& one) {
     hooks_.on_progress(done_++, steps_, one.id);
     std::optional<CaseResult> kept = run.finished(one);
     kept_ += kept ? 1 : 0;
@@ -155,7 +160,7 @@ class Tuner {
       const std::string repro = run.runner().describe(one).repro;
       one.id = case_id(one.name, one.matrix_point.with(record.params));
       one.timing.enabled &= timed;
-      CaseResult& result = contender.results.emplace_back(run_case(run, one));
+      CaseResult& result = contender.results.emplace_back(result_of(run, one));
       result.repro = repro;
       record.cases.push_back(result.id);
       if (record.rejected.empty()) record.rejected = objection(one, result);
@@ -192,7 +197,7 @@ class Tuner {
     tuning.confirmed = !plan_.held_out.empty();
     for (const Case& one : plan_.held_out) {
       const CaseResult& result =
-          report.cases.emplace_back(run_case(run, with_setting(one, tuning.choice.value())));
+          report.cases.emplace_back(result_of(run, with_setting(one, tuning.choice.value())));
       tuning.held_out.push_back(result.id);
       tuning.confirmed &= confirms(one, result);
     }

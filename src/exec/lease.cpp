@@ -45,6 +45,7 @@ std::vector<std::string> Lease::lasting_damage(const ProcessState& now) const {
   std::vector<std::string> damage;
   if (now.rounding != before_.rounding) damage.emplace_back("the rounding mode changed");
   if (now.flushes != before_.flushes) damage.emplace_back("flush-to-zero changed");
+  if (now.traps != before_.traps) damage.emplace_back("floating-point traps changed");
   if (now.timers > before_.timers) damage.emplace_back("a timer running");
   if (grows_each_run(&ProcessState::threads, 1)) damage.emplace_back("more threads at each call");
   if (grows_each_run(&ProcessState::free_descriptor, 1) ||

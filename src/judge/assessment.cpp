@@ -123,6 +123,7 @@ Observation Assessment::explain(Level level, std::string_view truth_name,
       message += " (" + pattern + ")";
     seen.map = wrong.map();
   };
+  seen.wrong_elements = record.wrong ? record.wrong->count() : rows_checked_ * view_.width();
   if (!record.wrong) {
     message = fmt::format("{} is {} as a whole", spec_.name, outside);
   } else {

@@ -22,16 +22,20 @@ const Observation* trouble_of(const Evidence& evidence, Side side, const Policy&
 std::vector<std::string> suspects(const Evidence& used, Side side, const Policy& policy,
                                   std::span<const Leftover> usual) {
   using enum FindingKind;
-  const FindingKind kind = trouble_of(used, side, policy)->kind;
+  const Observation& trouble = *trouble_of(used, side, policy);
+  const FindingKind kind = trouble.kind;
+  const bool is_steady = trouble.stage.empty() && !has_kind(used.seen, nondeterministic) &&
+                         (kind == mismatch || kind == precision_loss || kind == not_bitwise);
   const bool is_of_the_process = kind == crash || kind == timeout || kind == kernel_error ||
                                  kind == out_of_memory || side == Side::original;
   std::vector<std::string> named;
   for (const Leftover& leftover : used.workers.at(side).inherited) {
     const bool is_unusual = std::ranges::count(usual, leftover.kind, &Leftover::kind) == 0;
-    // Only a thread can touch values, and a kernel answers for what its own does to them.
-    const bool can_harm = is_of_the_process || (leftover.kind == Leftover::Kind::threads &&
-                                                leftover.kernel != used.figures.candidate.kernel);
-    if ((is_unusual && can_harm) ||
+    // Only a thread can touch values, and a kernel answers for what its own does to them. Another
+    // kernel may have left a pool that both use in a bad mode, which would show on every call.
+    const bool is_foreign_thread = leftover.kind == Leftover::Kind::threads &&
+                                   leftover.kernel != used.figures.candidate.kernel;
+    if ((is_unusual && is_of_the_process) || (is_foreign_thread && (is_unusual || is_steady)) ||
         (kind == out_of_memory && leftover.kind == Leftover::Kind::memory))
       named.push_back(fmt::format("case {} ({}) had left {}", leftover.case_id, leftover.kernel,
                                   leftover.what));

@@ -247,8 +247,10 @@ void Judge::judge_output(Output& output, const Tensor& candidate, const Tensor* 
   if (theirs) metrics.original_vs_fp64_sample = theirs->comparison();
 }
 
-void Judge::add_coverage(std::map<std::string, Coverage>& by_output) const {
-  for (const Output& output : outputs_) by_output[output.spec->name].add(output.sample);
+void Judge::add_coverage(const Tensors& candidate,
+                         std::map<std::string, Coverage>& by_output) const {
+  for (const Output& output : outputs_)
+    by_output[output.spec->name].add(output.sample, candidate.at(output.spec->name));
 }
 
 Observations Judge::insensitivity(bool has_original) const {

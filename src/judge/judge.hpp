@@ -56,7 +56,7 @@ class Judge {
   bool sees_everything() const;
 
   // After judge(): adds the sample of each output.
-  void add_coverage(std::map<std::string, Coverage>& by_output) const;
+  void add_coverage(const Tensors& candidate, std::map<std::string, Coverage>& by_output) const;
   // Warnings for outputs that zeros, or a constant, would also get right. Call after judge().
   Observations insensitivity(bool has_original) const;
 

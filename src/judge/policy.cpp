@@ -47,6 +47,8 @@ constexpr auto rules = std::to_array<Rule>({
      "original_too_costly"},
     {Outcome::waived, WHEN(seen.kind == original_unavailable && asked.original_is_base),
      "base_unavailable"},
+    {Outcome::waived, WHEN(is_gap(seen) && seen.circumstance == Circumstance::not_called),
+     "not_called"},
     // The reference has then judged all that was asked.
     {Outcome::waived, WHEN(seen.kind == original_unavailable && !asked.timed && !asked.bitwise),
      "original_failed"},

@@ -29,12 +29,15 @@ Observation lost_original(const Observation& fault) {
 }
 
 void mark_shared(Observations& ours, std::span<const Observation> theirs) {
+  using enum FindingKind;
   for (Observation& seen : ours) {
-    // To lose precision is a milder degree of wrong values.
-    seen.original_too =
-        has_kind(theirs, seen.kind) ||
-        (seen.kind == FindingKind::precision_loss &&
-         (has_kind(theirs, FindingKind::mismatch) || has_kind(theirs, FindingKind::non_finite)));
+    seen.original_too = std::ranges::any_of(theirs, [&](const Observation& other) {
+      // To lose precision is a milder degree of wrong values.
+      if (seen.kind == precision_loss && (other.kind == mismatch || other.kind == non_finite))
+        return true;
+      // A few wrong elements are no excuse for many.
+      return other.kind == seen.kind && seen.wrong_elements <= 10 * other.wrong_elements + 16;
+    });
   }
 }
 

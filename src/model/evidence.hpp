@@ -14,6 +14,7 @@ enum class Circumstance : uint8_t {
   unsupported,        // the kernel said so
   too_costly,         // it ran out of time or memory
   accident,           // its error is a slip in its code, and no refusal
+  not_called,         // a case that must be refused has no tensors to call it with
   original_honours,   // the param that the candidate ignores
 };
 
@@ -35,7 +36,8 @@ struct Observation {
   Side side = Side::candidate;
   std::string stage;  // as in Finding
   Circumstance circumstance = Circumstance::none;
-  bool original_too = false;  // it has the same kind of fault on the same values
+  bool original_too = false;   // it has the same kind of fault on the same values
+  int64_t wrong_elements = 0;  // among those checked, where they have been counted
   std::optional<Scores> scores;
   std::optional<Divergence> where;
   std::optional<ErrorMap> map;

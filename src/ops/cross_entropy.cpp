@@ -43,8 +43,10 @@ class Row {
     return std::isfinite(loss.value) ? loss : Expected{NAN};
   }
 
-  // upstream (p - q), where q is the smoothed target.
-  void gradient(double upstream, bool has_common_factor, std::span<Expected> out) const {
+  // pulled weight (p - q), where q is the smoothed target.
+  void gradient(double pulled, double weight, bool has_common_factor,
+                std::span<Expected> out) const {
+    const double upstream = pulled * weight;
     const double log_sum = exponentials_.log_sum();
     if (!std::isfinite(log_sum)) return void(std::ranges::fill(out, Expected{NAN}));
     if (is_ignored_) return;
@@ -65,8 +67,11 @@ class Row {
       const Slack relative{step2 * (2 + square(log_p)), error.noise, std::expm1(shift) + common};
       const Slack slack = relative * p + Slack{2 * step2 * square(q), 0, common * q} +
                           Slack{square(std::min(p, precision_.underflow))};
+      // Fused kernels store the gradient in the forward pass, where it may be subnormal.
+      const double flushed =
+          std::abs(pulled) * std::min(std::abs(weight * (p - q)), precision_.underflow);
       out[j] = {upstream * (p - q),
-                slack * upstream + Slack{square(precision_.underflow), 0, lost * p},
+                slack * upstream + Slack{square(precision_.underflow), 0, lost * p + flushed},
                 Slack{0, square(u * log_sum)} * (upstream * p)};
     }
   }
@@ -139,8 +144,8 @@ class CrossEntropyGradients final : public Gradients {
     const double weight = row_weight(problem, inputs);
     const bool reduced = is_reduced(problem.params);
     const auto compute = [&](int64_t row, std::span<Expected> out) {
-      const double upstream = weight * inputs.at("grad_out").at(reduced ? 0 : row);
-      Row(problem, inputs, row).gradient(upstream, reduced, out);
+      const double pulled = inputs.at("grad_out").at(reduced ? 0 : row);
+      Row(problem, inputs, row).gradient(pulled, weight, reduced, out);
     };
     return {{"grad_x", expect_rows(rows.at("grad_x"), problem.params.integer("cols"), compute)}};
   }

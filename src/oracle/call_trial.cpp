@@ -131,7 +131,7 @@ class CallTrial final : public Trial {
     std::ranges::move(judge_->insensitivity(theirs != nullptr),
                       std::back_inserter(judgement.remarks));
     std::map<std::string, Coverage> coverage;
-    if (setup_.scored_otherwise == nullptr) judge_->add_coverage(coverage);
+    if (setup_.scored_otherwise == nullptr) judge_->add_coverage(ours, coverage);
     for (const auto& [name, one] : coverage)
       std::ranges::move(one.gap(name, !is_custom(*problem().op)),
                         std::back_inserter(judgement.remarks));

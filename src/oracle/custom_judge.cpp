@@ -130,7 +130,7 @@ class CustomJudge final : public StepJudge {
     const Judgement judgement = judge.judge(got, theirs ? &*theirs : nullptr, Effort::thorough);
     for (const auto& [name, now] : judgement.metrics) keep_worse(metrics[name], now);
 
-    if (is_thorough_) judge.add_coverage(coverage_);
+    if (is_thorough_) judge.add_coverage(got, coverage_);
     Observations found = of_side(Side::candidate, judgement.seen);
     // Wrong state explains a wrong output, and says where the fault is.
     std::stable_partition(found.begin(), found.end(), [&](const Observation& seen) {

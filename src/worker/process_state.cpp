@@ -33,6 +33,15 @@ int32_t rounding_code() {
          (-one - tiny < -one ? 4 : 0);
 }
 
+int32_t trap_code() {
+#ifdef __x86_64__
+  constexpr uint32_t vector_masks = 0x1F80;
+  return ::fegetexcept() + static_cast<int32_t>(__builtin_ia32_stmxcsr() & vector_masks);
+#else
+  return ::fegetexcept();
+#endif
+}
+
 int64_t count_timers() {
   static const Descriptor listed = open_own("/proc/self/timers");
   int64_t count = std::ranges::count(read_again(listed), '\n');  // a few lines for each
@@ -49,9 +58,16 @@ int64_t count_timers() {
 ProcessState current_process_state(bool with_timers) {
   static const Descriptor tasks = open_own("/proc/self/task");
   static const Descriptor memory = open_own("/proc/self/statm");
+  ProcessState state{.traps = trap_code(), .timers = with_timers ? count_timers() : 0};
+  std::fenv_t modes;
+  std::feholdexcept(&modes);  // or our own sums could trap
   const volatile float least_normal = FLT_MIN;
   const volatile float subnormal = least_normal / 2;
-  ProcessState state{rounding_code(), subnormal * 2 == 0, with_timers ? count_timers() : 0};
+  const volatile bool flushes = subnormal * 2 == 0;
+  const volatile int32_t rounding = rounding_code();
+  std::fesetenv(&modes);
+  state.flushes = flushes;
+  state.rounding = rounding;
 
   struct stat folder = {};
   ::fstat(tasks.get(), &folder);

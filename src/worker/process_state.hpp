@@ -9,13 +9,14 @@ namespace kg {
 struct ProcessState {
   int32_t rounding = 0;  // a code for the mode
   bool flushes = false;  // subnormal numbers to zero
+  int32_t traps = 0;     // a code for the floating-point exceptions that raise a signal
   int64_t timers = 0;
   int64_t threads = 0;
   int64_t free_descriptor = 0;  // the lowest, which rises as descriptors are left open
   int64_t private_bytes = 0;
 
   auto fields() {
-    return std::tie(rounding, flushes, timers, threads, free_descriptor, private_bytes);
+    return std::tie(rounding, flushes, traps, timers, threads, free_descriptor, private_bytes);
   }
 };
 

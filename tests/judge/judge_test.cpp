@@ -90,15 +90,18 @@ TEST(Coverage, AddsUpOverCalls) {
     sample.elements[column].value = 1;
     return sample;
   };
+  const Tensor got = make_filled(DType::f32, {16}, Fill::constant(1), 0);
   Coverage same;
   Coverage moving;
   for (int64_t step = 0; step < 16; ++step) {
-    same.add(defined_at(0));
-    moving.add(defined_at(step));
+    same.add(defined_at(0), got);
+    moving.add(defined_at(step), got);
   }
   EXPECT_EQ(same.gap("out", false).size(), 1);
   EXPECT_TRUE(same.gap("out", true).empty());
   EXPECT_TRUE(moving.gap("out", false).empty());
+  moving.add({{0}, std::vector<Expected>(16, {NAN})}, got);
+  EXPECT_EQ(moving.gap("out", false).size(), 1);
 }
 
 }  // namespace

@@ -102,7 +102,7 @@ TEST(Policy, MoreEvidenceNeverTurnsARunGreen) {
                          .message = "seen",
                          .side = flip() ? Side::candidate : Side::original,
                          .stage = flip() ? "" : "probe",
-                         .circumstance = static_cast<Circumstance>(*rc::gen::inRange(0, 8)),
+                         .circumstance = static_cast<Circumstance>(*rc::gen::inRange(0, 9)),
                          .original_too = flip()};
     };
     const Policy policy{{}, {}, flip(), flip(), flip(), flip()};
@@ -131,8 +131,9 @@ TEST(Confirmation, ClearsAKernelOnlyIfThereIsACulprit) {
   EXPECT_EQ(exit_after_a_clean_retry(crash, {thread}), 0);
   EXPECT_EQ(exit_after_a_clean_retry(mismatch, {thread}), 0);
   EXPECT_EQ(exit_after_a_clean_retry(out_of_memory, {memory}, {memory}), 0);
+  EXPECT_EQ(exit_after_a_clean_retry(not_bitwise, {thread}, {own_pool}), 0);
   // These may be races, or stale caches.
-  EXPECT_EQ(exit_after_a_clean_retry(mismatch, {thread}, {own_pool}), 1);
+  EXPECT_EQ(exit_after_a_clean_retry(nondeterministic, {thread}, {own_pool}), 1);
   EXPECT_EQ(exit_after_a_clean_retry(mismatch, {own_pool, memory}), 1);
   EXPECT_EQ(exit_after_a_clean_retry(crash, {own_pool}, {own_pool}), 1);
 }

@@ -134,3 +134,14 @@ def test_it_fails_where_the_base_honoured_the_param(kg, before, code):
     kg.write("k.py", f"{KERNELS}\nnorm = built_for_eps  # now\n")
     outcome = kg.gate(rmsnorm("k.py:norm"), "--base", "main")
     assert (outcome.code, outcome.kinds() | outcome.kinds("warning")) == (code, {"ignored_param"})
+
+
+@pytest.mark.parametrize(("original", "code"), [("built_for_eps", 1), ("caches_eps", 0)])
+def test_a_cached_eps_is_excused_only_by_an_original_that_caches_it_too(kg, original, code):
+    assert kg.gate(rmsnorm("k.py:caches_eps", original=f"k.py:{original}")).code == code
+
+
+def test_one_wrong_element_does_not_excuse_them_all(kg):
+    slight = {"spoil": "if is_large: out[0, 0] += 1"}
+    assert kg.gate(softmax(slight, slight)).code == 0
+    assert kg.gate(softmax({"large": "garbles"}, slight)).code == 1

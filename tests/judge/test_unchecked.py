@@ -19,6 +19,7 @@ def aborts(x): os.abort()
 def raises(x): raise ValueError("broken")
 def hungry(x): raise MemoryError
 def declines(x): raise NotImplementedError
+def fades(x, step): return 2 * x + (np.nan if step else 0)
 def idle(x, out): pass
 def signs(x): return (x > 0).astype(np.int32)
 
@@ -176,3 +177,18 @@ def test_tune_refuses_a_param_that_is_never_read(kg, case, kernel):
 def test_keywords_may_be_read(kg, case):
     tuned = case("tiled_by_keyword", tune={"tile": [1, 2]})
     assert kg.gate(tuned, "--time-budget", "0.1", command="tune", timing=True).code == 0
+
+
+def test_a_tuned_param_may_only_set_another(kg, case):
+    kernel = {"kernel": "k.py:tiled", "params": {"half": 1, "tile": "2 * half"}}
+    tuned = case(tune={"half": [1, 2]}) | {"candidate": kernel}
+    assert kg.gate(tuned, "--time-budget", "0.1", command="tune", timing=True).code == 0
+
+
+def test_a_case_that_no_kernel_can_be_called_with_is_counted(kg, case):
+    outcome = kg.gate(case(expect="error", out={"shape": [-1]}))
+    assert (outcome.code, outcome.report["waived"]) == (0, {"not_called": 1}), outcome
+
+
+def test_a_sequences_reference_that_turns_to_nan(kg, case):
+    assert_unjudged(kg.gate(case(reference="fades", sequence={"steps": 4})), "at 3 of the steps")

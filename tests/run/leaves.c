@@ -29,6 +29,7 @@ static void* abort_under_victim(void* unused) {
 static void leave(const char* what) {
   if (!strcmp(what, "rounding")) fesetround(FE_TOWARDZERO);
 #ifdef __x86_64__
+  if (!strcmp(what, "trap")) __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() & ~0x200U);
   if (!strcmp(what, "flush")) __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x8040);
 #endif
   if (!strcmp(what, "timer")) ualarm(30000, 0);

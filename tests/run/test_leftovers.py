@@ -34,12 +34,13 @@ def messages(result):
     [
         ("rounding", "rounding mode"),
         ("flush", "flush-to-zero"),
+        ("trap", "traps"),
         ("timer", "timer"),
         ("posix_timer", "timer"),
     ],
 )
 def test_a_changed_mode_or_a_timer_is_named_at_once(kg, leaves, named):
-    if leaves == "flush" and platform.machine() != "x86_64":
+    if leaves in ("flush", "trap") and platform.machine() != "x86_64":
         pytest.skip("the kernel sets an x86 register")
     outcome = kg.gate([case("first", "culprit", leaves=leaves), case("next", "victim")])
     first, following = outcome.report["cases"]

@@ -15,7 +15,7 @@ _ALLOCATION_FAILED = re.compile(
     re.IGNORECASE,
 )
 # These come from a slip in the code, whatever the inputs are. No kernel refuses a case with them.
-_SLIPS = (NameError, AttributeError, ImportError, SyntaxError, RecursionError)
+_SLIPS = (NameError, AttributeError, ImportError, SyntaxError, RecursionError, OSError)
 _BAD_CALL = re.compile(
     r"missing \d+ required|unexpected keyword argument|positional arguments? but"
     r"|multiple values for|object is not (callable|subscriptable|iterable)|cannot unpack|'NoneType'"
