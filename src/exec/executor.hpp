@@ -68,6 +68,8 @@ class Executor {
   virtual void retire() {}
   // Ends the case, and gives what went wrong in doing so.
   virtual Observations release() { return {}; }
+  // Lets it get on with that, while the other side is released.
+  virtual void start_release() {}
   // Those of its process.
   virtual std::vector<pid_t> threads() const { return {}; }
 

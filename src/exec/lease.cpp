@@ -78,10 +78,15 @@ void Lease::note_leftovers(const ProcessState& now) {
   if (!process_->noted_bytes) process_->noted_bytes = before_.private_bytes;
 }
 
+void Lease::start_ending() {
+  if (is_alive() && !std::exchange(is_ending_, true)) worker().send(ReleaseRequest{});
+}
+
 Observations Lease::end() {
   if (!is_alive()) return {};
+  start_ending();
   Observations seen;
-  if (const Reply reply = worker().request(ReleaseRequest{}, kernels_.limits(false)); !reply.ok()) {
+  if (const Reply reply = worker().receive(kernels_.limits(false)); !reply.ok()) {
     seen.emplace_back(fault_from(reply)).message.insert(0, "on release, ");
   } else if (const auto damage = lasting_damage(worker().state()); !damage.empty()) {
     worker().kill();

@@ -25,6 +25,8 @@ class Lease {
   // Releases the kernel, and gives what went wrong. A worker that it has plainly left unfit for
   // other cases is ended.
   Observations end();
+  // Lets the worker get on with that.
+  void start_ending();
 
  private:
   std::vector<std::string> lasting_damage(const ProcessState& now) const;
@@ -38,6 +40,7 @@ class Lease {
   ProcessState before_;
   ProcessState after_first_run_;
   int64_t runs_ = 0;
+  bool is_ending_ = false;
 };
 
 }  // namespace kg

@@ -152,6 +152,7 @@ CallRequest LiveExecutor::request_for(const Step& step, const CallSetting& setti
   CallRequest request{.dirt = setting.dirt, .timed = !setting.clock.empty(), .cold = setting.cold};
   if (step.in_sequence()) request.params = params_.with(step.params());
   request.audit = !request.timed && step.is_last && !usage_.warm;
+  request.wants_state = request.audit && counts_leaks;
   const bool is_watched = watches_streams && usage_.warm;
   if (request.timed || is_watched) request.clock = request.timed ? setting.clock : "device";
 
@@ -234,7 +235,7 @@ CallResult LiveExecutor::call(const Step& step, const Tensors& inputs, const Cal
     reply = lease_->worker().request(request_for(step, setting, with_state),
                                      kernels_.limits(may_compile));
     if (!timed) account(reply);
-    if (!timed && step.is_last) lease_->count_run();
+    if (!timed && step.is_last && counts_leaks) lease_->count_run();
     usage_.warm = usage_.warm || step.is_last;
     has_run_once_ = has_run_once_ || step.is_last;
   }

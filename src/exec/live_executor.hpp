@@ -21,12 +21,16 @@ class LiveExecutor final : public Executor {
   void override_params(const Params& params) override;
   void retire() override;
   Observations release() override;
+  void start_release() override {
+    if (lease_) lease_->start_ending();
+  }
   std::vector<pid_t> threads() const override;
 
   // Before the first call: the record is to list those of these that it never reads.
   void watch_params(const Params& own);
 
   std::string case_id;
+  bool counts_leaks = false;  // it will run often enough to tell a leak from setting up
   // Work outside the call's stream is a fault. The first call after prepare is exempt, since it may
   // compile and autotune.
   bool watches_streams = false;

@@ -9,6 +9,7 @@ namespace kg {
 void Sides::release(Evidence& evidence) const {
   CaseResult& figures = evidence.figures;
   figures.kernel_ms = 0;
+  if (original) original->start_release();
   for (const Side side : {Side::candidate, Side::original}) {
     if (side == Side::original && !original) return;
     Executor& executor = (*this)[side];
@@ -45,6 +46,7 @@ Sides live_sides(const CaseContext& context) {
                                                    steps_of(one, spec), sides.shared.get());
     executor->watch_params(spec.params);
     executor->case_id = one.id;
+    executor->counts_leaks = one.probes;
     executor->watches_streams = sides.watches_streams && side == Side::candidate;
     if (!one.expect_error) executor->afterwards = std::bind_front(canonicalize, context);
     return executor;

@@ -20,15 +20,20 @@ Assessment::Assessment(const TensorSpec& spec, const RowView& view, const Standa
   for (const Level level : {Level::tight, Level::loose}) {
     records_[static_cast<size_t>(level)].score =
         standard.score(level, sample.elements, got, view.width());
-    if (is_outside(level)) tally(sample, got, level);
+    if (!is_outside(level)) continue;
+    for (int64_t i = 0; i < std::ssize(got); ++i) tally(sample, i, got[i], level);
   }
 }
 
 void Assessment::add(const Truth& more) {
   const std::vector<double> got = read(more);
   rows_checked_ += std::ssize(more.rows);
-  tally(more, got, Level::tight);
-  tally(more, got, Level::loose);
+  // The loose budget is at least twice the tight one, so most elements need not be held to it.
+  const double ratio = standard_.tolerance() ? 1 : 0.5;
+  for (int64_t i = 0; i < std::ssize(got); ++i) {
+    const double most = ratio * tally(more, i, got[i], Level::tight);
+    if (most > std::min(at(Level::loose).score.worst, 1.0)) tally(more, i, got[i], Level::loose);
+  }
 }
 
 std::vector<double> Assessment::read(const Truth& truth) const {
@@ -44,20 +49,19 @@ std::vector<double> Assessment::read(const Truth& truth) const {
   return got;
 }
 
-void Assessment::tally(const Truth& truth, std::span<const double> got, Level level) {
+double Assessment::tally(const Truth& truth, int64_t i, double got, Level level) {
   Record& record = records_[static_cast<size_t>(level)];
-  for (int64_t i = 0; i < std::ssize(got); ++i) {
-    const double overshoot = standard_.overshoot(level, truth.elements[i], got[i]);
-    if (overshoot <= 1 && overshoot <= record.worst.overshoot) continue;
-    const int64_t position = view_.position(truth.rows[i / view_.width()], i % view_.width());
-    if (overshoot > record.worst.overshoot)
-      record.worst = {position, truth.elements[i], got[i], overshoot};
-    if (overshoot <= 1) continue;
-    if (!record.wrong) record.wrong.emplace(spec_);
-    record.wrong->add(position);
-    if (level == Level::loose && !std::isfinite(got[i])) ++non_finite_;
-  }
-  record.score.worst = std::max(record.score.worst, record.worst.overshoot);
+  const double overshoot = standard_.overshoot(level, truth.elements[i], got);
+  if (overshoot <= 1 && overshoot <= record.worst.overshoot) return overshoot;
+  const int64_t position = view_.position(truth.rows[i / view_.width()], i % view_.width());
+  if (overshoot > record.worst.overshoot)
+    record.worst = {position, truth.elements[i], got, overshoot};
+  record.score.worst = std::max(record.score.worst, overshoot);
+  if (overshoot <= 1) return overshoot;
+  if (!record.wrong) record.wrong.emplace(spec_);
+  record.wrong->add(position);
+  if (level == Level::loose && !std::isfinite(got)) ++non_finite_;
+  return overshoot;
 }
 
 Comparison Assessment::comparison() const {

@@ -48,7 +48,8 @@ class Assessment {
 
   const Record& at(Level level) const { return records_[static_cast<size_t>(level)]; }
   std::vector<double> read(const Truth& truth) const;
-  void tally(const Truth& truth, std::span<const double> got, Level level);
+  // Of the truth's element `i`. Gives its overshoot.
+  double tally(const Truth& truth, int64_t i, double got, Level level);
   WrongElements disagreements_with(const Tensor& right, Level level) const;
   std::string describe_statistics(Level level) const;
 

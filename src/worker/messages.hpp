@@ -96,9 +96,11 @@ struct CallRequest {
   std::vector<int32_t> downloads;    // and those that come back after it
   std::vector<int32_t> late_inputs;  // see MeasureOptions
   bool audit = false;  // of peak memory, and of read-only buffers that a device cannot protect
+  bool wants_state = false;
 
   auto fields() {
-    return std::tie(params, dirt, clock, timed, cold, uploads, downloads, late_inputs, audit);
+    return std::tie(params, dirt, clock, timed, cold, uploads, downloads, late_inputs, audit,
+                    wants_state);
   }
 };
 
@@ -142,7 +144,7 @@ struct Reply {
   bool unloaded_unseen = false;     // a library has come and gone, and is not among them
 
   std::vector<std::string> unread;
-  std::optional<ProcessState> state;  // after a load, an audit or a release
+  std::optional<ProcessState> state;  // after the first load, after a release, and on request
 
   bool ok() const { return !failure && !unsupported; }
   auto fields() {

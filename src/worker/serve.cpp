@@ -26,10 +26,11 @@ class Server {
   Server(const kg_host& host, Channel& channel) : host_(host), channel_(channel) {}
 
   Reply answer(Request request) {
+    const bool is_first = !device_;
     Reply reply = attempt(request);
     const auto* call = std::get_if<CallRequest>(&request);
-    if (std::holds_alternative<LoadRequest>(request) ||
-        std::holds_alternative<ReleaseRequest>(request) || (call != nullptr && call->audit))
+    if (is_first || std::holds_alternative<ReleaseRequest>(request) ||
+        (call != nullptr && call->wants_state))
       reply.state = current_process_state(call == nullptr);
     report_libraries(reply, std::holds_alternative<LoadRequest>(request));
     if (host_.loaded != nullptr) add_lines(reply.loaded, host_.loaded());

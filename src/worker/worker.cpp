@@ -56,13 +56,22 @@ Worker::Worker(const Loadable& loadable, OnLoaded on_loaded,
 }
 
 Reply Worker::request(Request request, const Limits& limits, std::span<const int> arenas) {
-  if (!is_alive())
-    return {.failure = FindingKind::crash, .spoiled = true, .message = "its worker has died"};
-  const bool loading = std::holds_alternative<LoadRequest>(request);
-  const auto asked_at = std::chrono::system_clock::now();
+  send(std::move(request), arenas);
+  return receive(limits);
+}
+
+void Worker::send(Request request, std::span<const int> arenas) {
+  if (!is_alive()) return;
+  is_loading_ = std::holds_alternative<LoadRequest>(request);
+  asked_at_ = std::chrono::system_clock::now();
   recent_output_.clear();
   resume();
   channel_.send(serialize(std::move(request)), arenas);  // a dead worker shows in the wait
+}
+
+Reply Worker::receive(const Limits& limits) {
+  if (!is_alive())
+    return {.failure = FindingKind::crash, .spoiled = true, .message = "its worker has died"};
   Reply reply;
   try {
     reply = await_reply(limits);
@@ -72,9 +81,9 @@ Reply Worker::request(Request request, const Limits& limits, std::span<const int
   }
   if (reply.spoiled) kill();
   if (reply.state) state_ = *reply.state;
-  if (loading && is_alive()) memory_when_loaded_ = private_memory();
+  if (is_loading_ && is_alive()) memory_when_loaded_ = private_memory();
   if (on_loaded_ && (!reply.loaded.empty() || reply.unloaded_unseen))
-    on_loaded_({std::move(reply.loaded), reply.unloaded_unseen, loading, asked_at});
+    on_loaded_({std::move(reply.loaded), reply.unloaded_unseen, is_loading_, asked_at_});
   return reply;
 }
 

@@ -34,6 +34,10 @@ class Worker {
   // prints goes to our standard error.
   Reply request(Request request, const Limits& limits, std::span<const int> arenas = {});
 
+  // The same in two parts, so that two workers can work at once.
+  void send(Request request, std::span<const int> arenas = {});
+  Reply receive(const Limits& limits);
+
   bool is_alive() const { return group_.has_value(); }
   void kill() { group_.reset(); }
   // Stops all its threads until the next request.
@@ -57,6 +61,8 @@ class Worker {
   Descriptor last_words_;
   std::optional<ProcessGroup> group_{std::in_place};
   pid_t pid_ = 0;
+  bool is_loading_ = false;
+  std::chrono::system_clock::time_point asked_at_;
   ProcessState state_;
   bool paused_ = false;
   int64_t memory_when_loaded_ = 0;
