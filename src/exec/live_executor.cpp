@@ -92,7 +92,7 @@ void LiveExecutor::override_params(const Params& params) {
 }
 
 void LiveExecutor::retire() {
-  if (is_alive()) lease_->worker().kill();
+  if (has_worker()) lease_->worker().kill();
   usage_.warm = false;
 }
 
@@ -109,13 +109,13 @@ Observations LiveExecutor::release() {
 }
 
 std::vector<pid_t> LiveExecutor::threads() const {
-  return is_alive() ? lease_->worker().threads() : std::vector<pid_t>();
+  return has_worker() ? lease_->worker().threads() : std::vector<pid_t>();
 }
 
 Reply LiveExecutor::prepare(const Step& step) {
   Reply reply;
   binding_.params = params_.with(step.params());
-  if (is_alive()) {
+  if (has_worker()) {
     reply = lease_->worker().request(BindRequest{.params = binding_.params}, kernels_.limits(true));
   } else if (lease_.emplace(kernels_, kernel_, case_id, reply).is_alive()) {
     if (!usage_.record.prepare_ms) usage_.worker = lease_->history();
@@ -221,7 +221,7 @@ CallResult LiveExecutor::call(const Step& step, const Tensors& inputs, const Cal
   const bool timed = !setting.clock.empty();
   const bool with_state = setting.restarts || (step.index == 0 && !setting.continues);
   Reply reply;
-  if (!prepared_ || !is_alive()) {
+  if (!prepared_ || !has_worker()) {
     load(inputs, true);
     reply = prepare(steps().front());
   }

@@ -46,7 +46,7 @@ class LiveExecutor final : public Executor {
     Tensor loaded;    // what it holds now, if that is known
   };
 
-  bool is_alive() const { return lease_ && lease_->is_alive(); }
+  bool has_worker() const { return lease_ && lease_->is_alive(); }
   void lay_out();
   Reply prepare(const Step& step);
   void load(const Tensors& inputs, bool with_state);

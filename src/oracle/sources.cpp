@@ -163,7 +163,7 @@ TruthSources saved_sources(const Case& one, SavedCase& saved) {
     };
   }
   sources.witness = [&](const Problem& problem, const Step& step, const Tensors& /*inputs*/) {
-    const Tensors outputs = saved.read("witness", step).value_or(Tensors());
+    Tensors outputs = saved.read("witness", step).value_or(Tensors());
     if (outputs.empty() && !step.in_sequence()) return outputs;
     return fitted(problem, &TensorSpec::is_written, "witness", outputs);
   };

@@ -86,7 +86,8 @@ class Round {
     int64_t taken = 0;
     for (int64_t next_look = 0;;) {
       keep(take_pair());
-      if (++taken < next_look && !is_out_of_time(taken)) continue;
+      ++taken;
+      if (taken < next_look && !is_out_of_time(taken)) continue;
       next_look = taken + 1 + taken / 16;  // a look sorts the samples
       if (!timing_.round.samples.empty()) compute_figures(timing_, problem_);
       if (is_enough(taken)) break;
