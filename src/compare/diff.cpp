@@ -98,7 +98,10 @@ std::vector<EnvironmentChange> diff_environment(const Params& before, const Para
 // The files and variables behind each kernel that both sets have.
 Params kernel_facts(const ResultSet& results, const ResultSet& other) {
   Params facts;
-  for (const auto& [key, kernel] : results.kernels) {
+  for (const auto& entry : results.kernels) {
+    // Clang 14, which builds the fuzzers, cannot capture a structured binding.
+    const std::string& key = entry.first;
+    const KernelRecord& kernel = entry.second;
     const auto twin = other.kernels.find(key);
     if (twin == other.kernels.end()) continue;
     const auto add = [&](std::string_view group, const std::string& name,
