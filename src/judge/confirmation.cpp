@@ -35,8 +35,12 @@ std::vector<std::string> suspects(const Evidence& used, Side side, const Policy&
     // kernel may have left a pool that both use in a bad mode, which would show on every call.
     const bool is_foreign_thread = leftover.kind == Leftover::Kind::threads &&
                                    leftover.kernel != used.figures.candidate.kernel;
-    if ((is_unusual && is_of_the_process) || (is_foreign_thread && (is_unusual || is_steady)) ||
-        (kind == out_of_memory && leftover.kind == Leftover::Kind::memory))
+    // Memory that is kept may be the very cache that has gone stale.
+    const bool explains =
+        leftover.kind == Leftover::Kind::memory
+            ? kind == out_of_memory
+            : (is_unusual && is_of_the_process) || (is_foreign_thread && (is_unusual || is_steady));
+    if (explains)
       named.push_back(fmt::format("case {} ({}) had left {}", leftover.case_id, leftover.kernel,
                                   leftover.what));
   }

@@ -83,3 +83,14 @@ int keeps_its_size(const kg_call* call) {
   if (size != call->tensor(call, "x")->shape[0]) *(float*)call->tensor(call, "out")->data = 9;
   return KG_OK;
 }
+
+/* The same, and what it keeps is large. */
+int keeps_a_large_table(const kg_call* call) {
+  static int64_t size;
+  if (size == 0) {
+    size = call->tensor(call, "x")->shape[0];
+    kept = memset(malloc(size << 18), 1, size << 18);
+  }
+  if (size != call->tensor(call, "x")->shape[0]) abort();
+  return divide(call);
+}

@@ -70,3 +70,9 @@ def test_what_a_kernel_keeps_from_an_earlier_case_is_its_own_fault(kg):
     outcome = kg.gate([case("first", "keeps_its_size"), case("next", "keeps_its_size", size=32)])
     assert (outcome.code, outcome.kinds()) == (1, {"mismatch"}), outcome
     assert "did not happen again in a fresh worker" in outcome.stdout
+
+
+def test_memory_that_it_keeps_does_not_excuse_its_crash(kg):
+    cases = [case(f"of_{size}", "keeps_a_large_table", size) for size in (64, 2)]
+    outcome = kg.gate(cases)
+    assert (outcome.code, outcome.kinds()) == (1, {"crash"}), outcome
