@@ -4,11 +4,22 @@
 #include <algorithm>
 
 namespace kg {
+namespace {
+
+// Whether the original has shown itself right where the candidate is not.
+bool is_elsewhere(const Observation& ours, const Observation& theirs) {
+  // A sequence ends at its first fault, so only what came before that is known to be right.
+  if (ours.where && theirs.where) return theirs.where->position >= ours.step_end;
+  return !ours.output.empty() && !theirs.output.empty() && ours.output != theirs.output;
+}
+
+}  // namespace
 
 Observation at_step(const Step& step, Observation seen, std::optional<int64_t> position,
                     std::optional<int64_t> layer) {
   if (!step.in_sequence()) return seen;
   seen.where = {step.index, step.stage, position.value_or(step.position), layer, seen.output};
+  seen.step_end = step.end();
   const std::string positions =
       position || step.count == 1
           ? fmt::format("position {}", seen.where->position)
@@ -32,6 +43,7 @@ void mark_shared(Observations& ours, std::span<const Observation> theirs) {
   using enum FindingKind;
   for (Observation& seen : ours) {
     seen.original_too = std::ranges::any_of(theirs, [&](const Observation& other) {
+      if (is_elsewhere(seen, other)) return false;
       // To lose precision is a milder degree of wrong values.
       if (seen.kind == precision_loss && (other.kind == mismatch || other.kind == non_finite))
         return true;

@@ -40,6 +40,7 @@ struct Observation {
   int64_t wrong_elements = 0;  // among those checked, where they have been counted
   std::optional<Scores> scores;
   std::optional<Divergence> where;
+  int64_t step_end = 0;  // with `where`: the position that follows its step
   std::optional<ErrorMap> map;
   std::string case_file;
 };

@@ -145,3 +145,42 @@ def test_one_wrong_element_does_not_excuse_them_all(kg):
     slight = {"spoil": "if is_large: out[0, 0] += 1"}
     assert kg.gate(softmax(slight, slight)).code == 0
     assert kg.gate(softmax({"large": "garbles"}, slight)).code == 1
+
+
+SPOILT_ON_NEW_VALUES = """
+seen = set()
+
+def doubled(x, step=0, out_from=9, other_from=9):
+    if step == 0:
+        seen.add(x.tobytes())
+    is_probe = len(seen) > 1
+    return 2 * x + (is_probe and step >= out_from), 2 * x + (is_probe and step >= other_from)
+
+def exact(x):
+    return 2 * x, 2 * x
+"""
+
+
+def spoilt(kg, candidate, original, **more):
+    kg.write("spoilt.py", SPOILT_ON_NEW_VALUES)
+    output = {"shape": [8], "role": "output"}
+    return {
+        "op": "custom",
+        "tensors": {"x": {"shape": [8]}, "out": output, "other": output},
+        "reference": "spoilt.py:exact",
+        "candidate": {"kernel": "spoilt.py:doubled", "params": candidate},
+        "original": {"kernel": "spoilt.py:doubled", "params": original},
+        **more,
+    }
+
+
+@pytest.mark.parametrize(("theirs", "code"), [("out_from", 0), ("other_from", 1)])
+def test_a_fault_in_one_output_does_not_excuse_another(kg, theirs, code):
+    outcome = kg.gate(spoilt(kg, {"out_from": 0}, {theirs: 0}))
+    assert outcome.code == code and "mismatch" in outcome.stdout, outcome
+
+
+@pytest.mark.parametrize(("theirs", "code"), [(1, 0), (2, 0), (3, 1)])
+def test_a_fault_at_a_later_step_does_not_excuse_an_earlier_one(kg, theirs, code):
+    outcome = kg.gate(spoilt(kg, {"out_from": 2}, {"out_from": theirs}, sequence={"steps": 5}))
+    assert outcome.code == code and "mismatch" in outcome.stdout, outcome
