@@ -42,11 +42,15 @@ class Explorer {
       const bool is_refused = evidence.figures.candidate.refusal == unsupported_refusal;
       any_refused = any_refused || is_refused;
       if (is_refused || !is_judgeable(evidence.seen)) return std::nullopt;
-      ++tried_;
       // A fault that the original shares must not hide one that it does not.
       std::ranges::stable_sort(evidence.seen, {}, &Observation::original_too);
       const Observation* found = policy_.first_fault(evidence.seen);
-      if (found == nullptr || found->kind == FindingKind::out_of_memory) return std::nullopt;
+      if (found == nullptr) {
+        tried_ += has_kind(evidence.seen, FindingKind::reference_unavailable) ? 0 : 1;
+        return std::nullopt;
+      }
+      if (found->kind == FindingKind::out_of_memory) return std::nullopt;
+      ++tried_;
       Failure failure{neighbour, std::move(*one), *found};
       Observation& seen = failure.seen;
       seen.stage = "explore";

@@ -8,7 +8,7 @@ import pytest
 from repository import Repository
 
 KERNELS = """
-import os, time
+import os, sys, time
 import numpy as np
 
 def twice(x): return 2 * x
@@ -26,7 +26,10 @@ def signs(x): return (x > 0).astype(np.int32)
 def defined_at(x, count):
     return np.where(np.arange(len(x)) < count, 2 * x, np.nan).astype(x.dtype)
 
+def only_for_64(x): return 2 * x + (0 if len(x) == 64 else np.nan)
+
 def slip(x, which):
+    if which == "exit": sys.exit(1)
     if which == "name": return y
     if which == "attribute": return x.shap
     if which == "call": return twice()
@@ -39,7 +42,12 @@ def misnamed(y): raise ValueError
 
 def tiled(x, tile=8): return 2 * x
 def tiled_loosely(x, tile=8, **_): return 2 * x
-def tiled_by_keyword(x, **given): return 2 * x
+def tiled_carelessly(x, tile=8, **kwargs): return 2 * x
+def tiled_by_key(x, **given): return 2 * x if given.get("tile") or "wide" in given else x + x
+def forwards(x, **given): return tiled_loosely(x, **given)
+def forwards_locals(x, **given): return tiled_loosely(x, **locals()["given"])
+def forwards_later(x, **given): return (lambda: tiled_loosely(x, **given))()
+by_lambda = lambda x, **given: tiled_loosely(x, **given)
 """
 BRIEFLY = ("--timeout", "1", "--compile-timeout", "2")
 
@@ -141,7 +149,7 @@ def test_a_change_that_mends_a_crashing_base_passes(kg, case):
 
 
 def test_a_slip_in_the_code_is_no_refusal(kg, case):
-    slips, refusals = ["name", "attribute", "call", "import"], ["type", "assert", "value"]
+    slips, refusals = ["name", "attribute", "call", "import", "exit"], ["type", "assert", "value"]
     cases = [
         case("slip", expect="error", matrix={"which": slips + refusals}),
         case("misnamed", expect="error", name="misnamed"),
@@ -161,7 +169,10 @@ int tiled(const kg_call* call) {
 """
 
 
-@pytest.mark.parametrize("kernel", ["k.py:tiled", "k.py:tiled_loosely", "k.c:tiled"])
+@pytest.mark.parametrize(
+    "kernel",
+    ["k.py:tiled", "k.py:tiled_loosely", "k.py:tiled_carelessly", "k.py:tiled_by_key", "k.c:tiled"],
+)
 def test_tune_refuses_a_param_that_is_never_read(kg, case, kernel):
     kg.write("k.c", C_TILED)
 
@@ -174,8 +185,9 @@ def test_tune_refuses_a_param_that_is_never_read(kg, case, kernel):
     assert tune("tile").code == 0
 
 
-def test_keywords_may_be_read(kg, case):
-    tuned = case("tiled_by_keyword", tune={"tile": [1, 2]})
+@pytest.mark.parametrize("kernel", ["forwards", "forwards_locals", "forwards_later", "by_lambda"])
+def test_keywords_that_are_passed_on_may_be_read(kg, case, kernel):
+    tuned = case(kernel, tune={"tile": [1, 2]})
     assert kg.gate(tuned, "--time-budget", "0.1", command="tune", timing=True).code == 0
 
 
@@ -192,3 +204,15 @@ def test_a_case_that_no_kernel_can_be_called_with_is_counted(kg, case):
 
 def test_a_sequences_reference_that_turns_to_nan(kg, case):
     assert_unjudged(kg.gate(case(reference="fades", sequence={"steps": 4})), "at 3 of the steps")
+
+
+def test_a_neighbour_with_no_truth_is_not_counted_as_explored(kg, case):
+    def explored(reference, size):
+        tensors = {"x": {"shape": [size]}, "out": {"shape": [size], "role": "output"}}
+        sized = case(reference=reference, params={"n": 64}) | {"tensors": tensors}
+        outcome = kg.gate(sized, "--explore")
+        assert outcome.code == 0, outcome
+        return outcome.case["neighbours_explored"]
+
+    with_truth = explored("twice", 64) + 2  # its layouts, the size 64 itself, and the size 0
+    assert explored("only_for_64", "n") == with_truth < explored("twice", "n")

@@ -10,15 +10,20 @@ from inspect import Parameter
 from typing import Any
 
 from .errors import SignatureError
+from .keywords import may_read_keyword
 
 _BY_POSITION = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
+def _body_of(function: Any) -> Any:
+    # A torch.nn.Module's own signature is (*args, **kwargs).
+    return getattr(function, "forward", function)
+
+
 def signature_of(function: Any) -> inspect.Signature:
     try:
-        # A torch.nn.Module's own signature is (*args, **kwargs).
-        return inspect.signature(getattr(function, "forward", function))
+        return inspect.signature(_body_of(function))
     except (TypeError, ValueError):  # written in C
         return inspect.Signature([Parameter("inputs", Parameter.VAR_POSITIONAL)])
 
@@ -34,18 +39,18 @@ class Function:
         self._parameters = [each for each in everything if each.kind not in _VARIADIC]
         self.names = {each.name for each in self._parameters}
         self._takes_args = any(each.kind is Parameter.VAR_POSITIONAL for each in everything)
-        self._takes_kwargs = any(each.kind is Parameter.VAR_KEYWORD for each in everything)
-        # By custom, **_ is for arguments that are thrown away.
-        self._uses_kwargs = any(
-            each.kind is Parameter.VAR_KEYWORD and not each.name.startswith("_")
-            for each in everything
+        self._keywords = next(
+            (each.name for each in everything if each.kind is Parameter.VAR_KEYWORD), None
         )
 
     def may_read(self, name: str) -> bool:
-        return name in self.names or self._uses_kwargs
+        return name in self.names or (
+            self._keywords is not None
+            and may_read_keyword(_body_of(self.target), self._keywords, name)
+        )
 
     def takes_all_keywords(self) -> bool:
-        return self._takes_kwargs and not self._takes_args
+        return self._keywords is not None and not self._takes_args
 
     def bind(
         self, values: Mapping[str, object], on_request: Mapping[str, object], inputs: list[str]
@@ -71,7 +76,7 @@ class Function:
                 keywords[parameter.name] = value
         if self._takes_args and not self.names.intersection(inputs):
             arguments += [values[name] for name in inputs]
-        elif self._takes_kwargs:
+        elif self._keywords is not None:
             keywords.update({name: values[name] for name in values if name not in self.names})
         return functools.partial(self.target, *arguments, **keywords)
 

@@ -14,8 +14,8 @@ _ALLOCATION_FAILED = re.compile(
     r"|_ALLOC_FAILED",
     re.IGNORECASE,
 )
-# These come from a slip in the code, whatever the inputs are. No kernel refuses a case with them.
-_SLIPS = (NameError, AttributeError, ImportError, SyntaxError, RecursionError, OSError)
+# No kernel refuses a case with these: they come from a slip in its code, or end the program.
+_SLIPS = (NameError, AttributeError, ImportError, SyntaxError, RecursionError, OSError, SystemExit)
 _BAD_CALL = re.compile(
     r"missing \d+ required|unexpected keyword argument|positional arguments? but"
     r"|multiple values for|object is not (callable|subscriptable|iterable)|cannot unpack|'NoneType'"
