@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <sstream>
 
 #include "base/container.hpp"
 #include "base/files.hpp"
@@ -29,6 +30,14 @@ int64_t kilobyte_field(std::string_view content, std::string_view name) {
   int64_t kilobytes = 0;
   std::from_chars(rest.data(), rest.data() + rest.size(), kilobytes);
   return kilobytes * 1024;
+}
+
+int64_t private_bytes_in(const std::string& statm) {
+  int64_t size = 0;
+  int64_t resident = 0;
+  int64_t shared = 0;
+  std::istringstream(statm) >> size >> resident >> shared;
+  return (resident - shared) * page_size();
 }
 
 std::string format_bytes(double bytes) {

@@ -16,6 +16,9 @@ int64_t available_memory();
 // The bytes on a line like "VmHWM:  120 kB" of a file in /proc; 0 when there is none.
 int64_t kilobyte_field(std::string_view content, std::string_view name);
 
+// Resident bytes that no file or other process shares, from the content of /proc/PID/statm.
+int64_t private_bytes_in(const std::string& statm);
+
 std::string format_bytes(double bytes);  // "1.5 GiB"
 
 }  // namespace kg

@@ -39,7 +39,7 @@ class Explorer {
     quick.probes = quick.probes && with_probes;
     try {
       Evidence evidence = check_(quick);
-      const bool is_refused = evidence.figures.candidate.refusal == unsupported_refusal;
+      const bool is_refused = evidence.figures.candidate.is_unsupported();
       any_refused = any_refused || is_refused;
       if (is_refused || !is_judgeable(evidence.seen)) return std::nullopt;
       // A fault that the original shares must not hide one that it does not.

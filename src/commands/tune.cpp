@@ -76,10 +76,10 @@ bool has_indirect_effect(const TuningPlan& plan, const std::string& name) {
     const Value& first = plan.settings.front().at(name);
     const auto is_first = [&](const Params& setting) { return setting.at(name) == first; };
     // With one value there is no telling.
-    return (is_sequence(one) && std::ranges::all_of(plan.settings, is_first)) ||
-           std::ranges::any_of(plan.settings, [&](const Params& setting) {
-             return effect(setting.at(name)) != effect(first);
-           });
+    if (std::ranges::all_of(plan.settings, is_first)) return is_sequence(one);
+    return std::ranges::any_of(plan.settings, [&, usual = effect(first)](const Params& setting) {
+      return effect(setting.at(name)) != usual;
+    });
   });
 }
 
@@ -217,12 +217,11 @@ class Tuner {
 }  // namespace
 
 std::string objection(const Case& one, const CaseResult& result) {
-  if (result.candidate.refusal == unsupported_refusal) return "unsupported";
+  if (result.candidate.is_unsupported()) return "unsupported";
   for (const Finding& finding : result.findings) {
     if (finding.kind == FindingKind::slower || finding.kind == FindingKind::inconclusive) continue;
-    const bool known = one.known_failure && one.known_failure->kind == finding.kind &&
-                       finding.kernel == "candidate";
-    if (known || finding.severity == Severity::failure) return std::string(name_of(finding.kind));
+    if (is_known(finding, one.known_failure) || finding.severity == Severity::failure)
+      return std::string(name_of(finding.kind));
   }
   return result.skip_reason.empty() ? "" : "not judged";
 }

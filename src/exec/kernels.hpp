@@ -37,7 +37,7 @@ struct SharedWorker {
   Worker worker;
   bool is_used = false;
   std::vector<Leftover> leftovers;
-  std::optional<int64_t> noted_bytes;  // its memory, when a leftover last told of it
+  int64_t noted_bytes = 0;  // its memory at first, or when a leftover last told of it
 };
 
 // A run's kernels and the workers that they live in. No two roles share a process or an arena.

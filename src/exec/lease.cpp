@@ -32,6 +32,7 @@ Lease::Lease(Kernels& kernels, const Kernel& kernel, std::string case_id, Reply&
   if (!process_) return;
   history_ = {std::exchange(process_->is_used, true), process_->leftovers};
   before_ = worker().state();
+  if (!history_.is_reused) process_->noted_bytes = before_.private_bytes;
 }
 
 void Lease::count_run() {
@@ -70,12 +71,10 @@ void Lease::note_leftovers(const ProcessState& now) {
   if (now.free_descriptor > before_.free_descriptor)
     note(Leftover::Kind::descriptors, "descriptors open");
   // Small leaks add up.
-  if (now.private_bytes - process_->noted_bytes.value_or(before_.private_bytes) >=
-      notable_bytes / 4) {
+  if (now.private_bytes - process_->noted_bytes >= notable_bytes / 4) {
     note(Leftover::Kind::memory, "memory unfreed");
     process_->noted_bytes = now.private_bytes;
   }
-  if (!process_->noted_bytes) process_->noted_bytes = before_.private_bytes;
 }
 
 void Lease::start_ending() {

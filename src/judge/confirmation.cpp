@@ -26,8 +26,8 @@ std::vector<std::string> suspects(const Evidence& used, Side side, const Policy&
   const FindingKind kind = trouble.kind;
   const bool is_steady = trouble.stage.empty() && !has_kind(used.seen, nondeterministic) &&
                          (kind == mismatch || kind == precision_loss || kind == not_bitwise);
-  const bool is_of_the_process = kind == crash || kind == timeout || kind == kernel_error ||
-                                 kind == out_of_memory || side == Side::original;
+  const bool is_of_the_process =
+      kind == crash || kind == kernel_error || is_exhaustion(kind) || side == Side::original;
   std::vector<std::string> named;
   for (const Leftover& leftover : used.workers.at(side).inherited) {
     const bool is_unusual = std::ranges::count(usual, leftover.kind, &Leftover::kind) == 0;

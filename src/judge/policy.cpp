@@ -87,10 +87,6 @@ const Rule& rule_for(const Observation& seen, const Policy& asked) {
   return *std::ranges::find_if(rules, [&](const Rule& rule) { return rule.applies(seen, asked); });
 }
 
-bool is_known(const Finding& finding, const std::optional<KnownFailure>& known) {
-  return known && finding.kind == known->kind && finding.kernel == "candidate";
-}
-
 // Findings that come from what did not happen.
 void add_absences(const Policy& asked, CaseResult& result) {
   const auto add = [&](FindingKind kind, const std::string& message, const char* stage) {
@@ -121,6 +117,10 @@ void settle(CaseResult& result) {
 }
 
 }  // namespace
+
+bool is_known(const Finding& finding, const std::optional<KnownFailure>& known) {
+  return known && finding.kind == known->kind && finding.kernel == "candidate";
+}
 
 Outcome Policy::weigh(const Observation& seen) const { return rule_for(seen, *this).outcome; }
 
@@ -196,7 +196,7 @@ CaseStatus status_of(const CaseResult& result) {
 }
 
 void excuse_losing_setting(CaseResult& result) {
-  const bool unsupported = result.candidate.refusal == unsupported_refusal;
+  const bool unsupported = result.candidate.is_unsupported();
   for (Finding& finding : result.findings) {
     if (finding.kind == slower || (unsupported && finding.kind == kernel_error))
       finding.severity = Severity::warning;
@@ -215,7 +215,7 @@ std::vector<std::string> why_incomplete(const Report& report) {
       report.cases, [](const CaseResult& one) { return one.timing && is_starved(*one.timing); });
   const auto is_unjudged = [&](const CaseResult& one) {
     // A setting that the kernel does not support has simply lost.
-    const bool lost = report.tuning && one.candidate.refusal == unsupported_refusal &&
+    const bool lost = report.tuning && one.candidate.is_unsupported() &&
                       std::ranges::count(report.tuning->held_out, one.id) == 0;
     return one.status == CaseStatus::skipped && !lost;
   };

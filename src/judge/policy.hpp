@@ -38,6 +38,7 @@ bool is_judgeable(std::span<const Observation> seen);
 
 Policy policy_for(const Case& one, std::vector<FindingKind> fail_on, bool timed);
 
+bool is_known(const Finding& finding, const std::optional<KnownFailure>& known);
 CaseStatus status_of(const CaseResult& result);
 // Under `tune`, to be slow or unsupported is how a setting loses, and no fault of the kernel.
 void excuse_losing_setting(CaseResult& result);

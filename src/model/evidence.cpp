@@ -30,13 +30,12 @@ Observation at_step(const Step& step, Observation seen, std::optional<int64_t> p
 }
 
 Observation lost_original(const Observation& fault) {
-  const bool too_costly =
-      fault.kind == FindingKind::timeout || fault.kind == FindingKind::out_of_memory;
-  return {.kind = FindingKind::original_unavailable,
-          .message = fmt::format("{}: {}", name_of(fault.kind), fault.message),
-          .side = Side::original,
-          .stage = fault.stage,
-          .circumstance = too_costly ? Circumstance::too_costly : fault.circumstance};
+  return {
+      .kind = FindingKind::original_unavailable,
+      .message = fmt::format("{}: {}", name_of(fault.kind), fault.message),
+      .side = Side::original,
+      .stage = fault.stage,
+      .circumstance = is_exhaustion(fault.kind) ? Circumstance::too_costly : fault.circumstance};
 }
 
 void mark_shared(Observations& ours, std::span<const Observation> theirs) {

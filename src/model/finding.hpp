@@ -37,6 +37,10 @@ enum class FindingKind : uint8_t {
   skipped,
 };
 
+inline bool is_exhaustion(FindingKind kind) {
+  return kind == FindingKind::timeout || kind == FindingKind::out_of_memory;
+}
+
 std::string_view name_of(FindingKind kind);
 std::optional<FindingKind> parse_finding_kind(std::string_view name);
 std::span<const std::string> finding_kind_names();

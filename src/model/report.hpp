@@ -33,6 +33,8 @@ struct OutputRecord {
   OutputMetrics metrics;
 };
 
+constexpr std::string_view unsupported_refusal = "unsupported";
+
 // What one side did in a case, timed or not.
 struct SideRecord {
   std::string kernel;  // a key of Report::kernels
@@ -44,9 +46,9 @@ struct SideRecord {
   std::map<std::string, std::string> notes;  // the text a kernel gave, which should be JSON
   std::vector<std::string> unread_params;    // of its own
   std::string refusal;  // its words in a case that expects an error, or `unsupported_refusal`
-};
 
-constexpr std::string_view unsupported_refusal = "unsupported";
+  bool is_unsupported() const { return refusal == unsupported_refusal; }
+};
 
 struct SideTiming {
   double median_ms = 0;

@@ -114,10 +114,9 @@ class CallTrial final : public Trial {
       judgement = judge_->judge(ours, theirs, effort);
     } catch (const HelperFailed& failure) {
       const Observation& fault = failure.fault();
-      const bool too_costly = fault.circumstance == Circumstance::unsupported ||
-                              fault.kind == FindingKind::timeout ||
-                              fault.kind == FindingKind::out_of_memory;
-      if (!too_costly || theirs == nullptr) throw;
+      const bool gave_up =
+          fault.circumstance == Circumstance::unsupported || is_exhaustion(fault.kind);
+      if (!gave_up || theirs == nullptr) throw;
       // From now on, in every trial, the original stands in for it.
       setup_.sources.reference = nullptr;
       if (setup_.saving != nullptr) setup_.saving->reference_calls.clear();

@@ -13,6 +13,7 @@
 #include "ops/registry.hpp"
 #include "oracle/conditioning.hpp"
 #include "suite/sequence.hpp"
+#include "tensor/slice.hpp"
 
 namespace kg {
 namespace {
@@ -40,13 +41,8 @@ Tensor take(const Tensor& tensor, int axis, const std::vector<int64_t>& indices)
   Shape shape = tensor.shape();
   shape[axis] = std::ssize(indices);
   Tensor taken = Tensor::allocate(tensor.dtype(), shape);
-  const auto slice = [axis](Tensor whole, int64_t index) {
-    whole.data += index * whole.layout.strides[axis] * size_of(whole.dtype());
-    whole.layout.shape[axis] = 1;
-    return whole;
-  };
   for (int64_t i = 0; i < std::ssize(indices); ++i)
-    copy(slice(tensor, indices[i]), slice(taken, i));
+    copy(slice(tensor, axis, indices[i], 1), slice(taken, axis, i, 1));
   return taken;
 }
 
@@ -147,10 +143,11 @@ Tensors read_reference(const Problem& problem, SavedCase& saved, const Step& ste
 TruthSources live_sources(const CaseContext& context, const Sides& sides) {
   TruthSources sources;
   if (context.definition.reference) sources.reference = std::bind_front(call_reference, context);
-  if (sides.original && is_sequence(context.definition))
-    sources.witness = std::bind_front(call_original, context, std::ref(*sides.original));
-  if (!is_custom(*context.definition.problem.op))
+  if (!is_sequence(context.definition)) {
     sources.witness = std::bind_front(call_simple, context);
+  } else if (sides.original) {
+    sources.witness = std::bind_front(call_original, context, std::ref(*sides.original));
+  }
   return sources;
 }
 

@@ -35,8 +35,7 @@ std::optional<double> exponent(const std::vector<SizedValue>& points, double lea
 bool did_not_run(const CaseResult& result, std::string_view side) {
   return std::ranges::any_of(result.findings, [&](const Finding& finding) {
     if (finding.kind == FindingKind::original_unavailable) return side == "original";
-    return finding.kernel == side &&
-           (finding.kind == FindingKind::out_of_memory || finding.kind == FindingKind::timeout);
+    return finding.kernel == side && is_exhaustion(finding.kind);
   });
 }
 

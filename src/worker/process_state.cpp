@@ -8,7 +8,6 @@
 #include <array>
 #include <cfenv>
 #include <cfloat>
-#include <charconv>
 
 #include "base/files.hpp"
 #include "base/memory.hpp"
@@ -76,12 +75,7 @@ ProcessState current_process_state(bool with_timers) {
   const Descriptor lowest(::fcntl(tasks.get(), F_DUPFD_CLOEXEC, 0));
   state.free_descriptor = lowest.get() >= 0 ? lowest.get() : ::sysconf(_SC_OPEN_MAX);
 
-  const std::string pages = read_again(memory) + ' ';
-  std::array<int64_t, 3> size_resident_shared{};
-  const char* at = pages.data();
-  for (int64_t& count : size_resident_shared)
-    at = std::min(std::from_chars(at, &pages.back(), count).ptr + 1, &pages.back());
-  state.private_bytes = (size_resident_shared[1] - size_resident_shared[2]) * page_size();
+  state.private_bytes = private_bytes_in(read_again(memory));
   return state;
 }
 

@@ -134,11 +134,9 @@ bool Worker::forward_output() {
 }
 
 int64_t Worker::private_memory() const {
-  int64_t size = 0;
-  int64_t resident = 0;
-  int64_t shared = 0;
-  std::ifstream(fmt::format("/proc/{}/statm", pid_)) >> size >> resident >> shared;
-  return (resident - shared) * page_size();
+  std::string statm;  // empty once the process has gone
+  std::getline(std::ifstream(fmt::format("/proc/{}/statm", pid_)), statm);
+  return private_bytes_in(statm);
 }
 
 Reply Worker::post_mortem(int status) {
