@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdlib>
@@ -35,6 +36,14 @@ void keep_access_rights(const Path& old, const Descriptor& replacement) {
 
 Descriptor::~Descriptor() {
   if (fd_ >= 0) ::close(fd_);
+}
+
+ProcFile::ProcFile(const Path& path) : file_(::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {}
+
+std::string ProcFile::read() const {
+  std::array<char, 4096> text;
+  const ssize_t count = ::pread(file_.get(), text.data(), text.size(), 0);
+  return {text.data(), static_cast<size_t>(std::max<ssize_t>(count, 0))};
 }
 
 std::string read_file(const Path& path, size_t limit) {

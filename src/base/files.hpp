@@ -26,6 +26,20 @@ class Descriptor {
   int fd_;
 };
 
+// A small file of /proc that stays open, since opening it costs several times as much as reading
+// it.
+class ProcFile {
+ public:
+  ProcFile() = default;
+  explicit ProcFile(const Path& path);
+
+  // What it holds now. Empty if it cannot be read, as when its process has gone.
+  std::string read() const;
+
+ private:
+  Descriptor file_;
+};
+
 // Throws Error, naming the file, when it cannot be read or holds more than `limit` bytes.
 std::string read_file(const Path& path, size_t limit = size_t{1} << 32);
 

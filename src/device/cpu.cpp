@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "abi/kernelgate/kernel.h"
@@ -64,9 +63,7 @@ class CpuDevice final : public Device {
  private:
   // Code paged in from files, and the tensors in shared memory, are not the kernel's own use.
   int64_t resident(std::string_view field) const {
-    std::array<char, 4096> buffer;
-    const ssize_t count = ::pread(status_.get(), buffer.data(), buffer.size(), 0);
-    const std::string_view status(buffer.data(), std::max<ssize_t>(count, 0));
+    const std::string status = status_.read();
     return kilobyte_field(status, field) - kilobyte_field(status, "RssFile:") -
            kilobyte_field(status, "RssShmem:");
   }
@@ -79,7 +76,7 @@ class CpuDevice final : public Device {
   }
 
   Descriptor clear_refs_{::open("/proc/self/clear_refs", O_WRONLY | O_CLOEXEC)};
-  Descriptor status_{::open("/proc/self/status", O_RDONLY | O_CLOEXEC)};
+  ProcFile status_{"/proc/self/status"};
   bool can_reset_ = false;
   int64_t baseline_ = 0;
   std::vector<char> evictor_;

@@ -5,7 +5,6 @@
 #include <sys/time.h>
 #include <unistd.h>
 #include <algorithm>
-#include <array>
 #include <cfenv>
 #include <cfloat>
 
@@ -14,15 +13,6 @@
 
 namespace kg {
 namespace {
-
-// The files stay open, since a kernel may use up the descriptors.
-Descriptor open_own(const char* path) { return Descriptor(::open(path, O_RDONLY | O_CLOEXEC)); }
-
-std::string read_again(const Descriptor& file) {
-  std::array<char, 1024> text;
-  return {text.data(), static_cast<size_t>(
-                           std::max<ssize_t>(::pread(file.get(), text.data(), text.size(), 0), 0))};
-}
 
 // Vector units may have a mode of their own, so it is told from how sums come out.
 int32_t rounding_code() {
@@ -42,8 +32,8 @@ int32_t trap_code() {
 }
 
 int64_t count_timers() {
-  static const Descriptor listed = open_own("/proc/self/timers");
-  int64_t count = std::ranges::count(read_again(listed), '\n');  // a few lines for each
+  static const ProcFile listed("/proc/self/timers");
+  int64_t count = std::ranges::count(listed.read(), '\n');  // a few lines for each
   for (const auto which : {ITIMER_REAL, ITIMER_VIRTUAL, ITIMER_PROF}) {
     itimerval timer{};
     ::getitimer(which, &timer);
@@ -55,8 +45,9 @@ int64_t count_timers() {
 }  // namespace
 
 ProcessState current_process_state(bool with_timers) {
-  static const Descriptor tasks = open_own("/proc/self/task");
-  static const Descriptor memory = open_own("/proc/self/statm");
+  // The files stay open, since a kernel may use up the descriptors.
+  static const Descriptor tasks(::open("/proc/self/task", O_RDONLY | O_CLOEXEC));
+  static const ProcFile memory("/proc/self/statm");
   ProcessState state{.traps = trap_code(), .timers = with_timers ? count_timers() : 0};
   std::fenv_t modes;
   std::feholdexcept(&modes);  // or our own sums could trap
@@ -75,7 +66,7 @@ ProcessState current_process_state(bool with_timers) {
   const Descriptor lowest(::fcntl(tasks.get(), F_DUPFD_CLOEXEC, 0));
   state.free_descriptor = lowest.get() >= 0 ? lowest.get() : ::sysconf(_SC_OPEN_MAX);
 
-  state.private_bytes = private_bytes_in(read_again(memory));
+  state.private_bytes = private_bytes_in(memory.read());
   return state;
 }
 

@@ -10,7 +10,6 @@
 #include <array>
 #include <csignal>
 #include <cstring>
-#include <fstream>
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
@@ -51,6 +50,7 @@ Worker::Worker(const Loadable& loadable, OnLoaded on_loaded,
   Pipe output;
   const int printed = output.writer.get();
   pid_ = group_->spawn(process, {-1, printed, printed, sockets.second.get(), last_words_.get()});
+  statm_ = ProcFile(fmt::format("/proc/{}/statm", pid_));
   output_ = std::move(output.reader);
   ::fcntl(output_.get(), F_SETFL, O_NONBLOCK);
 }
@@ -81,7 +81,7 @@ Reply Worker::receive(const Limits& limits) {
   }
   if (reply.spoiled) kill();
   if (reply.state) state_ = *reply.state;
-  if (is_loading_ && is_alive()) memory_when_loaded_ = private_memory();
+  if (is_loading_ && is_alive()) memory_when_loaded_ = private_bytes_in(statm_.read());
   if (on_loaded_ && (!reply.loaded.empty() || reply.unloaded_unseen))
     on_loaded_({std::move(reply.loaded), reply.unloaded_unseen, is_loading_, asked_at_});
   return reply;
@@ -106,7 +106,7 @@ Reply Worker::await_reply(const Limits& limits) {
       return put_down(FindingKind::timeout,
                       fmt::format("did not return within {:g} s", limits.seconds));
     }
-    if (private_memory() - memory_when_loaded_ > limits.memory_bytes) {
+    if (private_bytes_in(statm_.read()) - memory_when_loaded_ > limits.memory_bytes) {
       return put_down(FindingKind::out_of_memory,
                       fmt::format("used more than {}", format_bytes(limits.memory_bytes)));
     }
@@ -131,12 +131,6 @@ bool Worker::forward_output() {
     recent_output_.erase(0, recent_output_.find_first_of(" \n", excess));
   }
   return true;
-}
-
-int64_t Worker::private_memory() const {
-  std::string statm;  // empty once the process has gone
-  std::getline(std::ifstream(fmt::format("/proc/{}/statm", pid_)), statm);
-  return private_bytes_in(statm);
 }
 
 Reply Worker::post_mortem(int status) {

@@ -51,7 +51,6 @@ class Worker {
   Worker(const Loadable& loadable, OnLoaded on_loaded, std::pair<Descriptor, Descriptor> sockets);
   Reply await_reply(const Limits& limits);
   bool forward_output();
-  int64_t private_memory() const;
   Reply post_mortem(int status);
   Reply put_down(FindingKind kind, std::string message);
 
@@ -59,6 +58,7 @@ class Worker {
   Channel channel_;
   Descriptor output_;
   Descriptor last_words_;
+  ProcFile statm_;
   std::optional<ProcessGroup> group_{std::in_place};
   pid_t pid_ = 0;
   bool is_loading_ = false;
