@@ -27,14 +27,15 @@ struct Judge::Output {
 // Both sides of one output.
 struct Judge::Assessments {
   Assessment ours;
-  std::optional<Assessment> theirs;
   const Tensor* original = nullptr;
   TensorDifference between;
-  bool identical = false;
+  std::optional<Assessment> differing;  // of an original whose bits are not the candidate's
 
+  bool is_identical() const { return original != nullptr && !differing; }
+  const Assessment& theirs() const { return differing ? *differing : ours; }
   // Null unless the original is inside the loose budget.
   const Tensor* right_original() const {
-    return theirs && !theirs->is_outside(Level::loose) ? original : nullptr;
+    return theirs().is_outside(Level::loose) ? nullptr : original;
   }
 };
 
@@ -145,7 +146,7 @@ void Judge::check_further_rows(Output& output, const Tensor& candidate, const Re
                                Effort effort, Assessments& sides) const {
   const RowView& view = output.view;
   FurtherRows further(output.spec->name, view, output.sample, reference, sides.ours,
-                      sides.theirs ? &*sides.theirs : nullptr);
+                      sides.differing ? &*sides.differing : nullptr);
   std::vector<int64_t> suspects = sides.between.suspects;
   for (int64_t& suspect : suspects) suspect = view.row_of(suspect);
   further.check(suspects);
@@ -162,8 +163,8 @@ void Judge::check_further_rows(Output& output, const Tensor& candidate, const Re
   // The original vouches for the other rows if it is right and no doubtful element is left.
   const std::optional<Tolerance>& tolerance = output.standard.tolerance();
   const Difference& between = sides.between.total;
-  const bool doubtful =
-      !between.finite || (tolerance && !sides.identical && (tolerance->exact || !between.allclose));
+  const bool doubtful = !between.finite || (tolerance && !sides.is_identical() &&
+                                            (tolerance->exact || !between.allclose));
   if (sides.ours.is_outside(Level::loose)) {
     // For an exact count and pattern.
     if (view.rows() * view.row_cost() < quick_scan_cost) further.scan(quick_scan_cost);
@@ -183,7 +184,7 @@ Observation Judge::imprecision(const Output& output, const Assessments& sides) c
                                  .is_biased = score.bias > 1 && score.bias >= score.spread});
   seen.message += fmt::format("\nit scores {:.3g} where 1 is the limit", score.total());
   if (scores.witness_is_original) {
-    scores.witness = sides.theirs.value().score(Level::tight).total();
+    scores.witness = sides.theirs().score(Level::tight).total();
     seen.message += fmt::format(", and the original {:.3g}", *scores.witness);
   } else if (witness_ && witness_().empty()) {
     scores.witness = 1;  // the most that a careful kernel could score
@@ -204,13 +205,13 @@ void Judge::judge_output(Output& output, const Tensor& candidate, const Tensor* 
                          const Reference& reference, Effort effort, Judgement& judgement) const {
   const TensorSpec& spec = *output.spec;
   const Standard& standard = output.standard;
-  Assessments sides{{spec, output.view, standard, candidate, output.sample}, {}, original};
-  const auto& [ours, theirs, _, between, identical] = sides;
+  Assessments sides{{spec, output.view, standard, candidate, output.sample}, original};
+  const Assessment& ours = sides.ours;
   if (original != nullptr) {
-    sides.theirs.emplace(spec, output.view, standard, *original, output.sample);
     sides.between =
         compare(candidate, *original, standard.closeness(), output.is_whole() ? 0 : max_suspects);
-    sides.identical = between.total.max_abs == 0 && same_bits(candidate, *original);
+    if (sides.between.total.max_abs != 0 || !same_bits(candidate, *original))
+      sides.differing.emplace(spec, output.view, standard, *original, output.sample);
   }
   if (!output.is_whole() && effort != Effort::none)
     check_further_rows(output, candidate, reference, effort, sides);
@@ -224,8 +225,8 @@ void Judge::judge_output(Output& output, const Tensor& candidate, const Tensor* 
     found.push_back(imprecision(output, sides));
   }
   const bool passed = Policy().first_fault(found) == nullptr;
-  if (theirs && right == nullptr) {
-    found.emplace_back(theirs->explain(Level::loose, "the reference", nullptr)).side =
+  if (original != nullptr && right == nullptr) {
+    found.emplace_back(sides.theirs().explain(Level::loose, "the reference", nullptr)).side =
         Side::original;
     judgement.original_is_wrong = true;
   }
@@ -234,17 +235,17 @@ void Judge::judge_output(Output& output, const Tensor& candidate, const Tensor* 
   OutputMetrics& metrics = judgement.metrics[spec.name] = standard.blank_metrics();
   if (!has_reference()) metrics.decided_by = "original";
   metrics.rows_total = output.view.rows();
-  if (theirs) {
-    metrics.bitwise_equal = identical;
-    metrics.candidate_vs_original = standard.comparison(between.total);
-    metrics.candidate_vs_original->passed = identical || (passed && right != nullptr);
+  if (original != nullptr) {
+    metrics.bitwise_equal = sides.is_identical();
+    metrics.candidate_vs_original = standard.comparison(sides.between.total);
+    metrics.candidate_vs_original->passed = sides.is_identical() || (passed && right != nullptr);
   }
   if (!has_reference()) return;
   metrics.rows_checked = ours.rows_checked();
   if (!output.is_whole()) metrics.rows_sampled = output.sample.rows;
   metrics.candidate_vs_fp64_sample = ours.comparison();
   metrics.candidate_vs_fp64_sample->passed = passed;
-  if (theirs) metrics.original_vs_fp64_sample = theirs->comparison();
+  if (original != nullptr) metrics.original_vs_fp64_sample = sides.theirs().comparison();
 }
 
 void Judge::add_coverage(const Tensors& candidate,

@@ -16,7 +16,10 @@ class CallTrial final : public Trial {
   explicit CallTrial(TrialSetup setup) : Trial(std::move(setup)) { start_judge(); }
 
   bool take(Side side, const Step& /*step*/, const Tensors& outputs) override {
-    results_[side] = clone_all(outputs);
+    // An untouched kernel gives the other side's bits, and one copy then serves both.
+    const Tensors* other = result(side == Side::candidate ? Side::original : Side::candidate);
+    const bool is_same = other != nullptr && all_same_bits(outputs, *other);
+    results_[side] = is_same ? *other : clone_all(outputs);
     return true;
   }
 

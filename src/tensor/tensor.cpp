@@ -165,6 +165,7 @@ void copy(const Tensor& from, const Tensor& to) {
 }
 
 bool same_bits(const Tensor& a, const Tensor& b) {
+  if (a.data == b.data && a.layout == b.layout) return true;
   const bool same_broadcast =
       a.layout.without_broadcast().shape == b.layout.without_broadcast().shape;
   const auto pair = same_broadcast ? in_storage_order(a, b) : std::pair(a, b);
