@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <set>
 
 #include "device/traits.hpp"
 #include "exec/arena.hpp"
@@ -35,7 +36,7 @@ struct SharedWorker {
       : worker(loadable, std::move(on_loaded)) {}
 
   Worker worker;
-  bool is_used = false;
+  std::set<const Kernel*> has_run;
   std::vector<Leftover> leftovers;
   int64_t noted_bytes = 0;  // its memory at first, or when a leftover last told of it
 };

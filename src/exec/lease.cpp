@@ -30,7 +30,8 @@ Lease::Lease(Kernels& kernels, const Kernel& kernel, std::string case_id, Reply&
       case_id_(std::move(case_id)),
       process_(kernels.worker(kernel, reply)) {
   if (!process_) return;
-  history_ = {std::exchange(process_->is_used, true), process_->leftovers};
+  history_ = {!process_->has_run.empty(), process_->has_run.contains(&kernel), process_->leftovers};
+  process_->has_run.insert(&kernel);
   before_ = worker().state();
   if (!history_.is_reused) process_->noted_bytes = before_.private_bytes;
 }

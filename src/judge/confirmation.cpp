@@ -33,7 +33,9 @@ std::vector<std::string> suspects(const Evidence& used, Side side, const Policy&
     const bool is_unusual = std::ranges::count(usual, leftover.kind, &Leftover::kind) == 0;
     // Only a thread can touch values, and a kernel answers for what its own does to them. Another
     // kernel may have left a pool that both use in a bad mode, which would show on every call.
+    // If this kernel has run here before, a cache of its own is the likelier cause.
     const bool is_foreign_thread = leftover.kind == Leftover::Kind::threads &&
+                                   !used.workers.at(side).has_run_kernel &&
                                    leftover.kernel != used.figures.candidate.kernel;
     // Memory that is kept may be the very cache that has gone stale.
     const bool explains =

@@ -10,7 +10,7 @@ enum class Circumstance : uint8_t {
   none,
   within_budget,      // a repeat differs from the first run, but is right
   one_seed_only,      // other seeds do not show it
-  original_is_wrong,  // on the declared values
+  original_is_wrong,  // on the declared values, or on a probe that nothing else can judge
   unsupported,        // the kernel said so
   too_costly,         // it ran out of time or memory
   accident,           // its error is a slip in its code, and no refusal
@@ -70,6 +70,7 @@ struct Leftover {
 // A side's worker, before and after one case.
 struct WorkerHistory {
   bool is_reused = false;
+  bool has_run_kernel = false;  // in an earlier case
   std::vector<Leftover> inherited;
   std::vector<Leftover> left;
 };

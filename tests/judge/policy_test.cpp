@@ -116,7 +116,7 @@ TEST(Policy, MoreEvidenceNeverTurnsARunGreen) {
 int exit_after_a_clean_retry(FindingKind kind, std::vector<Leftover> inherited,
                              std::vector<Leftover> usual = {}) {
   Evidence used{.figures = {.candidate = {.kernel = "ours"}}, .seen = {{kind}}};
-  used.workers[Side::candidate] = {true, std::move(inherited)};
+  used.workers[Side::candidate] = {.is_reused = true, .inherited = std::move(inherited)};
   Evidence fresh;
   fresh.workers[Side::candidate].left = std::move(usual);
   EXPECT_EQ(side_to_confirm(used, {}), Side::candidate);

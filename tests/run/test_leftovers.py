@@ -76,3 +76,9 @@ def test_memory_that_it_keeps_does_not_excuse_its_crash(kg):
     cases = [case(f"of_{size}", "keeps_a_large_table", size) for size in (64, 2)]
     outcome = kg.gate(cases)
     assert (outcome.code, outcome.kinds()) == (1, {"crash"}), outcome
+
+
+def test_anothers_idle_thread_does_not_excuse_what_it_keeps(kg):
+    cases = [case(f"of_{size}", "keeps_its_size", size) for size in (64, 32)]
+    outcome = kg.gate([case("first", "culprit", leaves="thread"), *cases])
+    assert (outcome.code, outcome.kinds()) == (1, {"mismatch"}), outcome
