@@ -8,7 +8,7 @@ import pytest
 from repository import Repository
 
 KERNELS = """
-import os, sys, time
+import functools, os, sys, time
 import numpy as np
 
 def twice(x): return 2 * x
@@ -29,6 +29,7 @@ def defined_at(x, count):
 def only_for_64(x): return 2 * x + (0 if len(x) == 64 else np.nan)
 
 def slip(x, which):
+    if which == "method": return x.reshape()
     if which == "exit": sys.exit(1)
     if which == "name": return y
     if which == "attribute": return x.shap
@@ -47,6 +48,10 @@ def tiled_by_key(x, **given): return 2 * x if given.get("tile") or "wide" in giv
 def forwards(x, **given): return tiled_loosely(x, **given)
 def forwards_locals(x, **given): return tiled_loosely(x, **locals()["given"])
 def forwards_later(x, **given): return (lambda: tiled_loosely(x, **given))()
+class Careless:
+    def __call__(self, x, tile=8, **kwargs): return 2 * x
+careless_object = Careless()
+careless_partial = functools.partial(tiled_carelessly)
 by_lambda = lambda x, **given: tiled_loosely(x, **given)
 """
 BRIEFLY = ("--timeout", "1", "--compile-timeout", "2")
@@ -149,7 +154,10 @@ def test_a_change_that_mends_a_crashing_base_passes(kg, case):
 
 
 def test_a_slip_in_the_code_is_no_refusal(kg, case):
-    slips, refusals = ["name", "attribute", "call", "import", "exit"], ["type", "assert", "value"]
+    slips, refusals = (
+        ["name", "attribute", "call", "import", "method", "exit"],
+        ["type", "assert", "value"],
+    )
     cases = [
         case("slip", expect="error", matrix={"which": slips + refusals}),
         case("misnamed", expect="error", name="misnamed"),
@@ -171,7 +179,15 @@ int tiled(const kg_call* call) {
 
 @pytest.mark.parametrize(
     "kernel",
-    ["k.py:tiled", "k.py:tiled_loosely", "k.py:tiled_carelessly", "k.py:tiled_by_key", "k.c:tiled"],
+    [
+        "k.py:tiled",
+        "k.py:tiled_loosely",
+        "k.py:tiled_carelessly",
+        "k.py:tiled_by_key",
+        "k.py:careless_object",
+        "k.py:careless_partial",
+        "k.c:tiled",
+    ],
 )
 def test_tune_refuses_a_param_that_is_never_read(kg, case, kernel):
     kg.write("k.c", C_TILED)

@@ -18,6 +18,7 @@ _ALLOCATION_FAILED = re.compile(
 _SLIPS = (NameError, AttributeError, ImportError, SyntaxError, RecursionError, OSError, SystemExit)
 _BAD_CALL = re.compile(
     r"missing \d+ required|unexpected keyword argument|positional arguments? but"
+    r"|takes (exactly|at least|at most|no) [\w ]*arguments?"
     r"|multiple values for|object is not (callable|subscriptable|iterable)|cannot unpack|'NoneType'"
 )
 

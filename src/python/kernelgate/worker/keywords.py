@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import inspect
 import textwrap
 from typing import Any
@@ -24,8 +25,11 @@ def may_read_keyword(function: Any, keywords: str, name: str) -> bool:
     """False only if every use of the parameter `keywords` looks up some other name."""
     if hasattr(function, "__wrapped__"):  # its wrapper sees them first
         return True
+    if isinstance(function, functools.partial):
+        return may_read_keyword(function.func, keywords, name)
+    code = function if inspect.isroutine(function) else function.__call__
     try:
-        tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
+        tree = ast.parse(textwrap.dedent(inspect.getsource(code)))
     except (OSError, TypeError, SyntaxError):  # it has no source of its own
         return True
     parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
