@@ -44,14 +44,24 @@ class Prober {
     // The original is called only where it can change the verdict.
     const bool alone =
         !evidence.original_runs || (!trial.needs_original() && !exam_.definition.bitwise);
-    Observations found = alone && call.is_clean() ? trial.judge().seen : call.faults;
+    Judgement ours{.seen = call.faults};
+    if (alone && call.is_clean()) ours = trial.judge();
+    Observations& found = ours.seen;
     std::optional<Observations> theirs;
-    if (evidence.original_runs && (!alone || !found.empty())) {
+    if (evidence.original_runs && (!alone || !found.empty() || !trial.can_judge())) {
       found = call.faults;
-      theirs = run_original(trial, call.is_clean() ? &found : nullptr);
+      theirs = run_original(trial, call.is_clean() ? &ours : nullptr);
       mark_shared(found, *theirs);
     }
-    if (found.empty() && !trial.can_judge()) return false;
+    if (found.empty() && !trial.can_judge()) {
+      const bool is_refused =
+          theirs && !theirs->empty() && theirs->front().circumstance == Circumstance::unsupported;
+      waive(is_refused ? Circumstance::unsupported : Circumstance::original_is_wrong);
+      return false;
+    }
+    if (found.empty() && !has_truth(probe, trial, std::move(ours.remarks)) &&
+        !exam_.definition.bitwise)
+      return false;
     evidence.figures.probes.push_back(probe.name);
 
     const bool right = !exam_.policy.is_settled(found);
@@ -63,11 +73,12 @@ class Prober {
   }
 
   // Gives its faults, and puts the candidate's wrong values, judged beside it, in `ours`.
-  Observations run_original(Trial& trial, Observations* ours) {
+  Observations run_original(Trial& trial, Judgement* ours) {
     Observations theirs = first_run(*exam_.sides.original, trial, Side::original).faults;
     if (!trial.can_judge()) return theirs;
     const Judgement judgement = trial.judge();
-    if (ours != nullptr) *ours = of_side(Side::candidate, judgement.seen);
+    if (ours != nullptr)
+      *ours = {.seen = of_side(Side::candidate, judgement.seen), .remarks = judgement.remarks};
     std::ranges::move(of_side(Side::original, judgement.seen), std::back_inserter(theirs));
     return theirs;
   }
@@ -79,7 +90,20 @@ class Prober {
       refusal.message += "\nthe original handles these values";
       return report(probe, std::move(refusal));
     }
-    exam_.evidence.add({{.kind = FindingKind::skipped, .circumstance = Circumstance::unsupported}});
+    waive(Circumstance::unsupported);
+  }
+
+  void waive(Circumstance why) {
+    exam_.evidence.add({{.kind = FindingKind::skipped, .circumstance = why}});
+  }
+
+  // An op's own probe may be undefined for this case. Values from the case's fills may not.
+  bool has_truth(const ProbeTrial& probe, const Trial& trial, Observations remarks) {
+    constexpr FindingKind gap = FindingKind::reference_unavailable;
+    std::erase_if(remarks, [](const Observation& remark) { return remark.kind != gap; });
+    if (probe.is_redrawn && !remarks.empty()) report(probe, remarks.front());
+    return std::ssize(remarks) <
+           std::ranges::count_if(trial.problem().tensors, &TensorSpec::is_written);
   }
 
   void report(const ProbeTrial& probe, Observation seen) {
@@ -94,18 +118,23 @@ class Prober {
 
   void explain(const ProbeTrial& probe, Trial& trial, const CallResult& call, bool original_passes,
                Observations& found) {
-    if (!probe.scalars.empty() && keeps_to_declared_scalars()) {
-      name_fixed_scalars(probe, original_passes, found);
-    } else if (trial.result(Side::candidate) != nullptr &&
-               !std::ranges::all_of(found, &Observation::original_too)) {
+    if (!probe.scalars.empty() && keeps_to_declared_scalars(Side::candidate))
+      return name_fixed_scalars(probe, original_passes, found);
+    // To ignore a param is another fault than to get it wrong.
+    if (!probe.scalars.empty() && std::ranges::any_of(found, &Observation::original_too) &&
+        keeps_to_declared_scalars(Side::original)) {
+      for (Observation& seen : found) seen.original_too = false;
+    }
+    if (trial.result(Side::candidate) != nullptr &&
+        !std::ranges::all_of(found, &Observation::original_too)) {
       diagnose(trial, candidate_, call, &previous_, found);
       // Only redrawn values are sure to differ from the declared ones throughout.
       if (probe.is_redrawn) blame_stale_input(exam_.oracle, trial, found);
     }
   }
 
-  bool keeps_to_declared_scalars() {
-    const LaterRun run = later_run(candidate_, exam_.oracle.declared(), Side::candidate, {});
+  bool keeps_to_declared_scalars(Side side) {
+    const LaterRun run = later_run(exam_.sides[side], exam_.oracle.declared(), side, {});
     return run.call.is_clean() && !run.found.is_wrong();
   }
 

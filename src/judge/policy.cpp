@@ -49,6 +49,10 @@ constexpr auto rules = std::to_array<Rule>({
      "base_unavailable"},
     {Outcome::waived, WHEN(is_gap(seen) && seen.circumstance == Circumstance::not_called),
      "not_called"},
+    // On a probe, with no reference to judge it.
+    {Outcome::waived,
+     WHEN(seen.kind == skipped && seen.circumstance == Circumstance::original_is_wrong),
+     "original_failed"},
     // The reference has then judged all that was asked.
     {Outcome::waived, WHEN(seen.kind == original_unavailable && !asked.timed && !asked.bitwise),
      "original_failed"},

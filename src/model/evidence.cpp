@@ -9,7 +9,8 @@ namespace {
 // Whether the original has shown itself right where the candidate is not.
 bool is_elsewhere(const Observation& ours, const Observation& theirs) {
   // A sequence ends at its first fault, so only what came before that is known to be right.
-  if (ours.where && theirs.where) return theirs.where->position >= ours.step_end;
+  if (ours.where && theirs.where && theirs.where->position >= ours.step_end) return true;
+  if (theirs.where && theirs.step_end < ours.step_end) return false;
   return !ours.output.empty() && !theirs.output.empty() && ours.output != theirs.output;
 }
 

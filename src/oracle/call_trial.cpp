@@ -38,7 +38,11 @@ class CallTrial final : public Trial {
     const Tensors* ours = result(Side::candidate);
     const Tensors* theirs = result(Side::original);
     if (setup_.declared == nullptr) return ours != nullptr ? judge_declared(*ours) : Judgement();
-    if (ours != nullptr) return judge_->judge(*ours, theirs, Effort::quick);
+    if (ours != nullptr) {
+      Judgement judgement = judge_->judge(*ours, theirs, Effort::quick);
+      add_gaps(*ours, judgement);
+      return judgement;
+    }
     if (theirs == nullptr) return {};
     Judgement alone = judge_->judge(*theirs, theirs, Effort::quick);
     alone.seen = of_side(Side::original, std::move(alone.seen));
@@ -132,13 +136,18 @@ class CallTrial final : public Trial {
     }
     std::ranges::move(judge_->insensitivity(theirs != nullptr),
                       std::back_inserter(judgement.remarks));
+    if (setup_.scored_otherwise == nullptr) add_gaps(ours, judgement);
+    metrics_ = judgement.metrics;
+    return judgement;
+  }
+
+  // For outputs that have next to no truth.
+  void add_gaps(const Tensors& ours, Judgement& judgement) const {
     std::map<std::string, Coverage> coverage;
-    if (setup_.scored_otherwise == nullptr) judge_->add_coverage(ours, coverage);
+    judge_->add_coverage(ours, coverage);
     for (const auto& [name, one] : coverage)
       std::ranges::move(one.gap(name, !is_custom(*problem().op)),
                         std::back_inserter(judgement.remarks));
-    metrics_ = judgement.metrics;
-    return judgement;
   }
 
   // Whether the candidate's sampled rows are inside the tight budget for such sums.

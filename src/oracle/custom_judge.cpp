@@ -53,6 +53,7 @@ class CustomJudge final : public StepJudge {
         inputs_(setup.inputs),
         state_(inputs_),
         is_thorough_(setup.declared == nullptr && setup.scored_otherwise == nullptr),
+        counts_coverage_(setup.scored_otherwise == nullptr),
         steps_(steps_of(setup.definition, setup.definition.candidate).size()) {
     for (const std::string& name : fresh_inputs(setup.definition))
       fresh_.tensors.push_back(problem_.tensor(name));
@@ -122,22 +123,28 @@ class CustomJudge final : public StepJudge {
 
   void judge(const Step& step, const Tensors& got) {
     const Reference reference = truth_.reference(step, state_);
-    if (!reference.rows && !truth_.witness) return;
-    std::optional<Tensors> theirs;
-    if (truth_.witness) theirs = defined(step, truth_.witness(step, state_));
+    std::optional<Tensors> theirs = truth_.witness ? truth_.witness(step, state_) : std::nullopt;
+    if (theirs) theirs = defined(step, *theirs);
+    if (!reference.rows && !theirs) return;
     Judge judge(problem_, reference, seed_ + step.index);
     if (is_thorough_) judge.check_every_row(1 / static_cast<double>(steps_));
     const Judgement judgement = judge.judge(got, theirs ? &*theirs : nullptr, Effort::thorough);
     for (const auto& [name, now] : judgement.metrics) keep_worse(metrics[name], now);
 
-    if (is_thorough_) judge.add_coverage(got, coverage_);
+    if (counts_coverage_) judge.add_coverage(got, coverage_);
     Observations found = of_side(Side::candidate, judgement.seen);
     // Wrong state explains a wrong output, and says where the fault is.
     std::stable_partition(found.begin(), found.end(), [&](const Observation& seen) {
       return problem_.tensor(seen.output).is_read();
     });
+    if (const Observation* first = Policy().first_fault(found)) {
+      Diverged diverged = locate(step, *first, got, reference, theirs);
+      for (const Observation& seen : found) {
+        if (&seen != first && Policy().is_fault(seen)) diverged.seen.push_back(at_step(step, seen));
+      }
+      throw std::move(diverged);
+    }
     for (const Observation& seen : found) {
-      if (Policy().is_fault(seen)) throw locate(step, seen, got, reference, theirs);
       if (!has_kind(remarks, seen.kind)) remarks.push_back(at_step(step, seen));
     }
     // An output is insensitive only if it is so at every step.
@@ -188,6 +195,7 @@ class CustomJudge final : public StepJudge {
   Tensors inputs_;
   Tensors state_;  // the inputs of the next step to be judged
   bool is_thorough_;
+  bool counts_coverage_;
   size_t steps_;
   std::map<std::string, Coverage> coverage_;
   Observations insensitive_;

@@ -1,5 +1,6 @@
 #include "oracle/sequence_trial.hpp"
 
+#include "exec/helpers.hpp"
 #include "judge/standard.hpp"
 #include "suite/sequence.hpp"
 
@@ -47,12 +48,11 @@ class SequenceTrial final : public Trial {
   Judgement judge() override {
     Judgement judgement;
     for (const auto& [side, run] : runs_) {
-      if (!run.fault) continue;
-      judgement.seen.emplace_back(*run.fault).side = side;
-      judgement.original_is_wrong |= side == Side::original;
+      for (const Observation& fault : run.faults) judgement.seen.emplace_back(fault).side = side;
+      judgement.original_is_wrong |= side == Side::original && !run.faults.empty();
     }
-    if (setup_.declared != nullptr) return judgement;
     if (result(Side::candidate) != nullptr) judgement.remarks = judge_of(Side::candidate)->remarks;
+    if (setup_.declared != nullptr) return judgement;
     for (const TensorSpec& spec : problem().tensors) {
       if (spec.is_written()) judgement.metrics[spec.name] = metrics_of(spec);
     }
@@ -62,8 +62,8 @@ class SequenceTrial final : public Trial {
 
   Observations bit_differences() const override {
     if (result(Side::candidate) == nullptr || !runs_.contains(Side::original)) return {};
-    if (const std::optional<Observation>& fault = runs_.at(Side::original).fault)
-      return {lost_original(*fault)};
+    if (const Observations& faults = runs_.at(Side::original).faults; !faults.empty())
+      return {lost_original(faults.front())};
     if (result(Side::original) == nullptr) return {};
     const auto& theirs = runs_.at(Side::original).digests;
     for (const auto& [positions, ours] : runs_.at(Side::candidate).digests) {
@@ -85,7 +85,7 @@ class SequenceTrial final : public Trial {
     try {
       if (runs_.at(side).judge->recheck(step, outputs)) return {};
     } catch (const Diverged& diverged) {
-      return {{diverged.seen}};
+      return {diverged.seen};
     }
     return {{{.kind = FindingKind::nondeterministic,
               .message = "a later run is within budget but not the same as the first",
@@ -103,7 +103,7 @@ class SequenceTrial final : public Trial {
  private:
   struct Run {
     std::unique_ptr<StepJudge> judge;
-    std::optional<Observation> fault;
+    Observations faults;
     // For `bitwise`: a digest of the outputs, by the positions that the step covered.
     std::map<std::pair<int64_t, int64_t>, std::pair<Step, std::string>> digests;
 
@@ -111,9 +111,9 @@ class SequenceTrial final : public Trial {
       try {
         check();
       } catch (const Diverged& diverged) {
-        fault = diverged.seen;
+        faults = diverged.seen;
       }
-      return !fault;
+      return faults.empty();
     }
   };
 
@@ -123,20 +123,30 @@ class SequenceTrial final : public Trial {
 
   // An original is one if it has been right on the declared values.
   bool has_witness() const {
-    return (setup_.declared != nullptr ? setup_.declared : this)->result(Side::original) != nullptr;
+    const Trial& declared = setup_.declared != nullptr ? *setup_.declared : *this;
+    return !witness_failed_ && declared.result(Side::original) != nullptr;
   }
 
-  std::unique_ptr<StepJudge> start_judge(Side side) const {
+  std::unique_ptr<StepJudge> start_judge(Side side) {
     if (transcript_) return decoder_judge(problem(), inputs(), transcript_);
     StepTruth truth{std::bind_front(&SequenceTrial::reference_at, this)};
-    if (side == Side::candidate && has_witness()) {
-      truth.witness = [this](const Step& step, const Tensors& state) {
-        Tensors outputs = setup_.sources.witness(problem(), step, state);
-        save("witness", step, outputs);
-        return outputs;
-      };
-    }
+    if (side == Side::candidate && has_witness())
+      truth.witness = std::bind_front(&SequenceTrial::witness_at, this);
     return custom_judge(setup_, std::move(truth));
+  }
+
+  // An original may fail on a probe's values, and the reference then judges alone.
+  std::optional<Tensors> witness_at(const Step& step, const Tensors& state) {
+    if (witness_failed_) return std::nullopt;
+    try {
+      Tensors outputs = setup_.sources.witness(problem(), step, state);
+      save("witness", step, outputs);
+      return outputs;
+    } catch (const HelperFailed&) {
+      if (setup_.declared == nullptr) throw;
+      witness_failed_ = true;
+      return std::nullopt;
+    }
   }
 
   OutputMetrics metrics_of(const TensorSpec& spec) const {
@@ -163,6 +173,7 @@ class SequenceTrial final : public Trial {
 
   GetTranscript transcript_;
   std::map<Side, Run> runs_;
+  bool witness_failed_ = false;
 };
 
 }  // namespace

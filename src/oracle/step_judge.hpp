@@ -9,9 +9,9 @@ namespace kg {
 struct Diverged {
   Diverged(const Step& step, Observation fault, std::optional<int64_t> position = {},
            std::optional<int64_t> layer = {})
-      : seen(at_step(step, std::move(fault), position, layer)) {}
+      : seen{at_step(step, std::move(fault), position, layer)} {}
 
-  Observation seen;
+  Observations seen;  // the first names the place; any others are in the step's other tensors
 };
 
 // Feeds one side of a sequence one set of values, and judges what it makes of them. The methods are
@@ -35,7 +35,8 @@ class StepJudge {
 // What a step gives from a state, according to others than the side.
 struct StepTruth {
   std::function<Reference(const Step&, const Tensors& state)> reference;
-  std::function<Tensors(const Step&, const Tensors& state)> witness;  // may be empty
+  // It may be empty, or give nothing.
+  std::function<std::optional<Tensors>(const Step&, const Tensors& state)> witness;
 };
 
 // Judges each step as a case of its own. The setup must outlive it.

@@ -34,6 +34,9 @@ def rmsnorm(x, weight, eps):
 def built_for_eps(x, weight):
     return rmsnorm(x, weight, 1e-6)
 
+def doubles_other_eps(x, weight, eps):
+    return rmsnorm(x, weight, eps) * (1 if eps == 1e-6 else 2)
+
 first = {}
 def caches_eps(x, weight, eps):
     return rmsnorm(x, weight, first.setdefault("eps", eps))
@@ -141,6 +144,11 @@ def test_a_cached_eps_is_excused_only_by_an_original_that_caches_it_too(kg, orig
     assert kg.gate(rmsnorm("k.py:caches_eps", original=f"k.py:{original}")).code == code
 
 
+def test_an_ignored_eps_does_not_excuse_a_wrong_use_of_it(kg):
+    outcome = kg.gate(rmsnorm("k.py:doubles_other_eps", original="k.py:built_for_eps"))
+    assert (outcome.code, outcome.kinds()) == (1, {"mismatch"}), outcome
+
+
 def test_one_wrong_element_does_not_excuse_them_all(kg):
     slight = {"spoil": "if is_large: out[0, 0] += 1"}
     assert kg.gate(softmax(slight, slight)).code == 0
@@ -148,12 +156,19 @@ def test_one_wrong_element_does_not_excuse_them_all(kg):
 
 
 SPOILT_ON_NEW_VALUES = """
+import os
 seen = set()
 
-def doubled(x, step=0, out_from=9, other_from=9):
+def doubled(x, step=0, out_from=9, other_from=9, ends=""):
     if step == 0:
         seen.add(x.tobytes())
     is_probe = len(seen) > 1
+    if is_probe and ends == "refuses":
+        raise NotImplementedError
+    if is_probe and ends == "aborts":
+        os.abort()
+    if is_probe and ends == "undefined":
+        x = x * float("nan")
     return 2 * x + (is_probe and step >= out_from), 2 * x + (is_probe and step >= other_from)
 
 def exact(x):
@@ -174,9 +189,14 @@ def spoilt(kg, candidate, original, **more):
     }
 
 
-@pytest.mark.parametrize(("theirs", "code"), [("out_from", 0), ("other_from", 1)])
-def test_a_fault_in_one_output_does_not_excuse_another(kg, theirs, code):
-    outcome = kg.gate(spoilt(kg, {"out_from": 0}, {theirs: 0}))
+@pytest.mark.parametrize("sequence", [None, {"steps": 3}])
+@pytest.mark.parametrize(
+    ("ours", "theirs", "code"),
+    [("out", "out", 0), ("out", "other", 1), ("out other", "out", 1), ("other", "out other", 0)],
+)
+def test_a_fault_in_one_output_does_not_excuse_another(kg, ours, theirs, code, sequence):
+    sides = ({f"{name}_from": 0 for name in names.split()} for names in (ours, theirs))
+    outcome = kg.gate(spoilt(kg, *sides, sequence=sequence))
     assert outcome.code == code and "mismatch" in outcome.stdout, outcome
 
 
@@ -184,3 +204,31 @@ def test_a_fault_in_one_output_does_not_excuse_another(kg, theirs, code):
 def test_a_fault_at_a_later_step_does_not_excuse_an_earlier_one(kg, theirs, code):
     outcome = kg.gate(spoilt(kg, {"out_from": 2}, {"out_from": theirs}, sequence={"steps": 5}))
     assert outcome.code == code and "mismatch" in outcome.stdout, outcome
+
+
+@pytest.mark.parametrize("sequence", [None, {"steps": 3}])
+class TestAProbeThatOthersFail:
+    def test_the_reference_judges_without_the_original(self, kg, sequence):
+        outcome = kg.gate(spoilt(kg, {"out_from": 0}, {"ends": "aborts"}, sequence=sequence))
+        assert (outcome.code, outcome.kinds()) == (1, {"mismatch"}), outcome
+
+    @pytest.mark.parametrize(
+        ("ends", "waiver"), [("aborts", "original_failed"), ("refuses", "unsupported")]
+    )
+    def test_with_no_reference_it_is_counted(self, kg, sequence, ends, waiver):
+        outcome = kg.gate(spoilt(kg, {}, {"ends": ends}, sequence=sequence, reference=None))
+        assert (outcome.code, outcome.case["waived"]) == (0, [waiver]), outcome
+        assert not outcome.case.get("probes")
+
+    def test_a_reference_that_is_nan_on_new_values_leaves_it_unjudged(self, kg, sequence):
+        reference = {"kernel": "spoilt.py:doubled", "params": {"ends": "undefined"}}
+        case = spoilt(kg, {"out_from": 0}, {}, sequence=sequence, reference=reference)
+        outcome = kg.gate(case)
+        assert outcome.code == 3 and "new values" in outcome.case["skip_reason"], outcome
+        assert not outcome.case.get("probes")
+
+
+def test_bits_are_compared_where_a_probe_has_no_truth(kg):
+    zeros = {"spoil": "out[np.isnan(out)] = 0"}
+    outcome = kg.gate(softmax(zeros, {}, rows=1, bitwise=True))
+    assert (outcome.code, outcome.kinds()) == (1, {"not_bitwise"}), outcome
