@@ -233,8 +233,19 @@ class CrossEntropy final : public Op {
     return {{"out", {{total.value * weight, total.careful * weight, total.staged * weight}}}};
   }
 
-  std::vector<Probe> probes(const Problem& problem, const Tensors& /*declared*/) const override {
-    return logit_probes(problem);
+  std::vector<Probe> probes(const Problem& problem, const Tensors& declared) const override {
+    std::vector<Probe> probes = logit_probes(problem);
+    const std::vector<double> targets = declared.at("target").values();
+    // A masked target has no loss, and one such row would leave a sum or a mean undefined.
+    for (Probe& probe : probes) {
+      ProbeRule& rule = probe.edits.front().rule;
+      rule = [masking = rule, targets](double draw, const Shape& index) {
+        const double logit = masking(draw, index);
+        return std::isinf(logit) && static_cast<double>(index[1]) == targets[index[0]] ? draw
+                                                                                       : logit;
+      };
+    }
+    return probes;
   }
 
   // Smoothing that the case leaves off stays off.

@@ -71,6 +71,35 @@ def test_faulty_kernels_fail(kg):
     assert outcome.kinds() <= {"mismatch", "non_finite", "precision_loss"}
 
 
+MASKED = """
+import numpy as np
+
+def times_zero(x, target, ignore_index, reduction):
+    with np.errstate(all="ignore"):
+        shifted = x.astype(np.float64) - x.max(-1, keepdims=True)
+        log_p = shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
+        kept = target != ignore_index
+        loss = (0 * log_p.mean(-1) - log_p[np.arange(len(x)), np.where(kept, target, 0)])[kept]
+    return np.asarray(getattr(loss, reduction)(), x.dtype)
+"""
+
+
+def test_masked_logits_are_judged_in_a_sum_and_a_mean(kg):
+    kg.write("k.py", MASKED)
+    outcome = kg.gate(
+        case("k.py:times_zero", mode="forward", matrix={"reduction": ["sum", "mean"]})
+    )
+    assert [result["status"] for result in outcome.report["cases"]] == ["failed"] * 2
+    assert outcome.kinds() == {"non_finite"} and "minus infinity" in outcome.stdout
+
+
+def test_a_probe_with_an_infinite_loss_is_not_listed(kg):
+    params = {"label_smoothing": 0.1, "reduction": "sum"}
+    outcome = kg.gate(case("builtin:cross_entropy_simple", params, mode="forward"))
+    assert outcome.code == 0 and "constant rows" in outcome.case["probes"], outcome
+    assert not [name for name in outcome.case["probes"] if "minus infinity" in name]
+
+
 def test_other_sizes_and_layouts(kg):
     outcome = kg.gate(case("builtin:cross_entropy_simple", {"label_smoothing": 0.1}), "--explore")
     assert outcome.code == 0 and outcome.case["neighbours_explored"] > 40, outcome
