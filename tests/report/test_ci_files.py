@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import yaml
 from conftest import ROOT
-from run.knobs import SOURCE, case
+from plugins.knobs import SOURCE, case
 
 FOLDER = ROOT / "docs/ci"
 

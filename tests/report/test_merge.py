@@ -1,4 +1,4 @@
-"""`merge` of reports that are made up; tests/run/test_sweep.py merges real shards."""
+"""`merge` of reports that are made up; tests/commands/test_sweep.py merges real shards."""
 
 import json
 

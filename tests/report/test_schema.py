@@ -5,7 +5,7 @@ import json
 import jsonschema
 import pytest
 from conftest import ROOT
-from run.knobs import case, over_sizes
+from plugins.knobs import case, over_sizes
 
 
 def closed(schema):

@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 
 KERNELS = Path(__file__).with_name("recurrences.py")
-EXAMPLE = Path(__file__).parents[3] / "cases/examples/kv_cache"
+EXAMPLE = Path(__file__).parents[2] / "cases/examples/kv_cache"
 
 
 def recurrence(function="decay", params=None, **others):

@@ -3,7 +3,7 @@
 import statistics
 
 import pytest
-from run.misbehaving import case
+from plugins.misbehaving import case
 
 SLOW, QUICK = {"spin_us": 600}, {"spin_us": 150}
 

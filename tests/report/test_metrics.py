@@ -4,8 +4,8 @@ import json
 import statistics
 
 import pytest
+from plugins.knobs import case
 from report.made_up import diff
-from run.knobs import case
 
 
 def noting(kg, candidate, original=1):

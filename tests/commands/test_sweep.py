@@ -8,7 +8,7 @@ import subprocess
 import time
 
 import pytest
-from run.knobs import SOURCE, case, over_sizes, prepared, verdicts
+from plugins.knobs import SOURCE, case, over_sizes, prepared, verdicts
 
 SWEEP = ("sweep", "cases.json", "--no-timing", "-o", "report.json")
 MIXED = [

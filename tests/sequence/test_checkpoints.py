@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-MODEL = Path(__file__).parents[3] / "cases/examples/transformers_model/model.py"
+MODEL = Path(__file__).parents[2] / "cases/examples/transformers_model/model.py"
 PROMPT = [(7 * at * at + 3) % 96 for at in range(40)]
 LLAMA3 = {
     "rope_type": "llama3",

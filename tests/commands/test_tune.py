@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 import pytest
-from run.knobs import case, prepared
+from plugins.knobs import case, prepared
 
 COSTS = {"spin_us": 1500, "spin_us_at_2": 100}
 ORIGINAL = {"spin_us": 500}

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from run.misbehaving import case
+from plugins.misbehaving import case
 
 MISCHIEF = {
     "segfault": ("crash", "SIGSEGV"),

@@ -6,9 +6,9 @@ import shutil
 
 import doubling
 import pytest
-from run import knobs
-from run.verify.checks import check_agrees, edited, named, saved_file, verify
+from plugins import knobs
 from safetensors.numpy import load_file
+from verify.checks import check_agrees, edited, named, saved_file, verify
 
 MATMUL = {
     "name": "product",

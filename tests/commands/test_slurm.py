@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from run.knobs import case, over_sizes, prepared, verdicts
+from plugins.knobs import case, over_sizes, prepared, verdicts
 
 
 def skip_unless_slurm_can_run_apart():

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from run.verify.checks import check_agrees, edited, named, saved_file, verify
+from verify.checks import check_agrees, edited, named, saved_file, verify
 
 KERNELS = Path(__file__).parents[1] / "sequence"
 DECODER = {
