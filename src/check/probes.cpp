@@ -7,6 +7,10 @@
 namespace kg {
 namespace {
 
+bool says_unsupported(const Observations& faults) {
+  return !faults.empty() && faults.front().circumstance == Circumstance::unsupported;
+}
+
 class Prober {
  public:
   explicit Prober(const Examination& exam)
@@ -54,11 +58,11 @@ class Prober {
       mark_shared(found, *theirs);
     }
     if (found.empty() && !trial.can_judge()) {
-      const bool is_refused =
-          theirs && !theirs->empty() && theirs->front().circumstance == Circumstance::unsupported;
-      waive(is_refused ? Circumstance::unsupported : Circumstance::original_is_wrong);
+      waive(theirs && says_unsupported(*theirs) ? Circumstance::unsupported
+                                                : Circumstance::original_is_wrong);
       return false;
     }
+    // Bits can be compared without a truth.
     if (found.empty() && !has_truth(probe, trial, std::move(ours.remarks)) &&
         !exam_.definition.bitwise)
       return false;

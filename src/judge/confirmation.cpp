@@ -28,20 +28,20 @@ std::vector<std::string> suspects(const Evidence& used, Side side, const Policy&
                          (kind == mismatch || kind == precision_loss || kind == not_bitwise);
   const bool is_of_the_process =
       kind == crash || kind == kernel_error || is_exhaustion(kind) || side == Side::original;
+  // A kernel that has run here before may have a cache of its own, which is the likelier cause.
+  const bool may_be_stale = used.workers.at(side).has_run_kernel;
   std::vector<std::string> named;
   for (const Leftover& leftover : used.workers.at(side).inherited) {
     const bool is_unusual = std::ranges::count(usual, leftover.kind, &Leftover::kind) == 0;
     // Only a thread can touch values, and a kernel answers for what its own does to them. Another
     // kernel may have left a pool that both use in a bad mode, which would show on every call.
-    // If this kernel has run here before, a cache of its own is the likelier cause.
-    const bool is_foreign_thread = leftover.kind == Leftover::Kind::threads &&
-                                   !used.workers.at(side).has_run_kernel &&
+    const bool is_foreign_thread = leftover.kind == Leftover::Kind::threads && !may_be_stale &&
                                    leftover.kernel != used.figures.candidate.kernel;
     // Memory that is kept may be the very cache that has gone stale.
-    const bool explains =
-        leftover.kind == Leftover::Kind::memory
-            ? kind == out_of_memory
-            : (is_unusual && is_of_the_process) || (is_foreign_thread && (is_unusual || is_steady));
+    const bool is_memory = leftover.kind == Leftover::Kind::memory;
+    const bool explains = (is_memory && kind == out_of_memory) ||
+                          (is_unusual && is_of_the_process && !(is_memory && may_be_stale)) ||
+                          (is_foreign_thread && (is_unusual || is_steady));
     if (explains)
       named.push_back(fmt::format("case {} ({}) had left {}", leftover.case_id, leftover.kernel,
                                   leftover.what));

@@ -132,6 +132,7 @@ TEST(Confirmation, ClearsAKernelOnlyIfThereIsACulprit) {
   EXPECT_EQ(exit_after_a_clean_retry(mismatch, {thread}), 0);
   EXPECT_EQ(exit_after_a_clean_retry(out_of_memory, {memory}, {memory}), 0);
   EXPECT_EQ(exit_after_a_clean_retry(not_bitwise, {thread}, {own_pool}), 0);
+  EXPECT_EQ(exit_after_a_clean_retry(kernel_error, {memory}), 0);
   // These may be races, or stale caches.
   EXPECT_EQ(exit_after_a_clean_retry(nondeterministic, {thread}, {own_pool}), 1);
   EXPECT_EQ(exit_after_a_clean_retry(mismatch, {own_pool, memory}), 1);
