@@ -1,0 +1,1 @@
+"""Kernels for the benchmark of user-defined ops."""

@@ -1,0 +1,1 @@
+"""The development set, one op a module. The right and wrong labels are model-labelled."""
