@@ -69,6 +69,7 @@ void check_declared(const Examination& exam) {
   evidence.add(std::move(ours));
   evidence.add(std::move(theirs));
   evidence.add(std::move(judgement.remarks));
+  evidence.add(exam.oracle.remarks());
   if (exam.definition.bitwise) evidence.add(trial.bit_differences());
 }
 

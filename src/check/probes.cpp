@@ -3,6 +3,7 @@
 #include "check/check.hpp"
 #include "check/diagnosis.hpp"
 #include "check/runs.hpp"
+#include "exec/helpers.hpp"
 
 namespace kg {
 namespace {
@@ -21,6 +22,7 @@ class Prober {
   void run(const ProbeTrial& probe) {
     std::unique_ptr<Trial> trial = probe.start();
     if (!trial) return;
+    if (probe.is_generic) return run_generic(probe, *trial);
     if (!probe.scalars.empty()) override_params(probe.scalars);
     const bool right = attempt(probe, *trial);
     if (!probe.scalars.empty()) override_params({});
@@ -29,6 +31,18 @@ class Prober {
   }
 
  private:
+  // The truth comes first, so that no kernel meets values that the reference refuses.
+  void run_generic(const ProbeTrial& probe, Trial& trial) {
+    try {
+      if (trial.is_in_domain()) {
+        attempt(probe, trial);
+        if (!trial.is_dropped()) return;
+      }
+    } catch (const HelperFailed&) {  // NOLINT(bugprone-empty-catch): they are outside its domain
+    }
+    exam_.oracle.drop(probe);
+  }
+
   // Params belong to a case, so prepare may read them and runs again. A kernel's own cache does
   // not.
   void override_params(const Params& scalars) {
@@ -57,6 +71,8 @@ class Prober {
       theirs = run_original(trial, call.is_clean() ? &ours : nullptr);
       mark_shared(found, *theirs);
     }
+    if (!call.is_clean()) trial.screen(found);
+    if (trial.is_dropped()) return false;
     if (found.empty() && !trial.can_judge()) {
       waive(theirs && says_unsupported(*theirs) ? Circumstance::unsupported
                                                 : Circumstance::original_is_wrong);
@@ -91,6 +107,9 @@ class Prober {
   void weigh_refusal(const ProbeTrial& probe, Trial& trial, Observation refusal) {
     if (probe.scalars.empty() && exam_.evidence.original_runs &&
         run_original(trial, nullptr).empty()) {
+      Observations faults{refusal};
+      trial.screen(faults);
+      if (faults.empty()) return;
       refusal.message += "\nthe original handles these values";
       return report(probe, std::move(refusal));
     }
@@ -131,7 +150,8 @@ class Prober {
     }
     if (trial.result(Side::candidate) != nullptr &&
         !std::ranges::all_of(found, &Observation::original_too)) {
-      diagnose(trial, candidate_, call, &previous_, found);
+      // A generic probe may well leave the result as it was.
+      diagnose(trial, candidate_, call, probe.is_generic ? nullptr : &previous_, found);
       // Only redrawn values are sure to differ from the declared ones throughout.
       if (probe.is_redrawn) blame_stale_input(exam_.oracle, trial, found);
     }

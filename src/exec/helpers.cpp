@@ -13,12 +13,14 @@ TensorSpec dense_spec(const std::string& name, Role role, DType dtype, const Sha
   return {.name = name, .role = role, .layout = Layout::dense(dtype, shape)};
 }
 
-Tensors call_helper(Kernels& kernels, const Kernel& kernel, std::vector<TensorSpec> specs,
-                    Params params, const Tensors& inputs, uint8_t poison) {
+HelperResult call_helper(Kernels& kernels, const Kernel& kernel, std::vector<TensorSpec> specs,
+                         Params params, const Tensors& inputs, uint8_t poison,
+                         std::optional<double> most_seconds) {
   LiveExecutor helper(kernels, kernel, std::move(specs), std::move(params));
+  helper.most_seconds = most_seconds;
   const CallResult result = helper.call({}, inputs, {poison});
   if (!result.is_clean()) throw HelperFailed(kernel, result.faults.front());
-  return clone_all(result.outputs);
+  return {clone_all(result.outputs), helper.usage()};
 }
 
 void canonicalize(const CaseContext& context, const Step& step, const Tensors& inputs,
@@ -33,9 +35,11 @@ void canonicalize(const CaseContext& context, const Step& step, const Tensors& i
     if (!spec.is_written()) values[spec.name] = inputs.at(spec.name);
   }
   try {
-    result.outputs = call_helper(
-        context.kernels, context.helper("canonicalize", *one.canonicalize), std::move(specs),
-        one.problem.params.with(one.canonicalize->params).with(step.params()), values);
+    result.outputs =
+        call_helper(context.kernels, context.helper("canonicalize", *one.canonicalize),
+                    std::move(specs),
+                    one.problem.params.with(one.canonicalize->params).with(step.params()), values)
+            .outputs;
   } catch (const HelperFailed& failure) {
     result.returned = false;
     result.faults.push_back({.message = std::string("on its outputs, ") + failure.what()});

@@ -20,9 +20,15 @@ class HelperFailed : public std::runtime_error {
 
 TensorSpec dense_spec(const std::string& name, Role role, DType dtype, const Shape& shape);
 
-// One call, with copies of what it wrote. Throws HelperFailed.
-Tensors call_helper(Kernels& kernels, const Kernel& kernel, std::vector<TensorSpec> specs,
-                    Params params, const Tensors& inputs, uint8_t poison = nan_poison);
+struct HelperResult {
+  Tensors outputs;  // copies of what it wrote
+  Usage usage;
+};
+
+// One call. Throws HelperFailed.
+HelperResult call_helper(Kernels& kernels, const Kernel& kernel, std::vector<TensorSpec> specs,
+                         Params params, const Tensors& inputs, uint8_t poison = nan_poison,
+                         std::optional<double> most_seconds = {});
 
 // Has the case's `canonicalize`, if it names one, rewrite the outputs. If that cannot make sense of
 // them, the call has a fault.

@@ -120,6 +120,7 @@ void Kernels::load(Kernel& kernel) {
     Reply reply;
     if (worker(kernel, reply)) {
       add_loaded_sources(kernel.record, resolved, reply.sources);
+      kernel.framework = reply.framework;
       return refuse_work_tree_libraries(kernel);
     }
     if (reply.message.starts_with(no_symbol_lead)) {

@@ -23,6 +23,7 @@ struct Kernel {
   std::string report_key;        // in Report::kernels
   KernelRecord record;           // without what it has loaded
   LoadedCode* loaded = nullptr;  // null when it is absent
+  std::string framework;         // "torch", "numpy" or "jax" for a Python kernel
 };
 
 // By their keys in a report, with all that their workers have loaded so far.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "base/memory.hpp"
 #include "judge/pattern.hpp"
@@ -232,8 +233,9 @@ CallResult LiveExecutor::call(const Step& step, const Tensors& inputs, const Cal
   if (reply.ok()) {
     // A kernel may compile again for each stage, and for each length of chunk.
     const bool may_compile = met_.emplace(step.stage_index, step.count).second;
-    reply = lease_->worker().request(request_for(step, setting, with_state),
-                                     kernels_.limits(may_compile));
+    Limits limits = kernels_.limits(may_compile);
+    limits.seconds = std::min(limits.seconds, most_seconds.value_or(INFINITY));
+    reply = lease_->worker().request(request_for(step, setting, with_state), limits);
     if (!timed) account(reply);
     if (!timed && step.is_last && counts_leaks) lease_->count_run();
     usage_.warm = usage_.warm || step.is_last;

@@ -59,16 +59,22 @@ const Tensors* SavedCase::outputs_of(Side side) const {
 void SavedCase::write(const std::string& role, const Step& step, const Tensors& results,
                       const Cut& cut) {
   if (step.in_sequence()) return steps.record(role, results);
-  if (role == "reference") reference_calls.push_back({cut, results});
-  if (role == "witness" && !results.empty()) outputs[role] = results;
+  if (role == "witness") {
+    if (!results.empty()) outputs[role] = results;
+    return;
+  }
+  auto call = std::ranges::find(reference_calls, cut, &ReferenceCall::cut);
+  if (call == reference_calls.end()) call = reference_calls.insert(call, {cut, {}});
+  for (const auto& [name, tensor] : results)
+    call->results[role == "reference" ? name : saved_key(role, name)] = tensor;
 }
 
 std::optional<Tensors> SavedCase::read(const std::string& role, const Step& step, const Cut& cut) {
   if (step.in_sequence()) return steps.next(role);
   if (outputs.contains(role)) return outputs.at(role);
   const auto call = std::ranges::find(reference_calls, cut, &ReferenceCall::cut);
-  if (role != "reference" || call == reference_calls.end()) return std::nullopt;
-  return call->results;
+  if (call == reference_calls.end()) return std::nullopt;
+  return role == "reference" ? call->results : take(call->results, role);
 }
 
 void create_save_folder(const Path& folder) {

@@ -13,7 +13,8 @@ using Cut = std::optional<std::vector<int64_t>>;
 
 struct ReferenceCall {
   Cut cut;
-  Tensors results;  // each output, and NAME_scale for some
+  // Each output, and NAME_scale for some. What else was made of those rows is under ROLE.NAME.
+  Tensors results;
 };
 
 struct SavedCase {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace kg {
 
@@ -16,6 +17,7 @@ Assessment::Assessment(const TensorSpec& spec, const RowView& view, const Standa
       output_(std::move(output)),
       rows_checked_(std::ssize(sample.rows)) {
   const std::vector<double> got = read(sample);
+  inspect(sample, got);
   difference_ = difference_from(sample.elements, got, standard.closeness());
   for (const Level level : {Level::tight, Level::loose}) {
     records_[static_cast<size_t>(level)].score =
@@ -27,6 +29,7 @@ Assessment::Assessment(const TensorSpec& spec, const RowView& view, const Standa
 
 void Assessment::add(const Truth& more) {
   const std::vector<double> got = read(more);
+  inspect(more, got);
   rows_checked_ += std::ssize(more.rows);
   // The loose budget is at least twice the tight one, so most elements need not be held to it.
   const double ratio = standard_.tolerance() ? 1 : 0.5;
@@ -49,6 +52,31 @@ std::vector<double> Assessment::read(const Truth& truth) const {
   return got;
 }
 
+// For all that no budget bears on.
+void Assessment::inspect(const Truth& truth, std::span<const double> got) {
+  const double least_place = roundoff(output_.dtype());
+  std::set<double> chosen;
+  for (int64_t i = 0; i < std::ssize(got); ++i) {
+    const Expected& expected = truth.elements[i];
+    if (!(std::abs(got[i] - expected.value) < max_ulp_ * least_place * std::abs(expected.value)) ||
+        std::abs(expected.value) > info(output_.dtype()).largest)
+      max_ulp_ = std::max(max_ulp_, standard_.ulps(expected.value, got[i]));
+    if (!expected.carries_nan && !expected.is_selection) continue;
+    const int64_t position = view_.position(truth.rows[i / view_.width()], i % view_.width());
+    if (expected.carries_nan && std::isfinite(got[i])) lost_nans_.push_back(position);
+    if (!expected.is_selection) continue;
+    if (position % output_.shape().back() == 0) chosen.clear();
+    if (!chosen.insert(got[i]).second && !repeated_index_) repeated_index_ = position;
+  }
+}
+
+double Assessment::wrong_share(Level level) const {
+  const std::optional<WrongElements>& wrong = at(level).wrong;
+  return wrong ? static_cast<double>(wrong->count()) /
+                     static_cast<double>(rows_checked_ * view_.width())
+               : 0;
+}
+
 double Assessment::tally(const Truth& truth, int64_t i, double got, Level level) {
   Record& record = records_[static_cast<size_t>(level)];
   const double overshoot = standard_.overshoot(level, truth.elements[i], got);
@@ -68,6 +96,7 @@ Comparison Assessment::comparison() const {
   Comparison result =
       standard_.comparison(difference_, score(Level::tight).total(), score(Level::loose).total());
   result.finite = result.finite && non_finite_ == 0;
+  result.max_ulp = max_ulp_;
   return result;
 }
 

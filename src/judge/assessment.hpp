@@ -27,6 +27,13 @@ class Assessment {
   bool is_outside(Level level) const { return score(level).total() > 1; }
   int64_t worst_position(Level level) const { return at(level).worst.position; }
   int64_t rows_checked() const { return rows_checked_; }
+  double max_ulp() const { return max_ulp_; }
+  // Of the checked elements, the share that is outside `level`.
+  double wrong_share(Level level) const;
+  // Positions where the truth carries an input's NaN, and the output has a number.
+  const std::vector<int64_t>& lost_nans() const { return lost_nans_; }
+  // The first position whose index was chosen before, where the truth's are all different.
+  std::optional<int64_t> repeated_index() const { return repeated_index_; }
   Comparison comparison() const;
 
   // Kind, message and map for an output that is outside `level`. `truth_name` is what it was held
@@ -48,6 +55,7 @@ class Assessment {
 
   const Record& at(Level level) const { return records_[static_cast<size_t>(level)]; }
   std::vector<double> read(const Truth& truth) const;
+  void inspect(const Truth& truth, std::span<const double> got);
   // Of the truth's element `i`. Gives its overshoot.
   double tally(const Truth& truth, int64_t i, double got, Level level);
   WrongElements disagreements_with(const Tensor& right, Level level) const;
@@ -62,6 +70,9 @@ class Assessment {
   std::array<Record, 2> records_;
   int64_t rows_checked_ = 0;
   int64_t non_finite_ = 0;
+  double max_ulp_ = 0;
+  std::vector<int64_t> lost_nans_;
+  std::optional<int64_t> repeated_index_;
 };
 
 }  // namespace kg

@@ -28,6 +28,8 @@ constexpr double wide_bias_limit = 0.5;
 // One rounding that a row shares is at most 1; over several rows, five standard errors of 0.43.
 constexpr double shared_limit = 1.2;
 constexpr double shared_sampling = 2.2;
+// Deviations of a lean that has been measured.
+constexpr double lean_limit = 5;
 // True values that crowd into one part of a gap, as those that underflow do, make even the nearest
 // numbers err much and one way. A kernel may then do this much worse than those.
 constexpr double beyond_nearest = 0.1;
@@ -177,6 +179,7 @@ Score Budget::score(std::span<const Expected> expected, std::span<const double> 
   double count = 0;
   double truth_squares = 0;
   double shared_along_truth = 0;
+  std::array<double, 2> lean_along_truth{};
   for (size_t i = 0; i < got.size(); ++i) {
     const Scale scale = scale_of(expected[i]);
     const double error = signed_error(expected[i], got[i], scale);
@@ -192,6 +195,8 @@ Score Budget::score(std::span<const Expected> expected, std::span<const double> 
       unavoidable.add(signed_error(expected[i], nearest[i], scale), weight);
     truth_squares += weight * weight;
     shared_along_truth += scale.shared / scale.size * std::abs(weight);
+    for (const size_t model : {0, 1})
+      lean_along_truth[model] += expected[i].lean[model] * weight * weight;
   }
   if (count == 0) return score;
   const double sampling = 1 / std::sqrt(independent.estimate());
@@ -210,9 +215,15 @@ Score Budget::score(std::span<const Expected> expected, std::span<const double> 
       std::max((narrow ? bias_limit : wide_bias_limit) + bias_sampling * sampling,
                unavoidable_bias + beyond_nearest) +
       shared_along_truth / norm * std::min(shared_limit, shared_sampling / std::sqrt(rows));
-  score.bias = std::abs(errors.along_truth) / norm / allowed;
+  const auto bias_allowing = [&](double lean) {
+    return std::abs(errors.along_truth) / (allowed * norm + factor_ * lean_limit * lean);
+  };
+  score.bias_beyond_staging = bias_allowing(lean_along_truth[0] + lean_along_truth[1]);
+  score.bias = staged_ ? score.bias_beyond_staging : bias_allowing(lean_along_truth[0]);
   const bool may_be_cut = narrow && factor_ == 1 && score.toward_zero && score.bias > 0.1;
-  if (may_be_cut && is_cut_toward_zero(expected, got)) score.bias = std::max(score.bias, 2.0);
+  if (may_be_cut && is_cut_toward_zero(expected, got)) {
+    for (double* bias : {&score.bias, &score.bias_beyond_staging}) *bias = std::max(*bias, 2.0);
+  }
   return score;
 }
 

@@ -9,9 +9,10 @@ namespace kg {
 
 // Each part is an error over its limit, so above 1 is outside the budget.
 struct Score {
-  double worst = 0;   // the single worst element
-  double spread = 0;  // the root mean square
-  double bias = 0;    // the tendency to be too large, or too small
+  double worst = 0;                // the single worst element
+  double spread = 0;               // the root mean square
+  double bias = 0;                 // the tendency to be too large, or too small
+  double bias_beyond_staging = 0;  // the same, allowing for what rounding between stages can cause
   bool toward_zero = false;
 
   double total() const;

@@ -10,7 +10,9 @@ namespace {
 // A reference may leave padding or a triangle undefined, but not seven elements in eight.
 bool is_ample(int64_t defined, int64_t all) { return 8 * defined > all; }
 
-bool is_defined(const Expected& element) { return !std::isnan(element.value); }
+bool is_defined(const Expected& element) {
+  return !std::isnan(element.value) || element.carries_nan;
+}
 
 }  // namespace
 

@@ -31,7 +31,7 @@ void FurtherRows::check(const std::vector<int64_t>& rows) {
 
 void FurtherRows::scan(double cost) {
   // A formula's step stays in the cache. A user's reference costs a call for each.
-  const int64_t step_elements = reference_.guesses_scales ? 1 << 18 : 1 << 16;
+  const int64_t step_elements = reference_.is_kernel() ? 1 << 18 : 1 << 16;
   for (int64_t i = 0; i < view_.rows() && (cost -= view_.row_cost()) > 0; ++i) {
     queue(i % 2 == 0 ? view_.rows() - 1 - i / 2 : i / 2);
     if (std::ssize(queued_) * view_.width() >= step_elements) flush();

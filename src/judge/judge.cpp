@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "base/error.hpp"
 #include "judge/assessment.hpp"
 #include "judge/further_rows.hpp"
 #include "judge/policy.hpp"
 #include "judge/screen.hpp"
+#include "judge/witness.hpp"
 #include "ops/gradients.hpp"
 
 namespace kg {
@@ -20,6 +22,7 @@ struct Judge::Output {
   RowView view;
   Standard standard;
   Truth sample;
+  double tight_score = 0;  // the candidate's, as last judged
 
   bool is_whole() const { return std::ssize(sample.rows) == view.rows(); }
 };
@@ -118,28 +121,45 @@ bool Judge::sees_everything() const {
   return reference_.rows && std::ranges::all_of(outputs_, &Output::is_whole);
 }
 
+void Judge::take_samples(const Reference& reference) {
+  RowsByOutput wanted;
+  for (const Output& output : outputs_) wanted[output.spec->name] = output.sample.rows;
+  ExpectedByOutput truth = reference.rows(wanted);
+  for (Output& output : outputs_) output.sample.elements = std::move(truth.at(output.spec->name));
+  if (std::exchange(sampled_, true) || !carries_tolerances_) return;
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    outputs_[i].standard.carry_over(magnitude(outputs_[i].sample) /
+                                    magnitude(declared_->outputs_[i].sample));
+  }
+}
+
+std::vector<const Truth*> Judge::samples() {
+  if (!sampled_) take_samples(reference_);
+  std::vector<const Truth*> all;
+  all.reserve(outputs_.size());
+  for (const Output& output : outputs_) all.push_back(&output.sample);
+  return all;
+}
+
 Judgement Judge::judge(const Tensors& candidate, const Tensors* original, Effort effort) {
   const Reference stand_in =
       reference_.rows ? Reference() : original_as_reference(problem_, *original);
   const Reference& reference = reference_.rows ? reference_ : stand_in;
-  if (!sampled_) {
-    RowsByOutput wanted;
-    for (const Output& output : outputs_) wanted[output.spec->name] = output.sample.rows;
-    ExpectedByOutput truth = reference.rows(wanted);
-    for (Output& output : outputs_) output.sample.elements = std::move(truth.at(output.spec->name));
-    for (size_t i = 0; declared_ != nullptr && i < outputs_.size(); ++i) {
-      outputs_[i].standard.carry_over(magnitude(outputs_[i].sample) /
-                                      magnitude(declared_->outputs_[i].sample));
+  if (!sampled_) take_samples(reference);
+  for (;; take_samples(reference)) {
+    Judgement judgement;
+    for (Output& output : outputs_) {
+      const std::string& name = output.spec->name;
+      judge_output(output, candidate.at(name), original != nullptr ? &original->at(name) : nullptr,
+                   reference, effort, judgement);
     }
-    sampled_ = true;
+    const Observations in_doubt =
+        effort == Effort::quick ? of_side(Side::candidate, judgement.seen) : judgement.seen;
+    const bool is_gross = std::ranges::all_of(in_doubt, [](const Observation& seen) {
+      return seen.kind == FindingKind::non_finite || seen.kind == FindingKind::swallowed_nan;
+    });
+    if (in_doubt.empty() || !reference.refine || !reference.refine(is_gross)) return judgement;
   }
-  Judgement judgement;
-  for (Output& output : outputs_) {
-    const std::string& name = output.spec->name;
-    judge_output(output, candidate.at(name), original != nullptr ? &original->at(name) : nullptr,
-                 reference, effort, judgement);
-  }
-  return judgement;
 }
 
 void Judge::check_further_rows(Output& output, const Tensor& candidate, const Reference& reference,
@@ -153,7 +173,7 @@ void Judge::check_further_rows(Output& output, const Tensor& candidate, const Re
 
   if (every_row_seconds_ > 0 && has_reference()) {
     // A user's reference may be far slower than its guessed cost.
-    const double row_cost = view.row_cost() * (reference.guesses_scales ? 10 : 1) +
+    const double row_cost = view.row_cost() * (reference.is_kernel() ? 10 : 1) +
                             element_cost * static_cast<double>(view.width());
     if (row_cost * static_cast<double>(view.rows()) < every_row_seconds_ * cost_a_second)
       return further.scan(INFINITY);
@@ -173,32 +193,51 @@ void Judge::check_further_rows(Output& output, const Tensor& candidate, const Re
   }
 }
 
-Observation Judge::imprecision(const Output& output, const Assessments& sides) const {
+// Nothing if there is none, or it cannot be run.
+std::optional<Assessment> Judge::assess_witness(const Output& output,
+                                                const Assessment& ours) const {
+  if (!witness_ || witness_().empty()) return std::nullopt;
   const std::string& name = output.spec->name;
-  Observation seen = sides.ours.explain(Level::tight, "the reference", sides.right_original());
-  const Score& score = sides.ours.score(Level::tight);
-  Scores& scores =
-      seen.scores.emplace(Scores{.candidate = score.total(),
-                                 .rows = output.sample.rows.size(),
-                                 .witness_is_original = sides.right_original() != nullptr,
-                                 .is_biased = score.bias > 1 && score.bias >= score.spread});
-  seen.message += fmt::format("\nit scores {:.3g} where 1 is the limit", score.total());
-  if (scores.witness_is_original) {
-    scores.witness = sides.theirs().score(Level::tight).total();
-    seen.message += fmt::format(", and the original {:.3g}", *scores.witness);
-  } else if (witness_ && witness_().empty()) {
-    scores.witness = 1;  // the most that a careful kernel could score
-  } else if (witness_) {
-    Assessment simple(*output.spec, output.view, output.standard, witness_().at(name),
-                      output.sample);
-    FurtherRows(name, output.view, output.sample, reference_, simple, nullptr)
-        .check({output.view.row_of(sides.ours.worst_position(Level::tight))});
-    scores.witness = simple.is_outside(Level::loose) ? 1 : simple.score(Level::tight).total();
-    seen.message += fmt::format(", and builtin:{}_simple {:.3g}", problem_.op->name(),
-                                simple.score(Level::tight).total());
+  Assessment witness(*output.spec, output.view, output.standard, witness_().at(name),
+                     output.sample);
+  FurtherRows(name, output.view, output.sample, reference_, witness, nullptr)
+      .check({output.view.row_of(ours.worst_position(Level::tight))});
+  return witness;
+}
+
+Observations Judge::faults_of(const Output& output, const Assessments& sides) const {
+  const Assessment& ours = sides.ours;
+  const TensorSpec& spec = *output.spec;
+  const Tensor* right = sides.right_original();
+  Observations found;
+  if (!ours.lost_nans().empty()) {
+    const Tensor* witness = sides.original;
+    if (witness == nullptr && witness_ && !witness_().empty()) witness = &witness_().at(spec.name);
+    found = swallowed_nan(spec, ours, witness, sides.original != nullptr);
   }
-  seen.message += R"(; if that is meant, set "accumulate" or "intermediates")";
-  return seen;
+  if (ours.is_outside(Level::loose) && !reference_.is_measured) {
+    found.push_back(
+        ours.explain(Level::loose, has_reference() ? "the reference" : "the original", right));
+  } else if (has_reference() && ours.is_outside(Level::tight)) {
+    const std::optional<Assessment> plain =
+        right != nullptr ? std::nullopt : assess_witness(output, ours);
+    Testimony testimony{.witness = plain ? &*plain : nullptr,
+                        .right_original = right,
+                        .rows = output.sample.rows.size(),
+                        .elements = output.sample.elements.size()};
+    if (right != nullptr) testimony.witness = &sides.theirs();
+    if (declared_ != nullptr)
+      testimony.declared_score = declared_->outputs_[&output - outputs_.data()].tight_score;
+    std::ranges::move(reference_.is_measured ? beyond_measured_budget(spec, ours, testimony)
+                                             : Observations{imprecision(problem_, ours, testimony)},
+                      std::back_inserter(found));
+  }
+  if (const std::optional<int64_t> position = ours.repeated_index(); position && found.empty()) {
+    found.push_back({FindingKind::mismatch,
+                     element_name(spec, *position) + " repeats an index that its row has already",
+                     spec.name});
+  }
+  return found;
 }
 
 void Judge::judge_output(Output& output, const Tensor& candidate, const Tensor* original,
@@ -217,13 +256,8 @@ void Judge::judge_output(Output& output, const Tensor& candidate, const Tensor* 
     check_further_rows(output, candidate, reference, effort, sides);
 
   const Tensor* right = sides.right_original();
-  Observations found;
-  if (ours.is_outside(Level::loose)) {
-    found.push_back(
-        ours.explain(Level::loose, has_reference() ? "the reference" : "the original", right));
-  } else if (has_reference() && ours.is_outside(Level::tight)) {
-    found.push_back(imprecision(output, sides));
-  }
+  Observations found = faults_of(output, sides);
+  output.tight_score = ours.score(Level::tight).total();
   const bool passed = Policy().first_fault(found) == nullptr;
   if (original != nullptr && right == nullptr) {
     found.emplace_back(sides.theirs().explain(Level::loose, "the reference", nullptr)).side =
@@ -240,7 +274,10 @@ void Judge::judge_output(Output& output, const Tensor& candidate, const Tensor* 
     metrics.candidate_vs_original = standard.comparison(sides.between.total);
     metrics.candidate_vs_original->passed = sides.is_identical() || (passed && right != nullptr);
   }
-  if (!has_reference()) return;
+  if (!has_reference()) {
+    metrics.candidate_vs_original.value().max_ulp = ours.max_ulp();
+    return;
+  }
   metrics.rows_checked = ours.rows_checked();
   if (!output.is_whole()) metrics.rows_sampled = output.sample.rows;
   metrics.candidate_vs_fp64_sample = ours.comparison();

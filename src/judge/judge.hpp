@@ -15,6 +15,12 @@ struct Reference {
   std::function<ExpectedByOutput(const RowsByOutput&)> rows;  // empty when there is none
   // Its error scales come from the values that are computed together, and not from a formula.
   bool guesses_scales = false;
+  bool is_measured = false;  // its budgets are measured, and not derived
+  // Measures them more fully, and says whether it could. Each round can only widen them by much, so
+  // what passes early needs no more. `briefly` asks only for enough to describe a gross fault.
+  std::function<bool(bool briefly)> refine;
+
+  bool is_kernel() const { return guesses_scales || is_measured; }
 };
 
 struct Judgement {
@@ -47,8 +53,15 @@ class Judge {
   // Before judge(): takes these rows of the output as its sample. None stands for all of them.
   void sample_rows(const std::string& output, std::vector<int64_t> rows);
 
-  // For a probe, before judge(): a tolerance was chosen for the values that `declared` has judged.
-  void carry_tolerances_from(const Judge& declared) { declared_ = &declared; }
+  // For a probe, before judge(). With `carries_tolerances`, its values are unlike those that a
+  // tolerance was chosen for.
+  void follow(const Judge& declared, bool carries_tolerances) {
+    declared_ = &declared;
+    carries_tolerances_ = carries_tolerances;
+  }
+
+  // The truth for each output's sample. It is computed once, here or by judge().
+  std::vector<const Truth*> samples();
 
   bool has_reference() const { return static_cast<bool>(reference_.rows); }
   // Whether the reference covers every element, so that the original adds nothing to a clean
@@ -63,17 +76,20 @@ class Judge {
  private:
   struct Output;
   struct Assessments;
+  void take_samples(const Reference& reference);
   void judge_output(Output& output, const Tensor& candidate, const Tensor* original,
                     const Reference& reference, Effort effort, Judgement& judgement) const;
 
   void check_further_rows(Output& output, const Tensor& candidate, const Reference& reference,
                           Effort effort, Assessments& sides) const;
-  Observation imprecision(const Output& output, const Assessments& sides) const;
+  std::optional<Assessment> assess_witness(const Output& output, const Assessment& ours) const;
+  Observations faults_of(const Output& output, const Assessments& sides) const;
 
   const Problem& problem_;
   Reference reference_;
   std::vector<Output> outputs_;
   const Judge* declared_ = nullptr;
+  bool carries_tolerances_ = false;
   std::function<const Tensors&()> witness_;
   double every_row_seconds_ = 0;
   bool sampled_ = false;

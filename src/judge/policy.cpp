@@ -23,7 +23,7 @@ bool is_clearly_worse(const Scores& scores) {
   // Scores from a few rows scatter, and more so near the limit, so the margin widens there.
   const double scatter =
       *scores.witness > 0.8 ? 3 / std::sqrt(static_cast<double>(scores.rows)) : 0;
-  return scores.candidate > (1.5 + scatter) * *scores.witness;
+  return scores.candidate > (scores.margin + scatter) * *scores.witness;
 }
 
 struct Rule {
@@ -65,7 +65,7 @@ constexpr auto rules = std::to_array<Rule>({
     // What is no fault of the candidate in this case.
     {Outcome::warns, WHEN(seen.side == Side::original)},
     {Outcome::warns, WHEN(seen.kind == insensitive_case || seen.kind == same_kernel ||
-                          seen.kind == leftover_state)},
+                          seen.kind == leftover_state || seen.kind == narrow_reference)},
 
     // Faults that something excuses.
     {Outcome::warns, WHEN(seen.circumstance == Circumstance::within_budget &&
@@ -74,6 +74,8 @@ constexpr auto rules = std::to_array<Rule>({
      WHEN(seen.kind == precision_loss && seen.scores && !is_clearly_worse(*seen.scores))},
     {Outcome::warns, WHEN(seen.original_too && !seen.stage.empty())},
     {Outcome::warns, WHEN(seen.circumstance == Circumstance::one_seed_only)},
+    {Outcome::warns, WHEN(seen.circumstance == Circumstance::unwitnessed),
+     "\nno other kernel is known to get this right, so this only warns"},
     // It may be built for one value, unless that is new.
     {Outcome::warns,
      WHEN(seen.kind == ignored_param &&

@@ -75,17 +75,25 @@ std::vector<int64_t> RowView::sample(uint64_t seed) const {
   return rows;
 }
 
-std::vector<Expected> expectations_from(const Problem& problem, const TensorSpec& output,
-                                        const RowView& view, std::span<const int64_t> rows,
-                                        const Tensor& values, const Tensor* scales) {
-  std::vector<Expected> expected =
-      custom_expectations(problem, output, view.read(values, rows),
-                          scales != nullptr ? view.read(*scales, rows) : std::vector<double>());
+std::vector<Expected> values_from(const RowView& view, std::span<const int64_t> rows,
+                                  const Tensor& values) {
+  const std::vector<double> numbers = view.read(values, rows);
+  std::vector<Expected> expected;
+  expected.reserve(numbers.size());
+  for (const double number : numbers) expected.push_back({number});
   for (int64_t i = 0; values.dtype() == DType::i64 && i < std::ssize(expected); ++i) {
     expected[i].residue =
         residue_at(values, view.position(rows[i / view.width()], i % view.width()));
   }
   return expected;
+}
+
+std::vector<Expected> expectations_from(const Problem& problem, const TensorSpec& output,
+                                        const RowView& view, std::span<const int64_t> rows,
+                                        const Tensor& values, const Tensor* scales) {
+  if (!is_floating(values.dtype())) return values_from(view, rows, values);
+  return custom_expectations(problem, output, view.read(values, rows),
+                             scales != nullptr ? view.read(*scales, rows) : std::vector<double>());
 }
 
 int32_t residue_at(const Tensor& tensor, int64_t position) {

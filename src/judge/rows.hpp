@@ -35,8 +35,10 @@ class RowView {
   double row_cost_;
 };
 
-// The truth for some rows of a `custom` output, from a tensor that a user's kernel computed and,
-// if there is one, the tensor of its error scales.
+// The truth for some rows of a `custom` output, from a tensor that a user's kernel computed.
+std::vector<Expected> values_from(const RowView& view, std::span<const int64_t> rows,
+                                  const Tensor& values);
+// The same with guessed budgets. The tensor of its error scales may be null.
 std::vector<Expected> expectations_from(const Problem& problem, const TensorSpec& output,
                                         const RowView& view, std::span<const int64_t> rows,
                                         const Tensor& values, const Tensor* scales);

@@ -1,5 +1,6 @@
 #include "judge/standard.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "tensor/convert.hpp"
@@ -38,7 +39,8 @@ Standard::Standard(const Problem& problem, const TensorSpec& output, bool measur
       closeness_(closeness_for(output)),
       tight_(Budget::tight(dtype_, problem.storage_intermediates)),
       loose_(Budget::loose(dtype_)),
-      measured_(measured) {}
+      measured_(measured),
+      allows_staging_(problem.storage_intermediates) {}
 
 std::string Standard::name(Level level) const {
   if (tolerance_) return tolerance_->exact ? "the exact result" : "the tolerance";
@@ -59,15 +61,40 @@ double Standard::rounded(double value) const {
 double Standard::limit(Level level, const Expected& expected) const {
   if (!tolerance_) return measured_ ? expected.careful.drift : budget(level).limit(expected);
   if (!std::isfinite(expected.value)) return 0;
-  if (!tolerance_->exact && !tolerance_->rtol && !tolerance_->atol) return INFINITY;
-  return closeness_.atol + closeness_.rtol * std::abs(expected.value);
+  const double places = tolerance_->ulp ? *tolerance_->ulp * last_place(dtype_, expected.value) : 0;
+  if (!tolerance_->exact && !tolerance_->rtol && !tolerance_->atol)
+    return tolerance_->ulp ? places : INFINITY;
+  return places + closeness_.atol + closeness_.rtol * std::abs(expected.value);
+}
+
+double Standard::ulps(double truth, double got) const {
+  if (got == truth || std::isnan(truth)) return 0;
+  if (std::abs(truth) > info(dtype_).largest && got == rounded(truth)) return 0;
+  const double error = std::abs(got - truth);
+  return std::isfinite(error) ? error / last_place(dtype_, truth) : INFINITY;
+}
+
+// A bound in last places suits values of any size, apart from those that hardware flushes.
+bool Standard::budget_suffices_for(const Expected& expected) const {
+  return budget_suffices_ && (!tolerance_.value().ulp || std::abs(expected.value) < 0x1p-124);
+}
+
+bool Standard::is_alternative(Level level, const Expected& expected, double got) const {
+  if (expected.alternatives == nullptr || !std::isfinite(got)) return false;
+  const double margin = tolerance_ ? limit(level, {got}) : 0;
+  const double reach = (std::isfinite(margin) ? margin : 0) + 2 * roundoff(dtype_) * std::abs(got);
+  return std::ranges::any_of(*expected.alternatives, [&](const Alternative& other) {
+    return (level == Level::loose || allows_staging_ || !other.needs_staging) &&
+           got >= other.low - reach && got <= other.high + reach;
+  });
 }
 
 double Standard::overshoot(Level level, const Expected& expected, double got) const {
+  if (is_alternative(level, expected, got)) return 0;
   if (!tolerance_ && !measured_) return budget(level).overshoot(expected, got);
   const double truth = expected.value;
   if (got == truth || std::isnan(truth)) return 0;
-  if (budget_suffices_ && loose_.overshoot(expected, got) <= 1) return 0;
+  if (budget_suffices_for(expected) && loose_.overshoot(expected, got) <= 1) return 0;
   const double error = std::abs(got - truth);
   if (((tolerance_ && tolerance_->exact) || !std::isfinite(error)) && got == rounded(truth))
     return 0;
@@ -76,9 +103,18 @@ double Standard::overshoot(Level level, const Expected& expected, double got) co
 
 Score Standard::score(Level level, std::span<const Expected> expected, std::span<const double> got,
                       int64_t width) const {
+  std::vector<double> near_truth;  // a result from the other side of a jump counts as the truth
+  for (size_t i = 0; i < got.size(); ++i) {
+    if (!is_alternative(level, expected[i], got[i])) continue;
+    if (near_truth.empty()) near_truth.assign(got.begin(), got.end());
+    near_truth[i] = expected[i].value;
+  }
+  if (!near_truth.empty()) got = near_truth;
   if (!tolerance_ && !measured_) return budget(level).score(expected, got, width);
   Score score;
-  if (budget_suffices_ && loose_.score(expected, got, width).total() <= 1) return score;
+  if (budget_suffices_ && !tolerance_.value().ulp &&
+      loose_.score(expected, got, width).total() <= 1)
+    return score;
   for (size_t i = 0; i < got.size(); ++i)
     score.worst = std::max(score.worst, overshoot(level, expected[i], got[i]));
   if (tolerance_ && tolerance_->relative_l2) {

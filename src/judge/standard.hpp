@@ -31,6 +31,9 @@ class Standard {
   Score score(Level level, std::span<const Expected> expected, std::span<const double> got,
               int64_t width) const;
 
+  // The error in last places of the dtype. It is 0 for the nearest value past the dtype's range.
+  double ulps(double truth, double got) const;
+
   // For a report: how it decides, and one tensor against another, or against the truth.
   OutputMetrics blank_metrics() const;
   Comparison comparison(const Difference& difference) const;
@@ -39,6 +42,8 @@ class Standard {
  private:
   const Budget& budget(Level level) const { return level == Level::tight ? tight_ : loose_; }
   double rounded(double value) const;
+  bool budget_suffices_for(const Expected& expected) const;
+  bool is_alternative(Level level, const Expected& expected, double got) const;
 
   DType dtype_;
   std::optional<Tolerance> tolerance_;
@@ -46,6 +51,7 @@ class Standard {
   Budget tight_;
   Budget loose_;
   bool measured_;
+  bool allows_staging_;
   bool budget_suffices_ = false;
 };
 

@@ -15,6 +15,7 @@ enum class Circumstance : uint8_t {
   too_costly,         // it ran out of time or memory
   accident,           // its error is a slip in its code, and no refusal
   not_called,         // a case that must be refused has no tensors to call it with
+  unwitnessed,        // no other kernel is known to get these values right
   original_honours,   // the param that the candidate ignores
 };
 
@@ -25,6 +26,7 @@ struct Scores {
   size_t rows = 0;                // behind both
   bool witness_is_original = false;
   bool is_biased = false;  // the bias is the largest part of the candidate's
+  double margin = 1.5;     // it is clearly worse beyond this many times the witness's
 };
 
 // Something that was seen, or a check that could not be made, which has the kind `skipped`,

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <vector>
 
 namespace kg {
 
@@ -20,11 +22,25 @@ struct Slack {
   }
 };
 
+// Another result that rounding can lead to, where the op jumps.
+struct Alternative {
+  double low = 0;
+  double high = 0;
+  bool needs_staging = false;  // only a kernel that rounds between stages gets there
+};
+
 struct Expected {
   double value = 0;
   Slack careful;        // a kernel that keeps its intermediates in the accumulator's type
   Slack staged;         // what rounding them to the tensors' dtype adds
   int32_t residue = 0;  // what an i64 value loses by being a double
+  // A value that is NaN is undefined, and anything passes, unless this says that an input's NaN
+  // has made it so.
+  bool carries_nan = false;
+  bool is_selection = false;  // an index that differs from the others along the last axis
+  // Of a careful and of a staged kernel: the relative error that all elements have in common.
+  std::array<float, 2> lean{};
+  const std::vector<Alternative>* alternatives = nullptr;  // its reference owns them
 };
 
 }  // namespace kg

@@ -30,6 +30,8 @@ std::span<const std::string> finding_kind_names() {
                                                         "reference_unavailable",
                                                         "ignored_param",
                                                         "leftover_state",
+                                                        "swallowed_nan",
+                                                        "narrow_reference",
                                                         "inconclusive",
                                                         "skipped"});
   return names;

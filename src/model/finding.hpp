@@ -32,6 +32,8 @@ enum class FindingKind : uint8_t {
   reference_unavailable,
   ignored_param,
   leftover_state,
+  swallowed_nan,
+  narrow_reference,
   // These two appear only under --fail-on.
   inconclusive,
   skipped,

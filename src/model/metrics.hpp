@@ -19,6 +19,9 @@ struct Comparison {
   // Against the reference only: the error over each budget, above 1 when outside it.
   std::optional<double> tight_score;
   std::optional<double> loose_score;
+  // The worst error among the checked elements, in last places of the dtype. It is against the
+  // reference, or against the original where there is none.
+  std::optional<double> max_ulp;
 };
 
 struct OutputMetrics {

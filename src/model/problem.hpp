@@ -21,6 +21,7 @@ struct Tolerance {
   std::optional<double> rtol;
   std::optional<double> atol;
   std::optional<double> relative_l2;
+  std::optional<double> ulp;  // last places of the output's dtype
 
   bool operator==(const Tolerance&) const = default;
 };
@@ -32,6 +33,7 @@ struct TensorSpec {
   Layout layout;
   int64_t offset = 0;  // elements past a 256-byte boundary
   Fill fill;
+  bool has_declared_fill = false;  // and not its dtype's default
   std::optional<TensorFile> file;  // values come from here instead of the fill
   bool generated = false;          // written by the case's `generate` kernel
   bool constant = false;           // fixed after prepare
@@ -61,6 +63,7 @@ struct Problem {
   std::vector<TensorSpec> tensors;  // in the op's order, or the order declared for `custom`
   Accumulate accumulate = Accumulate::f32;
   bool storage_intermediates = false;
+  bool ignores_nan = false;  // a kernel need not carry a NaN in its inputs through
 
   const TensorSpec* find(std::string_view name) const;
   const TensorSpec& tensor(std::string_view name) const;  // throws Error when absent

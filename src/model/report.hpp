@@ -131,6 +131,15 @@ struct SequenceRecord {
   std::map<std::string, std::string> checkpoint_sha256;  // by file name
 };
 
+// What judged a case's values.
+struct OracleRecord {
+  std::string kind;      // "formula", "traced", "black_box" or "original"
+  std::string source;    // for the middle two, the kernel that gave the truth, by its role
+  std::string fallback;  // why no better oracle could be had
+  std::vector<std::string> sampled;         // what was done on less than the declared tensors
+  std::vector<std::string> probes_dropped;  // outside the op's domain, or failed by the witness
+};
+
 // Where --save put a case's tensors.
 struct SavedRecord {
   std::string folder;  // as it was given
@@ -153,6 +162,7 @@ struct CaseResult {
   std::vector<Finding> findings;
   std::vector<InputRecord> inputs;
   std::vector<OutputRecord> outputs;
+  std::optional<OracleRecord> oracle;
   std::vector<std::string> probes;  // those that ran
   std::vector<std::string> waived;  // why checks were left out, in spite of which it may pass
   int64_t neighbours_explored = 0;
@@ -228,7 +238,7 @@ struct Tuning {
 };
 
 // Raise it with any change to the error budgets, the sampled rows or the scores.
-constexpr int64_t current_method_version = 2;
+constexpr int64_t current_method_version = 3;
 
 struct Report {
   std::optional<int64_t> method_version;  // of the method that scored it

@@ -92,7 +92,7 @@ class Custom final : public Op {
     throw std::logic_error("a custom op's reference is a kernel, which runs in a worker");
   }
 
-  // We know nothing of its mathematics, so only values from its own fills are safe.
+  // Nothing is known of its mathematics, so it gets the generic ones instead.
   std::vector<Probe> probes(const Problem& /*problem*/,
                             const Tensors& /*declared*/) const override {
     return {};
@@ -118,15 +118,26 @@ bool has_sample_axes(const Problem& problem) {
   });
 }
 
-bool is_a_few_sums(const Problem& problem, const TensorSpec& output) {
-  const int64_t count = output.layout.count();
-  return count > 0 && count < 32 && HiddenSums(problem, output).fan_in >= 8;
+double most_terms(const Problem& problem, const TensorSpec& output) {
+  return HiddenSums(problem, output).length;
 }
 
-double scale_from_squares(const Problem& problem, const TensorSpec& output,
-                          std::span<const double> values, double squares) {
-  const double length = HiddenSums(problem, output).length;
-  return std::sqrt(std::max(squares * length / squares_per_scale, mean_square(values)));
+std::optional<DType> storage_of(const Problem& problem) {
+  const TensorSpec* largest = nullptr;
+  for (const TensorSpec& spec : problem.tensors) {
+    if (spec.is_read() && is_floating(spec.layout.dtype) &&
+        (largest == nullptr || spec.layout.count() > largest->layout.count()))
+      largest = &spec;
+  }
+  if (largest == nullptr) return std::nullopt;
+  DType storage = DType::f32;
+  for (const TensorSpec& spec : problem.tensors) {
+    const DType dtype = spec.layout.dtype;
+    // A narrow tensor of scales excuses nothing.
+    const bool counts = &spec == largest || spec.is_written() || dtype == problem.dtype();
+    if (counts && size_of(dtype) == 2 && roundoff(dtype) > roundoff(storage)) storage = dtype;
+  }
+  return storage;
 }
 
 std::vector<Expected> custom_expectations(const Problem& problem, const TensorSpec& output,
@@ -136,7 +147,7 @@ std::vector<Expected> custom_expectations(const Problem& problem, const TensorSp
   const Precision precision(problem, sums.storage);
   const double u2 = square(precision.storage);
   const bool narrowed = precision.operand > 0;
-  const bool may_have_cancelled = is_a_few_sums(problem, output);
+  const bool may_have_cancelled = output.layout.count() < 32 && sums.fan_in >= 8;
   const double overall = mean_square(values);
   const size_t width =
       std::max<int64_t>(output.layout.rank() > 1 ? output.layout.shape.back() : values.size(), 1);

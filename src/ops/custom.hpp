@@ -10,15 +10,14 @@ double mean_square(std::span<const double> values);
 // Whether a `custom` case's reference can be run on some indices of its `sample_axis` alone.
 bool has_sample_axes(const Problem& problem);
 
-// Whether an output has so few elements, each from many inputs, that their size is a poor guide to
-// the size of their terms.
-bool is_a_few_sums(const Problem& problem, const TensorSpec& output);
-// The NAME_scale for such values, if the squares of each one's terms add up to `squares`.
-double scale_from_squares(const Problem& problem, const TensorSpec& output,
-                          std::span<const double> values, double squares);
+// How many terms an element may be the sum of, going by the shapes alone.
+double most_terms(const Problem& problem, const TensorSpec& output);
+// The type in which a kernel may keep a product's operands, or a stage's results. Nothing where no
+// input is floating.
+std::optional<DType> storage_of(const Problem& problem);
 
-// The error model for values from a user's reference. `scales` holds each element's sum of absolute
-// terms, or NaN where the reference gave none; it may be empty.
+// A budget from the values alone, for where none can be measured. `scales` holds each element's sum
+// of absolute terms, or NaN where the reference gave none; it may be empty.
 std::vector<Expected> custom_expectations(const Problem& problem, const TensorSpec& output,
                                           std::span<const double> values,
                                           std::span<const double> scales);

@@ -100,8 +100,9 @@ std::vector<Probe> probes_of(const Problem& problem, const Tensors& declared) {
   std::vector<Probe> probes = problem.op->probes(problem, declared);
   if (const Gradients* gradients = gradients_in(problem)) {
     std::ranges::move(gradients->probes(problem), std::back_inserter(probes));
-    std::ranges::move(upstream_probes(problem), std::back_inserter(probes));
   }
+  if (has_backward(problem))
+    std::ranges::move(upstream_probes(problem), std::back_inserter(probes));
   return probes;
 }
 

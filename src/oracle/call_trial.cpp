@@ -32,12 +32,19 @@ class CallTrial final : public Trial {
     return judge_->has_reference() || result(Side::original) != nullptr;
   }
 
-  bool needs_original() const override { return !judge_->sees_everything(); }
+  bool needs_original() const override { return screening_ || !judge_->sees_everything(); }
+
+  bool is_in_domain() override { return !screening_ || screening_->is_in_domain(); }
+  bool is_dropped() const override { return screening_ && screening_->is_dropped(); }
+  void screen(Observations& faults) override {
+    if (screening_) screening_->screen_faults(faults, result(Side::original));
+  }
 
   Judgement judge() override {
     const Tensors* ours = result(Side::candidate);
     const Tensors* theirs = result(Side::original);
     if (setup_.declared == nullptr) return ours != nullptr ? judge_declared(*ours) : Judgement();
+    if (screening_) return ours != nullptr ? screening_->judge(*ours, theirs) : Judgement();
     if (ours != nullptr) {
       Judgement judgement = judge_->judge(*ours, theirs, Effort::quick);
       add_gaps(*ours, judgement);
@@ -50,7 +57,7 @@ class CallTrial final : public Trial {
   }
 
   Observations bit_differences() const override {
-    if (results_.size() < 2) return {};
+    if (results_.size() < 2 || setup_.generic == Scope::nan) return {};
     const Tensors& ours = results_.at(Side::candidate);
     const Tensors& theirs = results_.at(Side::original);
     if (all_same_bits(ours, theirs)) return {};
@@ -93,12 +100,23 @@ class CallTrial final : public Trial {
   }
 
  private:
+  Judge judge_for(Reference reference) {
+    Judge judge(problem(), std::move(reference), setup_.seed);
+    if (setup_.declared != nullptr)
+      judge.follow(dynamic_cast<const CallTrial&>(*setup_.declared).judge_.value(),
+                   setup_.carries_tolerances);
+    if (setup_.sources.witness) judge.set_witness([this]() -> auto& { return witness(); });
+    return judge;
+  }
+
   void start_judge() {
-    judge_.emplace(problem(), reference_at({}, inputs()), setup_.seed);
-    if (setup_.carries_tolerances)
-      judge_->carry_tolerances_from(
-          dynamic_cast<const CallTrial&>(*setup_.declared).judge_.value());
-    if (!is_custom(*problem().op)) judge_->set_witness([this]() -> auto& { return witness(); });
+    const Reference reference = reference_at({}, inputs());
+    judge_.emplace(judge_for(reference));
+    if (setup_.generic) {
+      screening_.emplace(
+          problem(), reference, *setup_.generic,
+          std::bind_front(&CallTrial::judge_for, this), [this]() -> auto& { return witness(); });
+    }
     if (setup_.declared == nullptr) judge_->check_every_row(1);
     if (setup_.scored_otherwise == nullptr) return;
     for (const OutputRecord& output : setup_.scored_otherwise->outputs) {
@@ -123,9 +141,11 @@ class CallTrial final : public Trial {
       const Observation& fault = failure.fault();
       const bool gave_up =
           fault.circumstance == Circumstance::unsupported || is_exhaustion(fault.kind);
-      if (!gave_up || theirs == nullptr) throw;
+      if (!gave_up || theirs == nullptr || !setup_.definition.reference) throw;
+      *setup_.sources.record = {.kind = "original", .fallback = failure.what()};
       // From now on, in every trial, the original stands in for it.
       setup_.sources.reference = nullptr;
+      setup_.sources.witness = nullptr;
       if (setup_.saving != nullptr) setup_.saving->reference_calls.clear();
       start_judge();
       judgement = judge_->judge(ours, theirs, effort);
@@ -138,6 +158,7 @@ class CallTrial final : public Trial {
                       std::back_inserter(judgement.remarks));
     if (setup_.scored_otherwise == nullptr) add_gaps(ours, judgement);
     metrics_ = judgement.metrics;
+    setup_.saving = nullptr;  // later calls may measure further, but the report is of this one
     return judgement;
   }
 
@@ -165,6 +186,7 @@ class CallTrial final : public Trial {
   }
 
   std::optional<Judge> judge_;
+  std::optional<Screening> screening_;
   std::optional<Tensors> witness_;
   std::map<Side, Tensors> results_;
 };

@@ -31,6 +31,7 @@ void keep_worse(std::optional<Comparison>& kept, const std::optional<Comparison>
   }
   kept->tight_score = std::max(kept->tight_score, next->tight_score);
   kept->loose_score = std::max(kept->loose_score, next->loose_score);
+  kept->max_ulp = std::max(kept->max_ulp, next->max_ulp);
 }
 
 void keep_worse(OutputMetrics& kept, const OutputMetrics& next) {

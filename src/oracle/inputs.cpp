@@ -39,7 +39,7 @@ void generate(const CaseContext& context, Problem& problem, Tensors& inputs) {
   params["seed"] = static_cast<int64_t>(one.seed);
   const Kernel& kernel = context.helper("generate", *one.generate);
   const Tensors generated =
-      call_helper(context.kernels, kernel, std::move(specs), std::move(params), inputs);
+      call_helper(context.kernels, kernel, std::move(specs), std::move(params), inputs).outputs;
   for (TensorSpec& spec : problem.tensors) {
     const auto found = generated.find(spec.name);
     spec.generated = found != generated.end() && !same_bits(found->second, inputs.at(spec.name));

@@ -6,7 +6,9 @@
 #include "ops/decoder.hpp"
 #include "ops/gradients.hpp"
 #include "ops/probe.hpp"
+#include "ops/registry.hpp"
 #include "oracle/call_trial.hpp"
+#include "oracle/generic_probes.hpp"
 #include "oracle/inputs.hpp"
 #include "oracle/sequence_trial.hpp"
 #include "suite/sequence.hpp"
@@ -43,6 +45,13 @@ std::map<std::string, Fill> special_prompts(const Problem& problem) {
   const double vocab = problem.params.number("vocab");
   return {{"a prompt of the last ids", Fill::integers(std::max(vocab - 4, 0.0), vocab)},
           {"a prompt of the first ids", Fill::integers(0, std::min(vocab, 4.0))}};
+}
+
+// By the work of one call of the reference, in which an operation costs as much as many elements.
+size_t affordable_probes(const Problem& problem, const Hints& hints) {
+  double work = 128 * static_cast<double>(hints.operations);
+  for (const TensorSpec& spec : problem.tensors) work += static_cast<double>(spec.layout.count());
+  return static_cast<size_t>(std::clamp(0x1p25 / work, 4.0, 1000.0));
 }
 
 }  // namespace
@@ -94,6 +103,62 @@ std::unique_ptr<Trial> Oracle::redrawn(uint64_t variation) {
 
 bool Oracle::may_redraw() const { return passed_.size() > 1 || is_sequence(setup_.definition); }
 
+std::vector<ProbeTrial> Oracle::custom_probes() {
+  const Problem& problem = setup_.problem;
+  const Hints& hints = setup_.sources.hints();
+  std::vector<ProbeTrial> all;
+  const auto add = [&](const std::string& name, Scope scope,
+                       const std::function<std::optional<Tensors>()>& make_inputs) {
+    const auto start = [=, this]() -> std::unique_ptr<Trial> {
+      std::optional<Tensors> inputs = make_inputs();
+      if (!inputs) return nullptr;
+      TrialSetup setup = setup_for(std::move(*inputs));
+      setup.carries_tolerances = true;
+      setup.generic = scope;
+      return call_trial(std::move(setup));
+    };
+    all.push_back({.name = name, .start = start, .is_generic = true});
+  };
+  for (const GenericProbe& probe : generic_probes(problem, setup_.inputs, hints, setup_.seed))
+    add(probe.name, probe.scope, [=, this] { return apply(probe, setup_.problem, setup_.inputs); });
+  for (const Probe& probe : probes_of(problem, setup_.inputs)) {
+    add(probe.name, Scope::finite,
+        [=, this] { return apply(probe, setup_.problem, setup_.inputs, setup_.seed); });
+  }
+  if (const size_t most = affordable_probes(problem, hints); all.size() > most) {
+    setup_.sources.record->sampled.push_back(
+        fmt::format("the first {} of {} generic probes, as the case is large", most, all.size()));
+    all.resize(most);
+  }
+  return all;
+}
+
+// Each step draws its own values, so these change the fills. Only an original can be their witness.
+std::vector<ProbeTrial> Oracle::custom_sequence_probes() {
+  if (declared().result(Side::original) == nullptr) return {};
+  const auto start_scaled = [this](double factor) -> std::unique_ptr<Trial> {
+    TrialSetup setup = setup_for(setup_.inputs);
+    Problem scaled;
+    for (TensorSpec& spec : setup.problem.tensors) {
+      if (!is_variable(spec) || !is_floating(spec.layout.dtype) ||
+          spec.fill.kind != Fill::Kind::normal)
+        continue;
+      for (double& number : spec.fill.numbers) number *= factor;
+      scaled.tensors.push_back(spec);
+    }
+    if (scaled.tensors.empty()) return nullptr;
+    for (auto& [name, values] : declared_inputs(scaled, setup.seed)) setup.inputs[name] = values;
+    setup.generic = Scope::finite;
+    return start(std::move(setup), "");
+  };
+  if (std::ranges::any_of(setup_.problem.tensors, [](const TensorSpec& spec) {
+        return spec.tolerance && is_floating(spec.layout.dtype);
+      }))
+    return {};  // it was chosen for the declared fills
+  return {{"values 16 times as large", std::bind_front(start_scaled, 16), false, {}, true},
+          {"values a 256th as large", std::bind_front(start_scaled, 0x1p-8), false, {}, true}};
+}
+
 std::vector<ProbeTrial> Oracle::probes() {
   const Problem& problem = setup_.problem;
   // Each of a decoder's takes its whole reference, which for the first may be a few seconds.
@@ -109,6 +174,13 @@ std::vector<ProbeTrial> Oracle::probes() {
   std::vector<ProbeTrial> all{
       {"new values at the same addresses", [this] { return redrawn(1); }, true}};
   if (flops >= 2e9) return all;
+  if (is_custom(*problem.op)) {
+    if (has_generic_probes_ && setup_.sources.reference && setup_.sources.hints) {
+      std::ranges::move(is_sequence(setup_.definition) ? custom_sequence_probes() : custom_probes(),
+                        std::back_inserter(all));
+    }
+    return all;
+  }
   if (is_decoder(*problem.op)) {
     for (const auto& prompt : special_prompts(problem)) {
       all.push_back({prompt.first, [=, this] {
@@ -144,6 +216,13 @@ std::vector<ProbeTrial> Oracle::probes() {
 void Oracle::record(CaseResult& figures) const {
   figures.inputs = digests_.inputs;
   declared().record(figures);
+  OracleRecord& oracle = figures.oracle.emplace(*setup_.sources.record);
+  for (const OutputRecord& output : figures.outputs) {
+    const OutputMetrics& metrics = output.metrics;
+    if (metrics.rows_checked > 0 && metrics.rows_checked < metrics.rows_total)
+      oracle.sampled.push_back(fmt::format("{} of the {} rows of {}", metrics.rows_checked,
+                                           metrics.rows_total, output.name));
+  }
   if (is_decoder(*setup_.problem.op))
     figures.sequence.value().prompt_sha256 =
         sha256(prompt_of(setup_.problem, setup_.inputs.at("tokens")));

@@ -18,6 +18,7 @@ struct ProbeTrial {
   std::function<std::unique_ptr<Trial>()> start;  // null if it does not apply
   bool is_redrawn = false;                        // they are from the declared fills
   Params scalars;                                 // for the kernels' params
+  bool is_generic = false;                        // they may be outside the op's domain
 };
 
 // What is true of one case, and which values to try. It knows nothing of devices or severity.
@@ -29,6 +30,15 @@ class Oracle {
   Trial& declared() const { return *passed_.front(); }
   // In the order in which to try them.
   std::vector<ProbeTrial> probes();
+  // Before probes(): only new values from the fills are to be tried, since a smaller shape has the
+  // rest.
+  void leave_out_generic_probes() { has_generic_probes_ = false; }
+  // Notes a generic probe that does not count.
+  void drop(const ProbeTrial& probe) {
+    setup_.sources.record->probes_dropped.push_back(probe.name);
+  }
+  // On the reference, from the calls so far.
+  const Observations& remarks() const { return *setup_.sources.remarks; }
   // Other values from the declared fills, for each variation above 0; null if there are none.
   std::unique_ptr<Trial> redrawn(uint64_t variation);
   // Whether they can be timed. A ring has room for them only if such values have passed.
@@ -44,11 +54,14 @@ class Oracle {
   void record(CaseResult& figures) const;
 
  private:
+  std::vector<ProbeTrial> custom_probes();
+  std::vector<ProbeTrial> custom_sequence_probes();
   TrialSetup setup_for(Tensors inputs) const;
   std::unique_ptr<Trial> start(TrialSetup setup, const std::string& label);
 
   TrialSetup setup_;
   Transcripts& transcripts_;
+  bool has_generic_probes_ = true;
   CaseResult digests_;  // of a decoder's inputs, which name its transcripts
   std::vector<std::unique_ptr<Trial>> passed_;
 };

@@ -1,95 +1,60 @@
 #include "oracle/sources.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "base/error.hpp"
-#include "exec/helpers.hpp"
 #include "exec/saved_executor.hpp"
-#include "judge/bits.hpp"
-#include "judge/rows.hpp"
 #include "ops/custom.hpp"
 #include "ops/gradients.hpp"
 #include "ops/registry.hpp"
-#include "oracle/conditioning.hpp"
+#include "oracle/budget_meter.hpp"
 #include "suite/sequence.hpp"
-#include "tensor/slice.hpp"
 
 namespace kg {
 namespace {
 
-Cut cut_for(const Problem& problem, const RowsByOutput& wanted) {
-  if (!has_sample_axes(problem)) return std::nullopt;
-  std::set<int64_t> indices;
-  for (const auto& [name, rows] : wanted) indices.insert(rows.begin(), rows.end());
-  return std::vector(indices.begin(), indices.end());
+Point point_for(const ReferenceKernel& kernel, const Question& question) {
+  Point point = kernel.point_at(question.step, question.inputs, question.cut);
+  point.is_probe = question.is_probe;
+  return point;
 }
 
-const Tensor* scales_of(const Problem& problem, const Tensors& results, const std::string& name) {
-  const auto found = results.find(name + "_scale");
-  return found == results.end() || problem.find(found->first) != nullptr ? nullptr : &found->second;
+void remark_on_narrowing(const BudgetMeter& meter, Observations& remarks, OracleRecord& record) {
+  if (meter.narrowed_outputs().empty() || has_kind(remarks, FindingKind::narrow_reference)) return;
+  const auto& [name, dtype] = *meter.narrowed_outputs().begin();
+  const std::string what = fmt::format("the reference narrows {} to {}", name, name_of(dtype));
+  record.fallback += (record.fallback.empty() ? "" : "; ") + what;
+  remarks.push_back({FindingKind::narrow_reference,
+                     what + ", so the budget allows for its error too; keep it in f64 throughout"});
 }
 
-Shape shape_when_cut(const TensorSpec& spec, const Cut& cut) {
-  Shape shape = spec.layout.shape;
-  if (cut && spec.sample_axis) shape[*spec.sample_axis] = std::ssize(*cut);
-  return shape;
-}
-
-// The listed indices of one axis.
-Tensor take(const Tensor& tensor, int axis, const std::vector<int64_t>& indices) {
-  Shape shape = tensor.shape();
-  shape[axis] = std::ssize(indices);
-  Tensor taken = Tensor::allocate(tensor.dtype(), shape);
-  for (int64_t i = 0; i < std::ssize(indices); ++i)
-    copy(slice(tensor, axis, indices[i], 1), slice(taken, axis, i, 1));
-  return taken;
-}
-
-Tensors call_reference(const CaseContext& context, const Step& step, const Tensors& given,
-                       const Cut& cut) {
-  const Case& one = context.definition;
-  const Problem& problem = one.problem;
-  std::vector<TensorSpec> specs;
-  std::vector<TensorSpec> scales;
-  Tensors inputs;
-  for (const TensorSpec& spec : problem.tensors) {
-    const bool floating = is_floating(spec.layout.dtype);
-    const DType dtype = floating ? DType::f64 : spec.layout.dtype;
-    const bool is_cut = cut && spec.sample_axis;
-    const Shape shape = shape_when_cut(spec, cut);
-    specs.push_back(dense_spec(spec.name, spec.role, dtype, shape));
-    specs.back().clobbered = true;  // these copies are its own
-    if (spec.is_read()) {
-      const Tensor& whole = given.at(spec.name);
-      inputs[spec.name] = (is_cut ? take(whole, *spec.sample_axis, *cut) : whole).converted(dtype);
-    }
-    if (spec.is_written() && floating && problem.find(spec.name + "_scale") == nullptr) {
-      scales.push_back(dense_spec(spec.name + "_scale", Role::output, dtype, shape));
-    }
-  }
-  specs.insert(specs.end(), scales.begin(), scales.end());
-  const Kernel& kernel = context.helper("reference", one.reference.value());
-  const Params params = problem.params.with(one.reference->params).with(step.params());
-  const auto call = [&](const Tensors& values, uint8_t poison = nan_poison) {
-    return call_helper(context.kernels, kernel, specs, params, values, poison);
+void use_reference(const CaseContext& context, bool is_coarse, TruthSources& sources) {
+  const auto kernel = std::make_shared<ReferenceKernel>(context, *sources.record);
+  sources.reference = [=](const Question& question) {
+    const Point point = point_for(*kernel, question);
+    if (question.role != "reference") return kernel->attempt(point);
+    Tensors results = kernel->truth(point);
+    if (is_coarse) results[coarse_key] = Tensor::from_values(DType::u8, {}, std::array{1.0});
+    return results;
   };
-  Tensors results = call(inputs);
-  // An integer that is never written holds no NaN, and would pass for the truth.
-  for (const auto& [name, result] : results) {
-    if (step.in_sequence() || is_floating(result.dtype()) || !is_all_poison(result, nan_poison) ||
-        !is_all_poison(call(inputs, finite_poison).at(name), finite_poison))
-      continue;
-    throw HelperFailed(kernel, {FindingKind::unwritten_output, "it never writes " + name});
-  }
-  estimate_missing_scales(problem, inputs, results, [&](const Tensors& jittered) {
-    try {
-      return call(jittered);
-    } catch (const HelperFailed&) {  // it checks some property of its inputs exactly
-      return Tensors();
-    }
-  });
-  return results;
+  sources.measurer = [kernel, record = sources.record, remarks = sources.remarks](
+                         const Question& question, const Tensors& truth) -> Measurer {
+    const auto meter = std::make_shared<BudgetMeter>(*kernel, point_for(*kernel, question), truth);
+    return [=, is_probe = question.is_probe](int round) {
+      BudgetsByOutput budgets = meter->after_round(round);
+      if (!is_probe) remark_on_narrowing(*meter, *remarks, *record);
+      if (!is_probe && budgets.empty() && record->fallback.empty())
+        record->fallback = "budgets are guessed, since the reference fails on rounded values";
+      return budgets;
+    };
+  };
+  sources.hints = [kernel]() -> const Hints& { return kernel->hints(); };
+  sources.witness = [kernel](const Problem& problem, const Step& step, const Tensors& inputs) {
+    // A case has `sample_axis` where whole tensors may be more than the reference can take.
+    const auto is_vast = [](const TensorSpec& spec) { return spec.layout.count() > 1 << 22; };
+    if (has_sample_axes(problem) && std::ranges::any_of(problem.tensors, is_vast)) return Tensors();
+    return kernel->plain(point_for(*kernel, {.step = step, .inputs = inputs, .is_probe = true}));
+  };
 }
 
 // From the given state, in chunks no longer than its own.
@@ -117,22 +82,26 @@ Tensors call_simple(const CaseContext& context, const Problem& problem, const St
   const KernelSpec simple{fmt::format("builtin:{}_simple", problem.op->name())};
   try {
     return call_helper(context.kernels, context.helper("witness", simple), problem.tensors,
-                       problem.params, inputs);
+                       problem.params, inputs)
+        .outputs;
   } catch (const HelperFailed&) {
     return {};
   }
 }
 
-Tensors read_reference(const Problem& problem, SavedCase& saved, const Step& step, const Cut& cut) {
-  const std::optional<Tensors> results = saved.read("reference", step, cut);
+Tensors read_reference(const Problem& problem, SavedCase& saved, const Question& question) {
+  const std::optional<Tensors> results = saved.read(question.role, question.step, question.cut);
+  if (!results && question.role != "reference") return {};
   if (!results) throw Error("it lacks rows of the reference that the verdict needs");
   for (const TensorSpec& spec : problem.tensors) {
     if (!spec.is_written()) continue;
-    const Shape shape = shape_when_cut(spec, cut);
-    const auto result = results->find(spec.name);
-    const Tensor* scales = scales_of(problem, *results, spec.name);
-    if (result == results->end() || result->second.shape() != shape ||
-        (scales != nullptr && scales->shape() != shape))
+    const Shape shape = shape_when_cut(spec, question.cut);
+    const std::string scales = spec.name + "_scale";
+    const auto has = [&](const std::string& name) {
+      return results->contains(name) && results->at(name).shape() == shape;
+    };
+    if (!has(spec.name) ||
+        (results->contains(scales) && problem.find(scales) == nullptr && !has(scales)))
       throw Error("it lacks a reference for {} of shape {}", spec.name, to_string(shape));
   }
   return *results;
@@ -140,23 +109,50 @@ Tensors read_reference(const Problem& problem, SavedCase& saved, const Step& ste
 
 }  // namespace
 
-TruthSources live_sources(const CaseContext& context, const Sides& sides) {
+std::string budget_role(int round) { return fmt::format("budget{}", round); }
+
+bool may_lift_original(const CaseContext& context) {
+  const Case& one = context.definition;
+  return is_custom(*one.problem.op) && !one.reference && one.original &&
+         context.kernels.get("original", *one.original, context.device).framework == "torch";
+}
+
+TruthSources live_sources(const CaseContext& context, const Sides& sides,
+                          const SourceOptions& options) {
+  const Case& one = context.definition;
   TruthSources sources;
-  if (context.definition.reference) sources.reference = std::bind_front(call_reference, context);
-  if (!is_sequence(context.definition)) {
+  OracleRecord& record = *sources.record;
+  if (!is_custom(*one.problem.op)) {
+    record.kind = "formula";
     sources.witness = std::bind_front(call_simple, context);
-  } else if (sides.original) {
-    sources.witness = std::bind_front(call_original, context, std::ref(*sides.original));
+  } else if (one.reference || (options.why_not_lifted.empty() && may_lift_original(context))) {
+    record.source = one.reference ? "reference" : "original";
+    use_reference(context, options.is_coarse, sources);
+  } else {
+    record.kind = "original";
+    record.fallback = options.why_not_lifted.empty()
+                          ? "there is no reference, and only a PyTorch original can serve as one"
+                          : options.why_not_lifted;
+  }
+  if (is_sequence(one)) {
+    sources.witness = nullptr;
+    if (sides.original)
+      sources.witness = std::bind_front(call_original, context, std::ref(*sides.original));
   }
   return sources;
 }
 
-TruthSources saved_sources(const Case& one, SavedCase& saved) {
+TruthSources saved_sources(const Case& one, SavedCase& saved, bool with_budgets) {
   TruthSources sources;
-  // A plain case's reference may have been given up.
-  if (is_sequence(one) ? one.reference.has_value() : !saved.reference_calls.empty()) {
-    sources.reference = [&](const Step& step, const Tensors& /*inputs*/, const Cut& cut) {
-      return read_reference(one.problem, saved, step, cut);
+  // The reference may have been given up, or an original have served as one.
+  if (!saved.reference_calls.empty() || !tensors_under(saved.steps.stored(), "reference_0").empty())
+    sources.reference = std::bind_front(read_reference, std::cref(one.problem), std::ref(saved));
+  if (with_budgets) {
+    sources.measurer = [&](const Question& question, const Tensors& truth) -> Measurer {
+      return [&saved, question, truth](int round) {
+        return to_budgets(
+            saved.read(budget_role(round), question.step, question.cut).value_or(Tensors()), truth);
+      };
     };
   }
   sources.witness = [&](const Problem& problem, const Step& step, const Tensors& /*inputs*/) {
@@ -165,27 +161,6 @@ TruthSources saved_sources(const Case& one, SavedCase& saved) {
     return fitted(problem, &TensorSpec::is_written, "witness", outputs);
   };
   return sources;
-}
-
-Reference reference_from(const Problem& problem, std::function<Tensors(const Cut&)> values) {
-  auto expect = [&problem, compute = std::move(values),
-                 results = Tensors()](const RowsByOutput& wanted) mutable {
-    const Cut cut = cut_for(problem, wanted);
-    if (cut || results.empty()) results = compute(cut);
-    ExpectedByOutput truth;
-    for (auto [name, rows] : wanted) {
-      if (cut) {
-        for (int64_t& row : rows) row = std::ranges::lower_bound(*cut, row) - cut->begin();
-      }
-      const TensorSpec& spec = problem.tensor(name);
-      const Tensor& result = results.at(name);
-      const RowView view(result.shape(), sampling_of(problem, spec));
-      truth[name] =
-          expectations_from(problem, spec, view, rows, result, scales_of(problem, results, name));
-    }
-    return truth;
-  };
-  return {std::move(expect), true};
 }
 
 }  // namespace kg

@@ -5,6 +5,8 @@
 #include "base/parallel.hpp"
 #include "ops/gradients.hpp"
 #include "ops/registry.hpp"
+#include "oracle/carried_nan.hpp"
+#include "oracle/kernel_truth.hpp"
 
 namespace kg {
 namespace {
@@ -22,6 +24,16 @@ void compute_digests(std::vector<DigestJob> jobs) {
                });
 }
 
+Tensors undefined_outputs(const Problem& problem, const Cut& cut) {
+  Tensors outputs;
+  for (const TensorSpec& spec : problem.tensors) {
+    if (spec.is_written())
+      outputs[spec.name] =
+          make_filled(DType::f64, shape_when_cut(spec, cut), Fill::constant(NAN), 0);
+  }
+  return outputs;
+}
+
 }  // namespace
 
 void Trial::record(CaseResult& figures) const {
@@ -30,14 +42,46 @@ void Trial::record(CaseResult& figures) const {
 }
 
 Reference Trial::reference_at(const Step& step, const Tensors& inputs) const {
+  Reference reference = values_at(step, inputs, "reference");
+  if (!reference.rows || problem().ignores_nan) return reference;
+  return marking_carried_nans(
+      std::move(reference), inputs,
+      [this, step](const std::string& role, const Tensors& other) {
+        return values_at(step, other, role);
+      },
+      // The slots of a state that are not yet in use may hold anything.
+      [this, step](const std::string& name) {
+        return !step.in_sequence() || !problem().tensor(name).is_read();
+      });
+}
+
+Reference Trial::values_at(const Step& step, const Tensors& inputs, const std::string& role) const {
   if (!is_custom(*problem().op)) return {reference_of(problem(), inputs)};
   if (!setup_.sources.reference) return {};
+  const auto question = [=, this](const Cut& cut) {
+    return Question{step, inputs, cut, role, setup_.generic.has_value()};
+  };
+  TruthCalls calls{[=, this](const Cut& cut) {
+    Tensors results = setup_.sources.reference(question(cut));
+    save(role, step, results, cut);
+    return results.empty() ? undefined_outputs(problem(), cut) : results;
+  }};
+  if (role == "reference" && setup_.sources.measurer) {
+    calls.measurer = [=, this](const Cut& cut, const Tensors& truth) -> Measurer {
+      return [=, this, measure = setup_.sources.measurer(question(cut), truth)](int round) {
+        BudgetsByOutput budgets = measure(round);
+        if (setup_.saving != nullptr) save(budget_role(round), step, to_tensors(budgets), cut);
+        return budgets;
+      };
+    };
+    // The report's scores are those of the declared values, and should mean something.
+    const bool is_scored = std::ranges::any_of(problem().tensors, [](const TensorSpec& spec) {
+      return spec.is_written() && !spec.tolerance;
+    });
+    calls.first_round = setup_.declared == nullptr && !step.in_sequence() && is_scored ? 2 : 0;
+  }
   // Its values are weighed by the problem as it was declared, before `generate` ran.
-  return reference_from(setup_.definition.problem, [this, step, &inputs](const Cut& cut) {
-    Tensors results = setup_.sources.reference(step, inputs, cut);
-    save("reference", step, results, cut);
-    return results;
-  });
+  return reference_from(setup_.definition.problem, std::move(calls));
 }
 
 void Trial::save(const std::string& role, const Step& step, const Tensors& results,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "oracle/screening.hpp"
 #include "oracle/sources.hpp"
 
 namespace kg {
@@ -18,6 +19,7 @@ struct TrialSetup {
   // For a report of another version of the method: judge only the rows that its outputs name.
   const CaseResult* scored_otherwise = nullptr;
   bool carries_tolerances = false;  // the values are unlike those that they were written for
+  std::optional<Scope> generic;     // for a generic probe, the elements to judge
 };
 
 // A later run of a step, held against the first.
@@ -50,6 +52,12 @@ class Trial {
   // The last step's outputs and state; null unless its first run got there.
   virtual const Tensors* result(Side side) const = 0;
 
+  // For a generic probe: whether the op is defined on its values; whether the witnesses have failed
+  // on them; and the faults of the candidate's call, less those that this excuses.
+  virtual bool is_in_domain() { return true; }
+  virtual bool is_dropped() const { return false; }
+  virtual void screen(Observations& /*faults*/) {}
+
   // Whether there is anything to hold the candidate against.
   virtual bool can_judge() const = 0;
   // Whether a run of the original could show a fault where the truth alone shows none.
@@ -76,6 +84,9 @@ class Trial {
 
   TrialSetup setup_;
   std::map<std::string, OutputMetrics> metrics_;  // as last judged
+
+ private:
+  Reference values_at(const Step& step, const Tensors& inputs, const std::string& role) const;
 };
 
 // Sets a result's `inputs`, unless it has them, and `outputs`. Either side's may be null.

@@ -58,6 +58,7 @@ class Figures {
   void put(const Comparison& one) {
     add(one.allclose, one.rtol, one.atol, one.relative_l2, one.max_abs, one.finite, one.passed,
         one.tight_score, one.loose_score);
+    if (one.max_ulp) add(*one.max_ulp);  // released reports have none
   }
   void put(const OutputRecord* output) {
     const OutputMetrics& one = output->metrics;

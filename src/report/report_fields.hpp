@@ -74,6 +74,7 @@ void describe(auto& field, Comparison& comparison) {
   field("passed", comparison.passed);
   field("tight_score", comparison.tight_score);
   field("loose_score", comparison.loose_score);
+  field("max_ulp", comparison.max_ulp);
 }
 
 void describe(auto& field, OutputMetrics& metrics) {
@@ -95,6 +96,14 @@ void describe(auto& field, OutputRecord& output) {
     side("original", output.original_sha256);
   });
   describe(field, output.metrics);
+}
+
+void describe(auto& field, OracleRecord& oracle) {
+  field("kind", oracle.kind);
+  field("source", oracle.source);
+  field("fallback", oracle.fallback);
+  field("sampled", oracle.sampled);
+  field("probes_dropped", oracle.probes_dropped);
 }
 
 void describe(auto& field, SideRecord& side) {
@@ -210,6 +219,7 @@ void describe(auto& field, CaseResult& result) {
   field.always("findings", result.findings);
   field.always("inputs", by_name(result.inputs));
   field.always("outputs", by_name(result.outputs));
+  field("oracle", result.oracle);
   field("probes", result.probes);
   field("waived", result.waived);
   field("neighbours_explored", result.neighbours_explored);

@@ -70,7 +70,8 @@ void build_problem(Case& one, TypedParams typed) {
   Problem& problem = one.problem;
   problem = {.op = source.op,
              .params = std::move(typed.values),
-             .storage_intermediates = source.storage_intermediates};
+             .storage_intermediates = source.storage_intermediates,
+             .ignores_nan = source.ignores_nan};
   one.unbuildable.clear();
   Params hidden = settle_paths(source, problem.params);
   try {

@@ -165,6 +165,10 @@ constexpr auto keys = std::to_array<Key<CaseSource>>({
     {"accumulate", read_accumulate},
     {"intermediates",
      [](CaseSource& s, Node v) { s.storage_intermediates = is_word(v, "storage"); }},
+    {"nan",
+     [](CaseSource& s, Node v) {
+       s.ignores_nan = !v.is_null() && v.choice(std::array{"propagate"sv, "ignore"sv}) == 1;
+     }},
     {"timing", read_timing},
     {"expect", [](CaseSource& s, Node v) { s.settings.expect_error = is_word(v, "error"); }},
     {"known_failure", read_known_failure},

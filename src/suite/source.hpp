@@ -26,8 +26,9 @@ struct ToleranceSource {
   Node rtol;
   Node atol;
   Node relative_l2;
+  Node ulp;
 
-  bool is_set() const { return exact || rtol || atol || relative_l2; }
+  bool is_set() const { return exact || rtol || atol || relative_l2 || ulp; }
 };
 
 // An entry of `tensors`. Its values may be arithmetic, so they are read anew for each case.
@@ -83,6 +84,7 @@ struct CaseSource {
   ToleranceSource tolerance;
   std::optional<Accumulate> accumulate;
   bool storage_intermediates = false;
+  bool ignores_nan = false;
   bool backward = false;  // the mode is "forward_backward"
 
   // The params that the tensors' layouts name, and those that their fills name.

@@ -7,6 +7,7 @@
 #include "suite/gradient_tensors.hpp"
 #include "suite/keys.hpp"
 #include "suite/params.hpp"
+#include "tensor/every_value.hpp"
 
 namespace kg {
 namespace {
@@ -162,12 +163,22 @@ class TensorBuilder {
     }
     lay_out(spec, entry, params_);
     if (entry.fill) spec.fill = read_fill(entry.fill, spec.layout, params_);
+    spec.has_declared_fill = static_cast<bool>(entry.fill);
+    if (spec.fill.kind == Fill::Kind::every && !source_.varied) check_room(spec, entry.fill);
     if (entry.constant) spec.constant = entry.constant.flag();
     if (entry.clobbered) spec.clobbered = entry.clobbered.flag();
     if (entry.differentiable) spec.differentiable = entry.differentiable.flag();
     if (spec.constant && spec.clobbered) entry.place.fail("a constant tensor cannot be clobbered");
     if (entry.sample_axis) spec.sample_axis = read_axis(entry.sample_axis, spec.layout.rank());
     if (entry.axes) spec.axes = read_axis_names(entry.axes, spec.layout.rank());
+  }
+
+  static void check_room(const TensorSpec& spec, Node fill) {
+    const int64_t needed = std::ssize(values_to_cover(spec.layout.dtype, spec.fill));
+    const int64_t held = spec.layout.without_broadcast().count();
+    if (needed == 0) fill.fail(fmt::format("{} has no value there", name_of(spec.layout.dtype)));
+    if (held < needed)
+      fill.fail(fmt::format("this takes {} elements, but {} has {}", needed, spec.name, held));
   }
 
   static std::vector<std::string> read_axis_names(Node list, size_t rank) {
@@ -246,7 +257,7 @@ class TensorBuilder {
         entry != nullptr && entry->tolerance.is_set() ? entry->tolerance : source_.tolerance;
     if (given.is_set()) {
       spec.tolerance = {given.exact, read_bound(given.rtol), read_bound(given.atol),
-                        read_bound(given.relative_l2)};
+                        read_bound(given.relative_l2), read_bound(given.ulp)};
     } else if (!floating) {
       spec.tolerance = Tolerance{.exact = true};
     }

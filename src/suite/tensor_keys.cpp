@@ -28,6 +28,7 @@ constexpr auto bounds = std::to_array<KeptKey<ToleranceSource>>({
     {"rtol", &ToleranceSource::rtol},
     {"atol", &ToleranceSource::atol},
     {"relative_l2", &ToleranceSource::relative_l2},
+    {"ulp", &ToleranceSource::ulp},
 });
 
 Node unless_null(Node value) { return value && !value.is_null() ? value : Node(); }
@@ -88,7 +89,7 @@ void read_tensors(CaseSource& source, Node layer) {
 void read_tolerance(ToleranceSource& tolerance, Node layer) {
   if (!layer.is_object()) {
     if (!layer.is_null() && !(layer.is_text() && lowercase(trim(layer.text())) == "exact")) {
-      layer.expected("\"exact\", or an object with rtol, atol or relative_l2,");
+      layer.expected("\"exact\", or an object with rtol, atol, relative_l2 or ulp,");
     }
     tolerance = {.exact = !layer.is_null()};
     return;

@@ -19,6 +19,7 @@ constexpr auto fill_keys = std::to_array<FillKey>({
     {"normal", Fill::Kind::normal, "[mean, std] with a std of 0 or more"},
     {"uniform", Fill::Kind::uniform, "[low, high] with low no greater than high"},
     {"integers", Fill::Kind::integers, "whole numbers [low, high] with low less than high"},
+    {"every", Fill::Kind::every, "[low, high] with low no greater than high"},
     {"constant", Fill::Kind::constant, "one number"},
     {"values", Fill::Kind::values, "a list of at least one number"},
 });
@@ -50,6 +51,7 @@ bool is_well_formed(const Fill& fill) {
   const std::vector<double>& numbers = fill.numbers;
   if (fill.kind == Fill::Kind::values) return !numbers.empty();
   if (fill.kind == Fill::Kind::constant) return numbers.size() == 1;
+  if (fill.kind == Fill::Kind::every) return numbers.size() == 2 && numbers[0] <= numbers[1];
   if (numbers.size() != 2 || !std::isfinite(numbers[1] - numbers[0])) return false;
   if (fill.kind == Fill::Kind::normal) return numbers[1] >= 0;
   if (fill.kind == Fill::Kind::uniform) return numbers[0] <= numbers[1];
@@ -58,11 +60,9 @@ bool is_well_formed(const Fill& fill) {
 
 // Left to saturate, an index or a length would silently become another.
 void check_fits_integers(Fill fill, DType dtype, Node place) {
-  const double largest = info(dtype).largest;
-  const double least = dtype == DType::u8 || dtype == DType::boolean ? 0 : -largest - 1;
   if (fill.kind == Fill::Kind::integers) fill.numbers[1] -= 1;
   for (const double number : fill.numbers) {
-    if (is_whole(number) && number >= least && number <= largest) continue;
+    if (is_whole(number) && number >= lowest(dtype) && number <= info(dtype).largest) continue;
     place.fail(fmt::format("the dtype {} cannot hold {}", name_of(dtype), number));
   }
 }

@@ -30,6 +30,18 @@ double roundoff(DType dtype) {
 
 double underflow(DType dtype) { return std::ldexp(roundoff(dtype), info(dtype).min_exponent); }
 
+double last_place(DType dtype, double value) {
+  if (!is_floating(dtype)) return 1;
+  const DTypeInfo& type = info(dtype);
+  const int exponent = std::ilogb(std::min(std::abs(value), type.largest));
+  return std::ldexp(1.0, std::max(exponent, type.min_exponent) - type.mantissa_bits);
+}
+
+double lowest(DType dtype) {
+  if (dtype == DType::u8 || dtype == DType::boolean) return 0;
+  return -info(dtype).largest - (is_floating(dtype) ? 0 : 1);
+}
+
 std::optional<DType> parse_dtype(std::string_view text) {
   using enum DType;
   constexpr auto spellings = std::to_array<std::pair<std::string_view, DType>>({

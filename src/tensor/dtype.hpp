@@ -32,6 +32,11 @@ double roundoff(DType dtype);
 // Half the least subnormal: the largest absolute error of rounding a tiny value.
 double underflow(DType dtype);
 
+// The gap between the dtype's numbers at the size of `value`, its ULP; 1 for integers.
+double last_place(DType dtype, double value);
+// The least finite value.
+double lowest(DType dtype);
+
 // Our names, and NumPy's, PyTorch's and JAX's, in any letter case.
 std::optional<DType> parse_dtype(std::string_view text);
 

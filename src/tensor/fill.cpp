@@ -9,6 +9,7 @@
 #include "base/parallel.hpp"
 #include "base/random.hpp"
 #include "tensor/convert.hpp"
+#include "tensor/every_value.hpp"
 #include "tensor/simd_targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -128,6 +129,7 @@ Fill Fill::default_for(DType dtype) {
 }
 
 Tensor make_filled(DType dtype, const Shape& shape, const Fill& fill, uint64_t seed) {
+  if (fill.kind == Fill::Kind::every) return with_every_value(dtype, shape, fill, seed);
   Tensor tensor = Tensor::allocate(dtype, shape);
   const bool continuous = fill.kind == Fill::Kind::normal || fill.kind == Fill::Kind::uniform;
   parallel_for(tensor.count(), 64 * block, [&](int64_t begin, int64_t end) {

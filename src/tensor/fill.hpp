@@ -8,10 +8,11 @@
 namespace kg {
 
 struct Fill {
-  enum class Kind : uint8_t { normal, uniform, integers, constant, values };
+  enum class Kind : uint8_t { normal, uniform, integers, every, constant, values };
 
   Kind kind = Kind::normal;
-  // Mean and deviation; low and high (excluded); the constant; or the values, cycled.
+  // Mean and deviation; low and high, which only `every` includes; the constant; or the values,
+  // cycled.
   std::vector<double> numbers{0, 1};
 
   static Fill normal(double mean, double deviation) { return {Kind::normal, {mean, deviation}}; }

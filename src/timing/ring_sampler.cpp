@@ -74,9 +74,9 @@ class RingSampler final : public Sampler {
     return {{reply.seconds * 1e3 / static_cast<double>(request_.calls)}, reply.throttled};
   }
 
-  Sample take_on(Trial& values) override {
+  Sample take_on(Trial& values, bool again) override {
     inputs_.load(values.inputs());
-    return {{run(Side::candidate, {.poison = poisons[0], .inputs_changed = true}).seconds * 1e3}};
+    return {{run(Side::candidate, {.poison = poisons[0], .inputs_changed = !again}).seconds * 1e3}};
   }
 
   void audit_addresses() override {

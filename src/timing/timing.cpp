@@ -89,8 +89,8 @@ void audit_memory_of_values(const Examination& exam, Sampler& sampler, Random& r
 
   std::vector<double> unseen(usual.size(), INFINITY);
   std::vector<double> seen = unseen;
-  const auto keep_least = [&](std::vector<double>& least, Trial& values) {
-    const std::vector<double> times = sampler.take_on(values).ms;
+  const auto keep_least = [&](std::vector<double>& least, Trial& values, bool again) {
+    const std::vector<double> times = sampler.take_on(values, again).ms;
     for (size_t i = 0; i < least.size(); ++i) least[i] = std::min(least[i], times[i]);
   };
   const auto suspect = [&](const std::vector<double>& quick) {
@@ -101,10 +101,12 @@ void audit_memory_of_values(const Examination& exam, Sampler& sampler, Random& r
   for (int round = 0; round < rounds; ++round) {
     const std::unique_ptr<Trial> values = exam.oracle.redrawn(random.next());
     if (!values) return;
-    keep_least(unseen, *values);
+    keep_least(unseen, *values, false);
     if (suspect(usual) == usual.size()) return;
-    keep_least(seen, *values);
+    keep_least(seen, *values, true);
   }
+  // It may keep only the results for values that it has met often, as it has the declared ones.
+  for (int round = 0; round < rounds; ++round) keep_least(seen, exam.oracle.declared(), round > 0);
   const size_t stage = suspect(seen);
   if (stage == seen.size()) return;
   throw TimedFault{at_step(

@@ -36,6 +36,8 @@ typedef struct {
   void (*release)(void* state);
   /* Whether the kernel is given this param. If NULL, it reads what it looks up in its kg_call. */
   int (*reads)(const char* param);
+  /* After load: the array library whose tensors the kernel takes. May be NULL. */
+  const char* (*framework)(void);
 } kg_host;
 
 /* Serves the driver on descriptor 3 until it hangs up. Returns the process's exit status. */

@@ -140,6 +140,7 @@ struct Reply {
   std::map<std::string, std::string> notes;
   Params device;
   std::vector<std::string> sources;
+  std::string framework;
   std::vector<std::string> loaded;  // files that no earlier reply has named
   bool unloaded_unseen = false;     // a library has come and gone, and is not among them
 
@@ -150,7 +151,7 @@ struct Reply {
   auto fields() {
     return std::tie(failure, unsupported, spoiled, message, seconds, throttled, unchecked, threaded,
                     peak_bytes, fingerprint, notes, device, sources, loaded, unloaded_unseen,
-                    accident, unread, state);
+                    accident, unread, state, framework);
   }
 };
 

@@ -60,6 +60,7 @@ class Server {
       return {.failure = FindingKind::kernel_error, .message = problem};
     }
     if (host_.sources != nullptr) add_lines(reply.sources, host_.sources());
+    if (host_.framework != nullptr) reply.framework = host_.framework();
     return reply;
   }
 

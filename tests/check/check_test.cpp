@@ -45,9 +45,8 @@ class Check : public testing::TestWithParam<int64_t> {
         ".");
     const Sides sides{.candidate =
                           std::make_unique<FakeExecutor>(one, std::move(behaviour), calls)};
-    TruthSources sources{[](const Step&, const Tensors& inputs, const Cut&) {
-      return times(inputs, 2, DType::f64);
-    }};
+    TruthSources sources{
+        [](const Question& question) { return times(question.inputs, 2, DType::f64); }};
     Transcripts transcripts;
     Oracle oracle({one, sources, one.problem, declared_inputs(one.problem, 0)}, transcripts);
     Evidence evidence;

@@ -8,6 +8,10 @@
 namespace kg {
 namespace {
 
+constexpr std::array comparisons{&OutputMetrics::candidate_vs_original,
+                                 &OutputMetrics::candidate_vs_fp64_sample,
+                                 &OutputMetrics::original_vs_fp64_sample};
+
 // With a sample, the method has also chosen which further rows to check.
 bool needs_no_budget(const OutputMetrics& metrics) {
   return (metrics.decided_by == "tolerance" || metrics.decided_by == "exact") &&
@@ -16,9 +20,7 @@ bool needs_no_budget(const OutputMetrics& metrics) {
 
 OutputMetrics with_distances_from(const OutputMetrics& now, OutputMetrics reported) {
   if (now.bitwise_equal) reported.bitwise_equal = now.bitwise_equal;
-  for (const auto which :
-       {&OutputMetrics::candidate_vs_original, &OutputMetrics::candidate_vs_fp64_sample,
-        &OutputMetrics::original_vs_fp64_sample}) {
+  for (const auto which : comparisons) {
     std::optional<Comparison>& kept = reported.*which;
     const std::optional<Comparison>& measured = now.*which;
     if (!kept || !measured) continue;
@@ -39,6 +41,11 @@ std::set<std::string> keep_reported_scores(const CaseResult& reported,
   std::set<std::string> scored;
   for (const OutputRecord& output : reported.outputs) {
     OutputMetrics& now = metrics[output.name];
+    for (const auto which : comparisons) {
+      // Reports of the first methods have none.
+      if (now.*which && output.metrics.*which && !(output.metrics.*which)->max_ulp)
+        (now.*which)->max_ulp.reset();
+    }
     if (!reported.sequence && needs_no_budget(now)) continue;
     scored.insert(output.name);
     now = with_distances_from(now, output.metrics);

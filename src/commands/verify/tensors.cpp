@@ -53,7 +53,7 @@ void accept_full_digests(const CaseResult& reported, const Tensors& inputs, Case
 // The check of the run, with its executors and sources reading from the file.
 Evidence check_saved(const Case& one, SavedCase& saved, const CaseResult* scored_otherwise) {
   const Sides sides = saved_sides(one, saved);
-  TruthSources sources = saved_sources(one, saved);
+  TruthSources sources = saved_sources(one, saved, scored_otherwise == nullptr);
   TrialSetup declared{one, sources, one.problem, saved.inputs, one.seed};
   declared.scored_otherwise = scored_otherwise;
   for (TensorSpec& spec : declared.problem.tensors)

@@ -18,8 +18,8 @@ bool follows_from_tensors(const Finding& finding) {
   using enum FindingKind;
   if (!finding.stage.empty()) return false;
   return finding.kind == not_bitwise ||
-         (!finding.output.empty() &&
-          is_any_of(finding.kind, {mismatch, precision_loss, non_finite, insensitive_case}));
+         (!finding.output.empty() && is_any_of(finding.kind, {mismatch, precision_loss, non_finite,
+                                                              swallowed_nan, insensitive_case}));
 }
 
 // In the run, further calls may have found the cause of a wrong output and renamed the finding.

@@ -63,6 +63,7 @@ HOST_CALLBACKS = {
     "tensors_changed": CFUNCTYPE(None),
     "release": CFUNCTYPE(None, c_void_p),
     "reads": CFUNCTYPE(c_int, c_char_p),
+    "framework": CFUNCTYPE(c_void_p),
 }
 
 

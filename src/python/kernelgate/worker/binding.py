@@ -16,6 +16,8 @@ from .results import Returns, addresses_in, settle, store
 # its name.
 _OPTIONAL_TENSORS = ("mask", "alibi_slopes", "kv_lens")
 
+Wrapper = Callable[[Callable[[], object]], Callable[[], object]]
+
 
 class Arguments:
     """All that one kg_call offers to a kernel and to its prepare function."""
@@ -55,8 +57,11 @@ class Arguments:
 
 
 class Binding:
-    def __init__(self, arguments: Arguments, function: Function, state: object) -> None:
+    def __init__(
+        self, arguments: Arguments, function: Function, state: object, under: Wrapper
+    ) -> None:
         self._arguments = arguments
+        self._under = under
         self._function = function
         self._state = state
         self._call = arguments.call
@@ -107,7 +112,7 @@ class Binding:
             run = self._renewing(run) if self._framework.immutable else run
         if self._call.stream and self._framework.own_streams:
             return partial(after_stream, self._call.stream, run)
-        return run
+        return self._under(run)
 
     def _renewing(self, run: Callable[[], object]) -> Callable[[], object]:
         views = list(self._arguments.views.values())

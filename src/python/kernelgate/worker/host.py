@@ -9,12 +9,21 @@ import traceback
 from collections.abc import Callable
 
 from .. import abi
-from .binding import Arguments, Binding
+from .binding import Arguments, Binding, Wrapper
 from .call import Call, fail
 from .errors import describe, status_of
 from .kernel import Kernel, Settings, load_kernel
 from .loaded import LoadedFiles
 from .results import settle
+
+
+def _as_requested(arguments: Arguments) -> Wrapper:
+    """The driver has a PyTorch reference lifted to fp64, and any other kernel run as it is."""
+    if "kernelgate.run" not in arguments.call.params:
+        return lambda run: run
+    from ..tracing.request import Request  # it imports PyTorch
+
+    return Request(arguments).wrap
 
 
 class Host:
@@ -52,9 +61,11 @@ class Host:
             arguments = self._arguments(address)
             call = arguments.call
             arguments.framework.begin_case(list(call.tensors.values()), call.threads, call.stream)
+            under = _as_requested(arguments)
             if self._kernel.prepare is not None:
-                self._state = arguments.bind(self._kernel.prepare, None)()
-            self._bindings[address] = Binding(arguments, self._kernel.function, self._state)
+                self._state = under(arguments.bind(self._kernel.prepare, None))()
+            binding = Binding(arguments, self._kernel.function, self._state, under)
+            self._bindings[address] = binding
         except BaseException as error:
             return self._fail(address, error)
         return abi.OK
@@ -104,11 +115,15 @@ class Host:
         functions = self._kernel.function, self._kernel.prepare
         return any(each is not None and each.may_read(os.fsdecode(param)) for each in functions)
 
+    def framework(self) -> int:
+        return self._keep(self._kernel.framework.name.encode())
+
     def _arguments(self, address: int) -> Arguments:
         return Arguments(Call(address, self._describe_call(address)), self._kernel.framework)
 
     def _bind(self, address: int) -> Binding:
-        binding = Binding(self._arguments(address), self._kernel.function, self._state)
+        arguments = self._arguments(address)
+        binding = Binding(arguments, self._kernel.function, self._state, _as_requested(arguments))
         self._bindings[address] = binding
         return binding
 

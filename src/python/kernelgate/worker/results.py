@@ -91,9 +91,14 @@ def _from_number(value: float, tensor: Tensor) -> Any:
 
 
 def _may_cast(found: str, tensor: Tensor, helper: str) -> bool:
-    """A helper's indices come as int64 from every library, and made-up values in any width."""
+    """A helper's numbers may come in any width, and made-up values in any type."""
     both_whole = "int" in found and not tensor.dtype.is_floating
-    return helper == "generate" or (bool(helper) and both_whole)
+    both_floating = "float" in found and tensor.dtype.is_floating
+    return (
+        helper == "generate"
+        or (bool(helper) and both_whole)
+        or (helper == "reference" and both_floating)
+    )
 
 
 def _checked(name: str, array: Any, tensor: Tensor, helper: str) -> Any:

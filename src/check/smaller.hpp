@@ -1,0 +1,20 @@
+// Probes and measured budgets take many calls of the reference, so a large custom case has them at
+// a smaller shape.
+#pragma once
+
+#include "model/case.hpp"
+
+namespace kg {
+
+// Elements in all of a case's tensors, past which it is large.
+constexpr int64_t most_measured_elements = 1 << 19;
+
+struct SmallerCase {
+  Case definition;
+  std::string name;  // "rows=128, cols=1024"
+};
+
+// Nothing if the case is not large, or cannot be made smaller.
+std::optional<SmallerCase> smaller_case(const Case& one);
+
+}  // namespace kg

@@ -1,0 +1,119 @@
+#include "oracle/black_box.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "ops/authoring.hpp"
+#include "ops/custom.hpp"
+#include "oracle/spread.hpp"
+#include "tensor/convert.hpp"
+
+namespace kg {
+namespace {
+
+// More than an elementwise op of a few inputs is taken to have.
+constexpr double fewest_in_a_sum = 12;
+
+// How far a plain run errs about each element, where that is rounding and not a gross fault.
+std::vector<double> errors_nearby(const BlackBoxOutput& seen) {
+  constexpr size_t window = 64;
+  const double typical = typical_size(seen.truth);
+  std::vector<double> errors(seen.truth.size());
+  for (size_t i = 0; i < seen.plain.size(); ++i) {
+    const double error = seen.plain[i] - seen.truth[i];
+    if (std::abs(error) < std::max(typical, std::abs(seen.truth[i])) / 64) errors[i] = error;
+  }
+  for (size_t at = 0; at < seen.plain.size(); at += window) {
+    const std::span near = std::span(errors).subspan(at, std::min(window, errors.size() - at));
+    std::ranges::fill(near, std::sqrt(mean_square(near)));
+  }
+  return errors;
+}
+
+}  // namespace
+
+Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, const Tensors& inputs,
+                          const BlackBoxOutput& seen, bool is_probe) {
+  const DType stored = storage_of(problem).value_or(DType::f32);
+  const Precision precision(problem, stored);
+  const double storage = size_of(stored) < 4 ? precision.storage : 0;
+  const double own_rounding = seen.narrowed_to ? roundoff(*seen.narrowed_to) : 0;
+  const double arithmetic =
+      std::hypot(precision.arithmetic, seen.narrowed_to ? 4 * roundoff(DType::f32) : 0);
+  const bool is_sum = seen.terms > fewest_in_a_sum;
+  const bool has_narrow_sums = precision.accumulator > roundoff(DType::f32);
+
+  double repetition = 0;
+  double input_size = 1;
+  bool may_be_cut = precision.operand > 0;
+  for (const auto& [name, values] : inputs) {
+    const Layout& layout = problem.tensor(name).layout;
+    // Narrow floats, and the bytes that quantised ones come in, may be summed on tensor cores.
+    may_be_cut |= size_of(layout.dtype) < 4 && layout.dtype != DType::boolean && layout.rank() > 1;
+    if (!is_floating(layout.dtype)) continue;
+    repetition = std::max(repetition, repetition_in(values));
+    input_size = std::max(input_size, 2 * typical_size(values.values()));
+  }
+  const bool in_any_order = (is_sum && (may_be_cut || repetition > 0)) || precision.operand > 0;
+
+  const size_t count = seen.truth.size();
+  const size_t width =
+      std::max<size_t>(output.layout.rank() > 1 ? output.layout.shape.back() : count, 1);
+  const std::vector<double> plain_errors = errors_nearby(seen);
+  Budgets budgets(count);
+  double typical = 0;
+  for (size_t i = 0; i < count; ++i) {
+    if (i % width == 0) typical = mean_square(seen.truth.subspan(i, std::min(width, count - i)));
+    const double truth = seen.truth[i];
+    const double squares = square(seen.slopes[i]);
+    const double sizes = squares + square(truth);
+    // Terms added one after another, and a few steps beside.
+    Slack slack{square(arithmetic) * (has_narrow_sums ? 1 : seen.terms / 8 + 4) * sizes};
+    if (in_any_order) {
+      slack = slack + precision.dot({seen.terms, truth,
+                                     std::max(squares, square(truth) / seen.terms), 0, repetition});
+    }
+    // The smallest terms of a long sum no longer move it, and a probe's may all be alike.
+    const double reach = is_sum ? std::min(1.0, seen.terms * precision.accumulator) : 0;
+    slack.drift += std::abs(truth) * reach / 4 * (is_probe ? 1 : reach);
+    const double operands = is_sum ? std::min(squares, std::max(typical, square(truth))) : 0;
+    slack.noise +=
+        square(storage) * std::max(operands, square(truth)) + square(own_rounding * truth);
+    budgets.careful[i] = std::sqrt(slack.noise);
+    budgets.drift[i] = slack.drift;
+    // What cancels inside, as 1 + erf(x) does, errs by a last place of something larger.
+    const double hidden = square(arithmetic) * std::min(typical, square(input_size));
+    budgets.staged[i] =
+        std::sqrt(2 * square(storage) * sizes + hidden + square(2 * plain_errors[i]));
+  }
+  // Each row may share one rounding, such as a normaliser's.
+  const double by_rows = is_sum ? 0.3 / std::sqrt(std::max<double>(count / width, 1)) : 0;
+  budgets.lean = {storage * by_rows, storage * (0.05 + by_rows + seen.lean / 2)};
+  return budgets;
+}
+
+std::optional<DType> narrowing_in(std::span<const double> results) {
+  // Counts, signs and the steps of a quantiser are exact anyway.
+  std::set<double> fractions;
+  for (size_t i = 0; i < results.size() && fractions.size() < 64; ++i) {
+    int exponent = 0;
+    const double fraction = std::abs(std::frexp(results[i], &exponent));
+    if (std::isfinite(fraction) && results[i] != std::round(results[i])) fractions.insert(fraction);
+  }
+  for (const DType dtype : {DType::bf16, DType::f16, DType::f32}) {
+    std::vector<double> rounded(results.begin(), results.end());
+    round_to(dtype, rounded);
+    if (!std::ranges::equal(rounded, results, [](double a, double b) { return !(a < b || a > b); }))
+      continue;
+    const auto needs_its_bits = [&](double fraction) {
+      const double shifted = std::ldexp(fraction, info(dtype).mantissa_bits * 3 / 4 + 1);
+      return shifted != std::floor(shifted);
+    };
+    const auto telling = std::ranges::count_if(fractions, needs_its_bits);
+    return telling >= (dtype == DType::f32 ? 1 : 16) ? std::optional(dtype) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+}  // namespace kg

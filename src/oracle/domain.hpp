@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cmath>
+
+#include "model/problem.hpp"
+
+namespace kg {
+
+// The values that a generic probe may give an input, going by its fill.
+struct Domain {
+  explicit Domain(const TensorSpec& spec);
+
+  // A value inside. One of the wrong sign is mirrored, so that its size is kept.
+  double fitted(double value) const;
+  bool holds(double value) const { return value >= low && value <= high; }
+
+  double low = -INFINITY;
+  double high = INFINITY;  // included
+};
+
+}  // namespace kg

@@ -1,0 +1,305 @@
+#include "oracle/generic_probes.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/random.hpp"
+#include "ops/authoring.hpp"
+#include "ops/custom.hpp"
+#include "oracle/domain.hpp"
+
+namespace kg {
+namespace {
+
+// Inputs beyond the largest few are varied only together with the rest.
+constexpr size_t most_varied_alone = 4;
+
+double deviation_of(std::span<const double> values) {
+  const double mean = std::reduce(values.begin(), values.end()) / std::ssize(values);
+  const double deviation = std::sqrt(mean_square(values) - mean * mean);
+  return values.size() > 8 && std::isnormal(deviation) ? deviation : 1;
+}
+
+// Sets each element from its value and the deviation of all of them.
+Change by_value(const std::function<double(double value, double deviation)>& rule) {
+  return [=](std::vector<double>& values, const Shape&) {
+    const double deviation = deviation_of(values);
+    for (double& value : values) value = rule(value, deviation);
+  };
+}
+
+Change scaled(double factor) {
+  return by_value([=](double value, double) { return value * factor; });
+}
+
+Change shifted(double deviations) {
+  return by_value([=](double value, double deviation) { return value + deviations * deviation; });
+}
+
+// Each element is one of these with the given chance. Inputs with other seeds meet in all
+// combinations.
+Change mixed_with(const std::vector<double>& choices, double chance, uint64_t seed) {
+  return [=](std::vector<double>& values, const Shape&) {
+    Random random(seed);
+    for (double& value : values) {
+      if (random.uniform() < chance) value = choices[random.below(std::ssize(choices))];
+    }
+  };
+}
+
+Change with_dominant(bool is_last) {
+  return [=](std::vector<double>& values, const Shape& shape) {
+    const double large = 32 * std::sqrt(mean_square(values));
+    by_place([=](double value, int64_t, int64_t column, int64_t width) {
+      return column == (is_last ? width - 1 : 0) ? large : value;
+    })(values, shape);
+  };
+}
+
+Change with_nans(uint64_t seed) {
+  return [=](std::vector<double>& values, const Shape&) {
+    Random random(seed);
+    // A comparison may lose a NaN only where it comes first, or last.
+    values.front() = values.back() = NAN;
+    for (int i = 0; i < 3; ++i) values[random.below(std::ssize(values))] = NAN;
+  };
+}
+
+class FloatProbes {
+ public:
+  FloatProbes(const Problem& problem, const Hints& hints, uint64_t seed)
+      : problem_(problem), hints_(hints), seed_(seed) {
+    for (const TensorSpec& spec : problem.tensors) {
+      if (is_variable(spec) && is_floating(spec.layout.dtype) && spec.gradient_of.empty())
+        inputs_.push_back(&spec);
+    }
+    std::ranges::stable_sort(inputs_, std::greater<>(),
+                             [](const TensorSpec* spec) { return spec->layout.count(); });
+  }
+
+  std::vector<GenericProbe> list(const Tensors& declared) {
+    if (inputs_.empty()) return {};
+    add_sizes();
+    add_signs_and_ties();
+    add_special_values();
+    add_rows();
+    add_each_alone(declared);
+    return std::move(probes_);
+  }
+
+ private:
+  GenericProbe& add(std::string name) {
+    return probes_.emplace_back(std::move(name), std::map<std::string, Change>(),
+                                hints_.is_elementwise ? Scope::defined : Scope::finite);
+  }
+  void add_to_all(std::string name, const std::function<Change(const TensorSpec&)>& change) {
+    GenericProbe& probe = add(std::move(name));
+    for (const TensorSpec* spec : inputs_) probe.changes[spec->name] = change(*spec);
+  }
+  void add_to_all(std::string name, const Change& change) {
+    add_to_all(std::move(name), [&](const TensorSpec&) { return change; });
+  }
+  GenericProbe& add_to(const TensorSpec& spec, std::string_view what, Change change) {
+    GenericProbe& probe = add(fmt::format("{} {}", spec.name, what));
+    probe.changes[spec.name] = std::move(change);
+    return probe;
+  }
+  uint64_t seed_for(const TensorSpec& spec) const {
+    return derive_seed(seed_ + probes_.size(), spec.name);
+  }
+  std::span<const TensorSpec* const> largest_few() const {
+    return std::span(inputs_).first(std::min(inputs_.size(), most_varied_alone));
+  }
+  bool has_narrow_range() const {
+    return std::ranges::any_of(problem_.tensors, [](const TensorSpec& spec) {
+      return is_floating(spec.layout.dtype) && info(spec.layout.dtype).min_exponent > -100;
+    });
+  }
+
+  void add_sizes() {
+    const TensorSpec& main = *inputs_.front();
+    add_to_all("values 64 times as large", scaled(64));
+    add_to_all("values a thousandth as large", scaled(0x1p-10));
+    add_to(main, "far above zero", shifted(size_of(main.layout.dtype) < 4 ? 128 : 256));
+    if (!problem_.ignores_nan) add_to(main, "holding NaN", with_nans(seed_)).scope = Scope::nan;
+    add_to_all("values 8 times as large", scaled(8));
+    if (has_narrow_range()) {
+      add_to_all("values a 32nd as large", scaled(0x1p-5));
+    } else {
+      add_to_all("values a millionth as large", scaled(0x1p-20));
+    }
+    add_to(main, "far below zero", shifted(-256));
+    add_to(main, "nearly constant, far above zero",
+           shifted(main.layout.dtype == DType::bf16 ? 512 : 4096));
+    add_to_all("values of very different sizes", [this](const TensorSpec& spec) -> Change {
+      return [seed = seed_for(spec)](std::vector<double>& values, const Shape&) {
+        Random random(seed);
+        for (double& value : values)
+          value = std::ldexp(value, static_cast<int>(random.below(22)) - 14);
+      };
+    });
+  }
+
+  void add_signs_and_ties() {
+    add_to_all("negative values", by_value([](double value, double deviation) {
+                 return -std::abs(value) - 4 * deviation;
+               }));
+    add_to_all("positive values", by_value([](double value, double) { return std::abs(value); }));
+    add_to_all("many ties", by_value([](double value, double deviation) {
+                 const double step = std::exp2(std::round(std::log2(deviation)) - 1);
+                 return std::round(value / step) * step;
+               }));
+  }
+
+  // The numbers that the op compares with, and their neighbours.
+  std::vector<double> thresholds_for(DType dtype) const {
+    std::vector<double> constants = hints_.thresholds;
+    for (const auto& param : problem_.params) {
+      if (const double* number = std::get_if<double>(&param.second)) constants.push_back(*number);
+    }
+    std::vector<double> near;
+    for (const double constant : constants) {
+      if (constant == 0 || !(std::abs(constant) < 1e4)) continue;
+      const double step = last_place(dtype, constant);
+      for (const double value : {constant - step, constant, constant + step})
+        near.insert(near.end(), {value, -value});
+    }
+    return near;
+  }
+
+  void add_special_values() {
+    const double chance = hints_.is_elementwise ? 0.75 : 0.25;
+    add_to_all("zeros, halves and ones", [&](const TensorSpec& spec) {
+      return mixed_with({0.0, -0.0, 0.5, -0.5, 1, -1, 2, -2}, chance, seed_for(spec));
+    });
+    if (!thresholds_for(DType::f32).empty()) {
+      add_to_all("values at the op's constants", [&](const TensorSpec& spec) {
+        return mixed_with(thresholds_for(spec.layout.dtype), 0.25, seed_for(spec));
+      });
+    }
+    if (!hints_.is_elementwise) return;
+    // In a sum, an extreme overflows in one order of its terms and not in another.
+    for (const TensorSpec* spec : largest_few()) {
+      const DTypeInfo& type = info(spec->layout.dtype);
+      const double large = type.largest < 1e5 ? type.largest : std::pow(type.largest, 0.75);
+      const double small = type.largest < 1e5 ? std::ldexp(1.0, type.min_exponent) : 1 / large;
+      add_to(
+          *spec, "at the extremes of its dtype",
+          mixed_with({large, -large, small, -small, 1e4, -1e4, 100, -100}, 0.5, seed_for(*spec)));
+    }
+  }
+
+  void add_rows() {
+    const TensorSpec& main = *inputs_.front();
+    if (hints_.is_elementwise) return;
+    // The first and last along the first axis, and rows in between, cover most ideas of a group.
+    const Change blank = [](std::vector<double>& values, const Shape& shape) {
+      const int64_t first =
+          shape.size() > 1 ? std::ssize(values) / shape[0] : std::ssize(values) / 2;
+      by_place([](double value, int64_t row, int64_t, int64_t) {
+        return row % 5 == 3 ? 0 : row % 5 == 4 ? 0.7 : value;
+      })(values, shape);
+      std::fill_n(values.begin(), first, 0);
+    };
+    add_to(main, "with rows of zeros, and constant ones", blank);
+    add_to_all("all zeros", scaled(0));
+    add_to(main, "dominant in its last column", with_dominant(true));
+    add_to(main, "dominant in its first column", with_dominant(false));
+    add_to(main, "with rows of very different sizes",
+           by_place([](double value, int64_t row, int64_t, int64_t) {
+             return std::ldexp(value, 6 - 4 * static_cast<int>(row % 5));
+           }));
+    if (main.layout.dtype == DType::f8e4m3 || !Domain(main).holds(-INFINITY)) return;
+    GenericProbe& masked =
+        add_to(main, "starting its rows with minus infinity",
+               by_place([](double value, int64_t, int64_t column, int64_t width) {
+                 return 4 * column < 3 * width - 3 ? -INFINITY : value;
+               }));
+    masked.scope = Scope::masked;
+    // Labels then point at what is left.
+    for (const TensorSpec& spec : problem_.tensors) {
+      if (is_variable(spec) && !is_floating(spec.layout.dtype) && main.layout.rank() > 0 &&
+          Domain(spec).high + 1 == static_cast<double>(main.layout.shape.back()))
+        masked.changes[spec.name] = by_value([](double, double) { return INFINITY; });
+    }
+  }
+
+  void add_each_alone(const Tensors& declared) {
+    if (inputs_.size() < 2) return;
+    const TensorSpec& main = *inputs_[0];
+    const TensorSpec& second = *inputs_[1];
+    if (second.layout.without_broadcast().shape == main.layout.shape) {
+      add_to(second, fmt::format("equal or close to {}", main.name),
+             [like = declared.at(main.name)](std::vector<double>& values, const Shape&) {
+               const std::vector<double> theirs = like.values();
+               for (size_t i = 0; i < values.size(); ++i)
+                 values[i] = theirs[i] + (2 * i < values.size() ? 0 : values[i] / 128);
+             });
+    }
+    for (const TensorSpec* spec : largest_few()) {
+      add_to(*spec, "alone 64 times as large", scaled(64));
+      add_to(*spec, "alone a thousandth as large", scaled(0x1p-10));
+      if (spec == &main || problem_.ignores_nan) continue;
+      add_to(*spec, "holding NaN", with_nans(seed_)).scope = Scope::nan;
+    }
+  }
+
+  const Problem& problem_;
+  const Hints& hints_;
+  uint64_t seed_;
+  std::vector<const TensorSpec*> inputs_;  // the largest first
+  std::vector<GenericProbe> probes_;
+};
+
+}  // namespace
+
+Change by_place(std::function<double(double, int64_t, int64_t, int64_t)> rule) {
+  return [rule = std::move(rule)](std::vector<double>& values, const Shape& shape) {
+    const int64_t width = shape.empty() ? 1 : shape.back();
+    for (int64_t i = 0; i < std::ssize(values); ++i)
+      values[i] = rule(values[i], i / width, i % width, width);
+  };
+}
+
+bool is_variable(const TensorSpec& spec) {
+  const Layout stored = spec.layout.without_broadcast();
+  return spec.is_read() && !spec.file && !spec.generated && !spec.constant &&
+         spec.fill.is_random() && stored.count() > 0 && stored.is_nested();
+}
+
+std::vector<GenericProbe> generic_probes(const Problem& problem, const Tensors& declared,
+                                         const Hints& hints, uint64_t seed) {
+  constexpr int64_t floats_first = 4;
+  std::vector<GenericProbe> probes = FloatProbes(problem, hints, seed).list(declared);
+  const std::vector<GenericProbe> whole = integer_probes(problem, hints, seed);
+  probes.insert(probes.begin() + std::min(std::ssize(probes), floats_first), whole.begin(),
+                whole.end());
+  return probes;
+}
+
+std::optional<Tensors> apply(const GenericProbe& probe, const Problem& problem,
+                             const Tensors& declared) {
+  std::optional<Tensors> changed;
+  for (const auto& [name, change] : probe.changes) {
+    const TensorSpec& spec = problem.tensor(name);
+    const Layout stored = spec.layout.without_broadcast();
+    Tensor given = declared.at(name);
+    given.layout.shape = stored.shape;
+    std::vector<double> values = given.values();
+    change(values, stored.shape);
+    const Domain domain(spec);
+    const double largest = info(stored.dtype).largest;
+    for (double& value : values) {
+      if (!probe.leaves_domain) value = domain.fitted(value);
+      if (std::isfinite(value) && is_floating(stored.dtype))
+        value = std::clamp(value, -largest, largest);
+    }
+    const Tensor made = Tensor::from_values(stored.dtype, stored.shape, values);
+    if (same_bits(made, given)) continue;
+    if (!changed) changed = declared;
+    (*changed)[name] = made.viewed_as(made.layout.broadcast_to(spec.layout.shape));
+  }
+  return changed;
+}
+
+}  // namespace kg

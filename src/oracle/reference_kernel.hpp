@@ -1,0 +1,76 @@
+// Calls the kernel that gives a custom op's truth: in fp64, with simulated roundings, or as it is.
+#pragma once
+
+#include "exec/helpers.hpp"
+#include "exec/saved_case.hpp"
+
+namespace kg {
+
+// What calling it has shown of the op.
+struct Hints {
+  bool is_elementwise = false;
+  int64_t operations = 0;          // in one traced call
+  std::vector<double> thresholds;  // that it compares floats with
+  std::map<std::string, std::vector<double>, std::less<>> sentinels;  // by integer input
+};
+
+// The values for one call. Floating ones are f64.
+struct Point {
+  Step step;
+  Cut cut;
+  Tensors inputs;
+  Params params;          // laid over the case's
+  bool is_probe = false;  // they may be outside the op's domain
+};
+
+// The roundings of one traced call. The same seed gives the same ones at any gain.
+struct Simulated {
+  int64_t seed = 0;
+  double gain = 0;
+  bool is_staged = false;
+  bool breaks_ties = false;
+};
+
+class ReferenceKernel {
+ public:
+  // Keeps the record's `kind` and `fallback` up to date. Its `source` names the case's kernel.
+  ReferenceKernel(const CaseContext& context, OracleRecord& record);
+
+  const Case& definition() const { return context_.definition; }
+  bool is_traced() const { return record_.kind == "traced"; }
+  const Hints& hints();
+
+  Point point_at(const Step& step, const Tensors& given, const Cut& cut) const;
+  // Each output, and NAME_scale for some. Throws HelperFailed.
+  Tensors truth(const Point& point);
+  // These give nothing if it fails, as one does that checks some property of its inputs.
+  Tensors attempt(const Point& point, const std::optional<Simulated>& simulated = {});
+  // In working precision, with results in the declared dtypes. Only Python can do that.
+  Tensors plain(const Point& point);
+
+  // About how many inputs feed one element of an output, on the first values that it was given.
+  double terms_in(const TensorSpec& output);
+
+ private:
+  HelperResult call(const Point& point, const Params& request,
+                    const std::function<DType(DType)>& type_for, uint8_t poison = nan_poison);
+  HelperResult call_wide(const Point& point, const std::optional<Simulated>& simulated = {},
+                         uint8_t poison = nan_poison);
+  HelperResult lifted_or_as_it_is(const Point& point);
+  std::map<std::string, double> shares_that_move(double share);
+
+  CaseContext context_;
+  const KernelSpec& spec_;
+  const Kernel& kernel_;
+  OracleRecord& record_;
+  Hints hints_;
+  bool knows_if_elementwise_ = false;
+  std::map<std::string, double> terms_;
+  std::string precisions_;  // the dtypes that it asks torch.finfo about in working precision
+  std::optional<std::pair<Point, Tensors>> first_;
+  double first_seconds_ = 0;
+};
+
+Shape shape_when_cut(const TensorSpec& spec, const Cut& cut);
+
+}  // namespace kg

@@ -1,0 +1,138 @@
+#include "oracle/screening.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/gradients.hpp"
+
+namespace kg {
+namespace {
+
+// A witness this far out has overflowed or underflowed there. One that is just outside shows that
+// the budget does not suit these values, and says nothing of the elements where it was lucky.
+constexpr double gross_overshoot = 64;
+
+bool is_clean(const Judgement& judgement) {
+  return of_side(Side::candidate, judgement.seen).empty();
+}
+
+void mark_unwitnessed(Observations& seen) {
+  for (Observation& one : seen) one.circumstance = Circumstance::unwitnessed;
+}
+
+}  // namespace
+
+Screening::Screening(const Problem& problem, Reference reference, Scope scope, MakeJudge make_judge,
+                     std::function<const Tensors&()> plain)
+    : problem_(problem),
+      reference_(std::move(reference)),
+      scope_(scope),
+      make_judge_(std::move(make_judge)),
+      plain_(std::move(plain)) {}
+
+void Screening::screen(const TensorSpec& spec, std::span<const int64_t> rows,
+                       std::vector<Expected>& elements) const {
+  const double largest =
+      is_floating(spec.layout.dtype) ? info(spec.layout.dtype).largest / 2 : INFINITY;
+  for (Expected& element : elements) {
+    const bool is_free =
+        scope_ == Scope::nan || (scope_ != Scope::defined && !(std::abs(element.value) < largest));
+    if (is_free) element = {.value = NAN, .carries_nan = element.carries_nan};
+  }
+  if (leniency_ == Leniency::none || witnesses_.empty()) return;
+  const RowView view(spec.layout.shape, sampling_of(problem_, spec));
+  const Standard standard(problem_, {.layout = spec.layout});
+  std::vector<std::vector<double>> theirs;
+  theirs.reserve(witnesses_.size());
+  for (const Tensors* witness : witnesses_)
+    theirs.push_back(view.read(witness->at(spec.name), rows));
+  for (size_t i = 0; i < elements.size(); ++i) {
+    const auto fails = [&](const std::vector<double>& got) {
+      return (leniency_ == Leniency::gross || !std::isfinite(got[i] + elements[i].value)) &&
+             standard.overshoot(Level::loose, elements[i], got[i]) > gross_overshoot;
+    };
+    if (is_floating(spec.layout.dtype) && std::ranges::all_of(theirs, fails)) elements[i] = {NAN};
+  }
+}
+
+Reference Screening::screened(bool refines) {
+  Reference reference = reference_;
+  if (!refines) reference.refine = nullptr;
+  reference.rows = [this](const RowsByOutput& wanted) {
+    ExpectedByOutput truth = reference_.rows(wanted);
+    for (auto& [name, elements] : truth) screen(problem_.tensor(name), wanted.at(name), elements);
+    return truth;
+  };
+  return reference;
+}
+
+bool Screening::is_in_domain() {
+  bool has_any = false;
+  bool has_all = true;
+  for (const Truth* sample : first_judge_.emplace(make_judge_(screened(false))).samples()) {
+    for (const Expected& element : sample->elements) {
+      const bool is_judged = !std::isnan(element.value) || element.carries_nan;
+      has_any = has_any || is_judged;
+      has_all = has_all && is_judged;
+    }
+  }
+  return scope_ == Scope::masked ? has_any && has_all : has_any;
+}
+
+void Screening::find_witnesses(const Tensors* original) {
+  witnesses_.clear();
+  if (original != nullptr) witnesses_.push_back(original);
+  if (!plain_().empty()) witnesses_.push_back(&plain_());
+}
+
+std::vector<std::string> Screening::outputs_without_a_witness() {
+  leniency_ = Leniency::gross;
+  std::vector<std::string> names;
+  for (const TensorSpec& spec : problem_.tensors) {
+    if (spec.is_written()) names.push_back(spec.name);
+  }
+  for (const Tensors* witness : witnesses_) {
+    const Observations faults = of_side(
+        Side::original, make_judge_(screened(false)).judge(*witness, witness, Effort::quick).seen);
+    std::erase_if(names, [&](const std::string& name) {
+      return std::ranges::count(faults, name, &Observation::output) == 0;
+    });
+  }
+  return names;
+}
+
+Judgement Screening::judge(const Tensors& candidate, const Tensors* original) {
+  // Most kernels are within a rounding of the truth, or are the plain computation itself.
+  if (is_clean(first_judge_.value().judge(candidate, nullptr, Effort::quick))) return {};
+  find_witnesses(original);
+  if (!plain_().empty() && all_same_bits(candidate, plain_())) return {};
+
+  leniency_ = Leniency::overflow;
+  Judgement judgement = make_judge_(screened(true)).judge(candidate, original, Effort::quick);
+  if (is_clean(judgement)) return judgement;
+  if (witnesses_.empty()) {
+    mark_unwitnessed(judgement.seen);
+    return judgement;
+  }
+  const std::vector<std::string> unwitnessed = outputs_without_a_witness();
+  judgement = make_judge_(screened(false)).judge(candidate, original, Effort::quick);
+  const auto erased = std::erase_if(judgement.seen, [&](const Observation& seen) {
+    return std::ranges::count(unwitnessed, seen.output) > 0;
+  });
+  is_dropped_ = erased > 0 && is_clean(judgement);
+  return judgement;
+}
+
+void Screening::screen_faults(Observations& faults, const Tensors* original) {
+  find_witnesses(original);
+  const auto is_right = [&](const Tensors* witness) {
+    return !make_judge_(screened(true))
+                .judge(*witness, witness, Effort::thorough)
+                .original_is_wrong;
+  };
+  if (witnesses_.empty()) return mark_unwitnessed(faults);
+  is_dropped_ = std::ranges::none_of(witnesses_, is_right);
+  if (is_dropped_) faults.clear();
+}
+
+}  // namespace kg
