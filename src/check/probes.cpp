@@ -1,15 +1,23 @@
 #include <algorithm>
+#include <set>
 
 #include "check/check.hpp"
 #include "check/diagnosis.hpp"
 #include "check/runs.hpp"
 #include "exec/helpers.hpp"
+#include "ops/registry.hpp"
 
 namespace kg {
 namespace {
 
 bool says_unsupported(const Observations& faults) {
   return !faults.empty() && faults.front().circumstance == Circumstance::unsupported;
+}
+
+std::string digest_of(const Tensors& outputs) {
+  std::string digest;
+  for (const auto& output : outputs) digest += sha256(output.second);
+  return digest;
 }
 
 class Prober {
@@ -22,6 +30,7 @@ class Prober {
   void run(const ProbeTrial& probe) {
     std::unique_ptr<Trial> trial = probe.start();
     if (!trial) return;
+    if (is_custom(*trial->problem().op)) earlier_.insert(digest_of(previous_));
     if (probe.is_generic) return run_generic(probe, *trial);
     if (!probe.scalars.empty()) override_params(probe.scalars);
     const bool right = attempt(probe, *trial);
@@ -36,6 +45,7 @@ class Prober {
     try {
       if (trial.is_in_domain()) {
         attempt(probe, trial);
+        if (const Tensors* result = trial.result(Side::candidate)) previous_ = *result;
         if (!trial.is_dropped()) return;
       }
     } catch (const HelperFailed&) {  // NOLINT(bugprone-empty-catch): they are outside its domain
@@ -150,7 +160,10 @@ class Prober {
     }
     if (trial.result(Side::candidate) != nullptr &&
         !std::ranges::all_of(found, &Observation::original_too)) {
-      // A generic probe may well leave the result as it was.
+      // A generic probe may well leave a wrong result as it was, and only a new process tells.
+      if (probe.is_generic && earlier_.contains(digest_of(*trial.result(Side::candidate))) &&
+          is_right_afresh(Side::candidate, probe))
+        return name_cause(found, FindingKind::stale_result, "it returned an earlier call's result");
       diagnose(trial, candidate_, call, probe.is_generic ? nullptr : &previous_, found);
       // Only redrawn values are sure to differ from the declared ones throughout.
       if (probe.is_redrawn) blame_stale_input(exam_.oracle, trial, found);
@@ -167,6 +180,7 @@ class Prober {
     Executor& executor = exam_.sides[side];
     executor.retire();
     const std::unique_ptr<Trial> fresh = probe.start();
+    fresh->is_in_domain();
     const bool is_clean = first_run(executor, *fresh, side).is_clean();
     executor.retire();
     const Judgement judgement = fresh->judge();
@@ -191,7 +205,8 @@ class Prober {
 
   const Examination& exam_;
   Executor& candidate_;
-  Tensors previous_;  // the candidate's outputs before the current probe
+  Tensors previous_;               // the candidate's outputs before the current probe
+  std::set<std::string> earlier_;  // digests of all the earlier ones, for a custom op
 };
 
 }  // namespace

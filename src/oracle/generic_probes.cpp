@@ -65,6 +65,10 @@ Change with_nans(uint64_t seed) {
   };
 }
 
+bool may_be_masked(const TensorSpec& spec) {
+  return spec.layout.dtype != DType::f8e4m3 && Domain(spec).holds(-INFINITY);
+}
+
 class FloatProbes {
  public:
   FloatProbes(const Problem& problem, const Hints& hints, uint64_t seed)
@@ -90,7 +94,7 @@ class FloatProbes {
  private:
   GenericProbe& add(std::string name) {
     return probes_.emplace_back(std::move(name), std::map<std::string, Change>(),
-                                hints_.is_elementwise ? Scope::defined : Scope::finite);
+                                hints_.is_elementwise ? Scope::elementwise : Scope::sums);
   }
   void add_to_all(std::string name, const std::function<Change(const TensorSpec&)>& change) {
     GenericProbe& probe = add(std::move(name));
@@ -178,6 +182,12 @@ class FloatProbes {
       });
     }
     if (!hints_.is_elementwise) return;
+    GenericProbe& masked = add("minus infinity");
+    masked.scope = Scope::masked;
+    for (const TensorSpec* spec : inputs_) {
+      if (may_be_masked(*spec))
+        masked.changes[spec->name] = mixed_with({-INFINITY}, 0.9, seed_for(*spec));
+    }
     // In a sum, an extreme overflows in one order of its terms and not in another.
     for (const TensorSpec* spec : largest_few()) {
       const DTypeInfo& type = info(spec->layout.dtype);
@@ -202,6 +212,14 @@ class FloatProbes {
       std::fill_n(values.begin(), first, 0);
     };
     add_to(main, "with rows of zeros, and constant ones", blank);
+    // These are past f16's range, and below what a maximum is often started at.
+    const bool is_narrow = has_narrow_range();
+    add_to(main, "very large", by_value([=](double value, double deviation) {
+             return (2 + std::abs(value / deviation)) * (is_narrow ? 0x1p12 : 0x1p16);
+           }));
+    add_to(main, "very negative", by_value([=](double value, double deviation) {
+             return (3 + std::abs(value / deviation)) * (is_narrow ? -0x1p12 : -0x1p32);
+           }));
     add_to_all("all zeros", scaled(0));
     add_to(main, "dominant in its last column", with_dominant(true));
     add_to(main, "dominant in its first column", with_dominant(false));
@@ -209,7 +227,7 @@ class FloatProbes {
            by_place([](double value, int64_t row, int64_t, int64_t) {
              return std::ldexp(value, 6 - 4 * static_cast<int>(row % 5));
            }));
-    if (main.layout.dtype == DType::f8e4m3 || !Domain(main).holds(-INFINITY)) return;
+    if (!may_be_masked(main)) return;
     GenericProbe& masked =
         add_to(main, "starting its rows with minus infinity",
                by_place([](double value, int64_t, int64_t column, int64_t width) {

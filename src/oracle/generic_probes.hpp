@@ -13,7 +13,7 @@ using Change = std::function<void(std::vector<double>& values, const Shape& shap
 struct GenericProbe {
   std::string name;  // completes "with ..."
   std::map<std::string, Change> changes;
-  Scope scope = Scope::finite;
+  Scope scope = Scope::sums;
   bool leaves_domain = false;  // for a value that the op gives a meaning, such as "ignore this"
 };
 

@@ -122,7 +122,7 @@ std::vector<ProbeTrial> Oracle::custom_probes() {
   for (const GenericProbe& probe : generic_probes(problem, setup_.inputs, hints, setup_.seed))
     add(probe.name, probe.scope, [=, this] { return apply(probe, setup_.problem, setup_.inputs); });
   for (const Probe& probe : probes_of(problem, setup_.inputs)) {
-    add(probe.name, Scope::finite,
+    add(probe.name, Scope::sums,
         [=, this] { return apply(probe, setup_.problem, setup_.inputs, setup_.seed); });
   }
   if (const size_t most = affordable_probes(problem, hints); all.size() > most) {
@@ -148,7 +148,7 @@ std::vector<ProbeTrial> Oracle::custom_sequence_probes() {
     }
     if (scaled.tensors.empty()) return nullptr;
     for (auto& [name, values] : declared_inputs(scaled, setup.seed)) setup.inputs[name] = values;
-    setup.generic = Scope::finite;
+    setup.generic = Scope::sums;
     return start(std::move(setup), "");
   };
   if (std::ranges::any_of(setup_.problem.tensors, [](const TensorSpec& spec) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/custom.hpp"
 #include "ops/gradients.hpp"
+#include "oracle/spread.hpp"
 
 namespace kg {
 namespace {
@@ -14,6 +16,22 @@ constexpr double gross_overshoot = 64;
 
 bool is_clean(const Judgement& judgement) {
   return of_side(Side::candidate, judgement.seen).empty();
+}
+
+std::vector<double> values_of(std::span<const Expected> elements) {
+  std::vector<double> values(elements.size());
+  std::ranges::transform(elements, values.begin(), &Expected::value);
+  return values;
+}
+
+// Where rounding can swamp a result, as in a nearly singular solve, an algorithm may break down.
+void free_ill_conditioned(std::vector<Expected>& elements) {
+  const double typical = typical_size(values_of(elements));
+  for (Expected& element : elements) {
+    const double size = std::max(typical, std::abs(element.value));
+    if (element.value != 0 && !element.carries_nan && 2 * std::sqrt(element.careful.noise) > size)
+      element = {NAN};
+  }
 }
 
 void mark_unwitnessed(Observations& seen) {
@@ -35,11 +53,17 @@ void Screening::screen(const TensorSpec& spec, std::span<const int64_t> rows,
   const double largest =
       is_floating(spec.layout.dtype) ? info(spec.layout.dtype).largest / 2 : INFINITY;
   for (Expected& element : elements) {
-    const bool is_free =
-        scope_ == Scope::nan || (scope_ != Scope::defined && !(std::abs(element.value) < largest));
-    if (is_free) element = {.value = NAN, .carries_nan = element.carries_nan};
+    if (scope_ == Scope::nan || (scope_ == Scope::sums && !(std::abs(element.value) < largest)))
+      element = {.value = NAN, .carries_nan = element.carries_nan};
   }
-  if (leniency_ == Leniency::none || witnesses_.empty()) return;
+  if (scope_ == Scope::sums) {
+    const double place = Precision(problem_, spec.layout.dtype).arithmetic;
+    const double noise = place * place * mean_square(values_of(elements));
+    for (Expected& element : elements) element.careful.noise += noise;
+  }
+  if (leniency_ == Leniency::none) return;
+  free_ill_conditioned(elements);
+  if (witnesses_.empty()) return;
   const RowView view(spec.layout.shape, sampling_of(problem_, spec));
   const Standard standard(problem_, {.layout = spec.layout});
   std::vector<std::vector<double>> theirs;
@@ -68,15 +92,18 @@ Reference Screening::screened(bool refines) {
 
 bool Screening::is_in_domain() {
   bool has_any = false;
-  bool has_all = true;
+  bool is_masked = true;
   for (const Truth* sample : first_judge_.emplace(make_judge_(screened(false))).samples()) {
+    int64_t finite = 0;
     for (const Expected& element : sample->elements) {
-      const bool is_judged = !std::isnan(element.value) || element.carries_nan;
-      has_any = has_any || is_judged;
-      has_all = has_all && is_judged;
+      has_any = has_any || !std::isnan(element.value) || element.carries_nan;
+      is_masked = is_masked && element.value < INFINITY;
+      finite += std::isfinite(element.value) ? 1 : 0;
     }
+    // An op that only hands infinities on has no use for them.
+    is_masked = is_masked && 7 * finite >= std::ssize(sample->elements);
   }
-  return scope_ == Scope::masked ? has_any && has_all : has_any;
+  return has_any && (is_masked || scope_ != Scope::masked);
 }
 
 void Screening::find_witnesses(const Tensors* original) {

@@ -8,10 +8,12 @@ namespace kg {
 
 // Which elements of a generic probe are judged.
 enum class Scope : uint8_t {
-  defined,  // those whose truth is not NaN
-  finite,   // those whose truth the dtype holds, since a sum may turn an infinity into NaN
-  masked,   // all, provided that every one of them is finite
-  nan,      // only those that a NaN reaches
+  elementwise,  // those whose truth is not NaN
+  // Those whose truth the dtype holds, since a sum may turn an infinity into NaN. Each may also err
+  // by a last place of the whole output, as in a convolution by FFT.
+  sums,
+  masked,  // all, provided that the op takes minus infinity for a mask
+  nan,     // only those that a NaN reaches
 };
 
 class Screening {

@@ -1,34 +1,33 @@
-"""Every op's module, and the cases that gate its kernels. They are all reached through this file,
-so that one worker for each role serves them."""
+"""The cases that gate each op's kernels. One function stands for them all, so that one worker for
+each role serves them."""
 
 import importlib
+import inspect
 import pkgutil
 from pathlib import Path
 
-HERE = Path(__file__).parent
 DTYPES = ("f32", "bf16", "f16")
 
 
-def _imported(name):
-    package = importlib.import_module(f"anyop.{name}")
-    for module in pkgutil.iter_modules(package.__path__):
-        importlib.import_module(f"{package.__name__}.{module.name}")
-    return package
+def dispatch(function, **given):
+    module, _, name = function.rpartition(".")
+    target = getattr(importlib.import_module(f"anyop.{module}"), name)
+    return target(**{name: given[name] for name in inspect.signature(target).parameters})
 
 
-development = _imported("development")
-SETS = {"development": development}
-
-
-def _kernel(symbol):
-    return {"kernel": f"{__file__}:{symbol}", "path": [str(HERE.parent)], "framework": "torch"}
+def _kernel(function):
+    return {
+        "kernel": f"{__file__}:dispatch",
+        "params": {"function": function},
+        "path": [str(Path(__file__).parents[1])],
+        "framework": "torch",
+    }
 
 
 def cases(set_name, label, seed=0, with_original=True):
     """One for each kernel whose name starts with `label`, in each dtype that it is meant for."""
-    package = SETS[set_name]
-    for op in pkgutil.iter_modules(package.__path__):
-        module = getattr(package, op.name)
+    for op in pkgutil.iter_modules(importlib.import_module(f"anyop.{set_name}").__path__):
+        module = importlib.import_module(f"anyop.{set_name}.{op.name}")
         reference = _kernel(f"{set_name}.{op.name}.reference")
         for name, function in vars(module).items():
             if not name.startswith(label):

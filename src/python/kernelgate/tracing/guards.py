@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..dtypes import array_name_of
 from ..worker.errors import Refusal
@@ -50,6 +51,7 @@ def guarded(epsilon: float) -> Iterator[None]:
         for name in ("numpy", "data_ptr", "tolist", "__dlpack__"):
             stack.enter_context(_replaced(torch.Tensor, name, _refusing(name)))
         stack.enter_context(_replaced(torch, "rms_norm", rms_norm))
+        stack.enter_context(sdpa_kernel(SDPBackend.MATH))  # the one whose steps can be seen
         if "torch._dynamo" in sys.modules:  # compiled code would not go through the mode
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         torch.set_default_dtype(torch.float64)

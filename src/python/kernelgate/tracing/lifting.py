@@ -55,7 +55,8 @@ def lifted(value: Any) -> Any:
 def name_of(operation: Any) -> str:
     """The same for its in-place form. Raises Untraceable for one that cannot be lifted."""
     name = str(operation.overloadpacket.__name__).removesuffix("_")
-    if operation.namespace not in ("aten", "prims", "prim", "profiler"):
+    takes_tensors = any("Tensor" in str(each.type) for each in operation._schema.arguments)
+    if operation.namespace not in ("aten", "prims", "prim") and takes_tensors:
         raise Untraceable(f"it calls {operation}, whose steps cannot be seen")
     # Another dtype would draw other numbers from the same seed.
     if torch.Tag.nondeterministic_seeded in operation.tags and "attention" not in name:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -43,8 +44,18 @@ _OPENED = names(
     native_layer_norm native_layer_norm_backward nll_loss_forward nll_loss2d_forward
     sigmoid_backward silu silu_backward smooth_l1_loss softplus softplus_backward tanh_backward
     xlogy _log_softmax _log_softmax_backward_data _softmax _softmax_backward_data
-    _scaled_dot_product_flash_attention_for_cpu"""
+    _safe_softmax"""
 )
+
+
+def _in_steps(name: str, args: Arguments, kwargs: Keywords) -> Callable[[], Any] | None:
+    """For an operation that rounds the result of a hidden step to a whole number."""
+    if not args or not is_real(args[0]):
+        return None
+    if name == "round" and (decimals := kwargs.get("decimals")):
+        return lambda: (args[0] * 10.0**decimals).round() / 10.0**decimals
+    mode = "floor" if name == "floor_divide" else name == "div" and kwargs.get("rounding_mode")
+    return (lambda: getattr(args[0] / args[1], mode)()) if mode else None
 
 
 class Simulation(Lifted):
@@ -61,6 +72,9 @@ class Simulation(Lifted):
         if name in _OPENED and func in decomposition_table and not func._schema.is_mutable:
             with self:
                 return decomposition_table[func](*args, **kwargs)
+        if (whole := _in_steps(name, args, kwargs)) is not None and not func._schema.is_mutable:
+            with self:
+                return whole()
         if name in SELECTIONS and self._breaks_ties:
             return selected(rounding, func, name, args, kwargs)
         if name in _EXACT or rounding.gain == 0:

@@ -99,6 +99,8 @@ def summed(rounding: Rounding, func: Any, name: str, args: Arguments, kwargs: Ke
         error = rounding.noise(deviation, dtype) + (drift * total.sign() * lean).nan_to_num_(
             0, 0, 0
         )
+        if rounding.is_staged and "convolution" in name:  # it may add its taps up in memory
+            error += rounding.noise(squares.abs().sqrt() / 2, rounding.stage)
         if is_whole and name != "mean":
             error.masked_fill_(count * squares < unit**-2, 0)
         total.add_(error)
