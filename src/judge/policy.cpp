@@ -76,6 +76,8 @@ constexpr auto rules = std::to_array<Rule>({
     {Outcome::warns, WHEN(seen.circumstance == Circumstance::one_seed_only)},
     {Outcome::warns, WHEN(seen.circumstance == Circumstance::unwitnessed),
      "\nno other kernel is known to get this right, so this only warns"},
+    {Outcome::warns, WHEN(seen.circumstance == Circumstance::approximate),
+     "\nit approximates on purpose, for values like the declared ones, so this only warns"},
     // It may be built for one value, unless that is new.
     {Outcome::warns,
      WHEN(seen.kind == ignored_param &&

@@ -131,6 +131,9 @@ struct SequenceRecord {
   std::map<std::string, std::string> checkpoint_sha256;  // by file name
 };
 
+constexpr std::string_view no_reference_reason =
+    "there is no reference, and only a PyTorch original can serve as one";
+
 // What judged a case's values.
 struct OracleRecord {
   std::string kind;      // "formula", "traced", "black_box" or "original"

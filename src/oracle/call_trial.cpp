@@ -44,7 +44,7 @@ class CallTrial final : public Trial {
     const Tensors* ours = result(Side::candidate);
     const Tensors* theirs = result(Side::original);
     if (setup_.declared == nullptr) return ours != nullptr ? judge_declared(*ours) : Judgement();
-    if (screening_) return ours != nullptr ? screening_->judge(*ours, theirs) : Judgement();
+    if (screening_) return ours != nullptr ? judge_generic(*ours, theirs) : Judgement();
     if (ours != nullptr) {
       Judgement judgement = judge_->judge(*ours, theirs, Effort::quick);
       add_gaps(*ours, judgement);
@@ -100,21 +100,22 @@ class CallTrial final : public Trial {
   }
 
  private:
+  const CallTrial& declared() const { return dynamic_cast<const CallTrial&>(*setup_.declared); }
+
   Judge judge_for(Reference reference) {
     Judge judge(problem(), std::move(reference), setup_.seed);
     if (setup_.declared != nullptr)
-      judge.follow(dynamic_cast<const CallTrial&>(*setup_.declared).judge_.value(),
-                   setup_.carries_tolerances);
+      judge.follow(declared().judge_.value(), setup_.carries_tolerances);
     if (setup_.sources.witness) judge.set_witness([this]() -> auto& { return witness(); });
     return judge;
   }
 
   void start_judge() {
-    const Reference reference = reference_at({}, inputs());
-    judge_.emplace(judge_for(reference));
+    reference_ = reference_at({}, inputs());
+    judge_.emplace(judge_for(reference_));
     if (setup_.generic) {
       screening_.emplace(
-          problem(), reference, *setup_.generic,
+          problem(), reference_, *setup_.generic,
           std::bind_front(&CallTrial::judge_for, this), [this]() -> auto& { return witness(); });
     }
     if (setup_.declared == nullptr) judge_->check_every_row(1);
@@ -162,6 +163,30 @@ class CallTrial final : public Trial {
     return judgement;
   }
 
+  Judgement judge_generic(const Tensors& ours, const Tensors* theirs) {
+    Judgement judgement = screening_.value().judge(ours, theirs);
+    for (Observation& seen : judgement.seen) {
+      if (seen.kind == FindingKind::mismatch && declared().needs_tolerance_for(seen.output))
+        seen.circumstance = Circumstance::approximate;
+    }
+    return judgement;
+  }
+
+  // Whether the candidate has passed there only thanks to a bound on its error that was set by
+  // hand.
+  bool needs_tolerance_for(const std::string& output) const {
+    const std::optional<Tolerance>& given = problem().tensor(output).tolerance;
+    if (!given || given->exact || given->ulp) return false;
+    if (!outside_budget_) {
+      Problem strict = problem();
+      for (TensorSpec& spec : strict.tensors) spec.tolerance.reset();
+      outside_budget_ = Judge(strict, reference_, setup_.seed)
+                            .judge(*result(Side::candidate), nullptr, Effort::quick)
+                            .seen;
+    }
+    return std::ranges::count(*outside_budget_, output, &Observation::output) > 0;
+  }
+
   // For outputs that have next to no truth.
   void add_gaps(const Tensors& ours, Judgement& judgement) const {
     std::map<std::string, Coverage> coverage;
@@ -185,7 +210,9 @@ class CallTrial final : public Trial {
     });
   }
 
+  Reference reference_;
   std::optional<Judge> judge_;
+  mutable std::optional<Observations> outside_budget_;
   std::optional<Screening> screening_;
   std::optional<Tensors> witness_;
   std::map<Side, Tensors> results_;

@@ -39,8 +39,10 @@ struct Output {
   }
 
   double add(std::span<const double> got, const Truth& truth) {
-    for (size_t i = 0; i < got.size(); ++i)
+    for (size_t i = 0; i < got.size(); ++i) {
       difference.add(got[i], truth[i].value, standard.closeness());
+      max_ulp = std::max(max_ulp, standard.ulps(truth[i].value, got[i]));
+    }
     ++vectors;
     const double now = score(got, truth);
     worst = std::max(worst, now);
@@ -66,6 +68,7 @@ struct Output {
   Standard standard;
   Difference difference;
   double worst = 0;
+  double max_ulp = 0;
   int64_t vectors = 0;
 };
 
@@ -309,6 +312,7 @@ class DecoderJudge final : public StepJudge {
       figures.rows_total = figures.rows_checked = output.vectors;
       figures.candidate_vs_fp64_sample =
           output.standard.comparison(output.difference, output.worst, output.worst);
+      figures.candidate_vs_fp64_sample->max_ulp = output.max_ulp;
     };
     for (size_t i = 0; i < cache_names.size(); ++i) add(cache_names[i], caches_[i]);
     add("logits", logits_);

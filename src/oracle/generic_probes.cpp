@@ -212,6 +212,11 @@ class FloatProbes {
       std::fill_n(values.begin(), first, 0);
     };
     add_to(main, "with rows of zeros, and constant ones", blank);
+    if (!problem_.ignores_nan) {
+      add_to(main, "holding one NaN", [](std::vector<double>& values, const Shape&) {
+        values[values.size() * 3 / 7] = NAN;
+      }).scope = Scope::nan;
+    }
     // These are past f16's range, and below what a maximum is often started at.
     const bool is_narrow = has_narrow_range();
     add_to(main, "very large", by_value([=](double value, double deviation) {

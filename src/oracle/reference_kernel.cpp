@@ -166,7 +166,11 @@ Tensors ReferenceKernel::attempt(const Point& point, const std::optional<Simulat
 }
 
 Tensors ReferenceKernel::plain(const Point& point) {
-  if (kernel_.framework.empty()) return {};
+  const auto is_narrow = [](const TensorSpec& spec) {
+    return widest(spec.layout.dtype) != spec.layout.dtype;
+  };
+  if (kernel_.framework.empty() && std::ranges::any_of(definition().problem.tensors, is_narrow))
+    return {};
   // NumPy sums narrow floats in their own type, which no kernel would do.
   for (const int64_t least_size : {kernel_.framework == "torch" ? 2 : 4, 4}) {
     try {

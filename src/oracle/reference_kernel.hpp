@@ -45,7 +45,7 @@ class ReferenceKernel {
   Tensors truth(const Point& point);
   // These give nothing if it fails, as one does that checks some property of its inputs.
   Tensors attempt(const Point& point, const std::optional<Simulated>& simulated = {});
-  // In working precision, with results in the declared dtypes. Only Python can do that.
+  // In working precision, with results in the declared dtypes. Only Python takes narrow floats.
   Tensors plain(const Point& point);
 
   // About how many inputs feed one element of an output, on the first values that it was given.

@@ -130,9 +130,7 @@ TruthSources live_sources(const CaseContext& context, const Sides& sides,
     use_reference(context, options.is_coarse, sources);
   } else {
     record.kind = "original";
-    record.fallback = options.why_not_lifted.empty()
-                          ? "there is no reference, and only a PyTorch original can serve as one"
-                          : options.why_not_lifted;
+    record.fallback = options.why_not_lifted.empty() ? no_reference_reason : options.why_not_lifted;
   }
   if (is_sequence(one)) {
     sources.witness = nullptr;

@@ -27,12 +27,12 @@ def against_reference(report):
 
 def test_a_new_report_has_its_scores_recomputed(kg):
     report = kg.gate(BUDGETS / "budgets.json", "--save", "saved").report
-    assert report["method_version"] == 2
+    assert report["method_version"] == 3
     outcome = kg.run("verify", "report.json", "-o", "-")
     assert (outcome.code, json.loads(outcome.stdout)["scores_recomputed"]) == (0, True)
 
 
-@pytest.mark.parametrize(("version", "code"), [(None, 0), (99, 0), (1, 0), (2, 1)])
+@pytest.mark.parametrize(("version", "code"), [(None, 0), (99, 0), (1, 0), (2, 0), (3, 1)])
 def test_other_scores_are_accepted_only_from_another_version(kg, version, code):
     def rescore(report):
         report["method_version"] = version

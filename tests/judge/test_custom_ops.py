@@ -41,6 +41,9 @@ def sort_out(out):
 def difference(x, y):
     return (x + 1000 * y) - 1000 * y
 
+def first(x, y):
+    return x
+
 def difference_with_scale(x, y):
     return {"out": x, "out_scale": abs(x) + 2000 * abs(y)}
 
@@ -119,7 +122,7 @@ def test_canonicalize_admits_every_right_answer_and_no_other(gate):
 
 def test_a_references_scale_excuses_cancellation(gate):
     tensors = {"x": VECTOR, "y": VECTOR, "out": OUT}
-    assert gate(tensors, candidate="difference", reference="difference").code == 1
+    assert gate(tensors, candidate="difference", reference="first").code == 1
     scaled = gate(tensors, candidate="difference", reference="difference_with_scale")
     assert scaled.code == 0 and not scaled.case["findings"], scaled
 

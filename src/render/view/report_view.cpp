@@ -113,14 +113,28 @@ std::vector<Column> last_columns(bool is_sweep) {
   return {{"original_peak_bytes", is_sweep ? "original peak" : "", true},
           {"candidate_peak_bytes", is_sweep ? "candidate peak" : "", true},
           {"findings", "findings"},
-          {"waived"}};
+          {"waived"},
+          {"oracle"},
+          {"max_ulp"}};
+}
+
+Cell ulp_cell(const CaseResult& result) {
+  std::optional<double> most;
+  for (const OutputRecord& output : result.outputs) {
+    const OutputMetrics& metrics = output.metrics;
+    for (const auto& against : {metrics.candidate_vs_fp64_sample, metrics.candidate_vs_original})
+      most = std::max(most, against ? against->max_ulp : std::nullopt);
+  }
+  return number_cell(most, [](double places) { return fmt::format("{:.3g}", places); });
 }
 
 Line last_cells(const CaseResult& result) {
   return {number_cell(original_peak_bytes(result), format_bytes),
           number_cell(candidate_peak_bytes(result), format_bytes),
           findings_cell(result),
-          {join(result.waived, " ")}};
+          {join(result.waived, " ")},
+          {result.oracle ? result.oracle->kind : ""},
+          ulp_cell(result)};
 }
 
 Line line_of(const CaseResult& result) {
@@ -175,6 +189,9 @@ Entry entry_of(const CaseResult& result) {
   if (!result.skip_reason.empty()) {
     entry.notes.push_back({Tone::muted, "skipped", "", result.skip_reason});
   }
+  if (const auto& oracle = result.oracle;
+      oracle && !oracle->fallback.empty() && oracle->fallback != no_reference_reason)
+    entry.notes.push_back({Tone::muted, "oracle", oracle->kind, oracle->fallback});
   if (const std::optional<Timing>& timing = result.timing) {
     if (timing->verdict == TimingVerdict::inconclusive) {
       entry.notes.push_back(inconclusive_note(*timing));

@@ -58,6 +58,8 @@ def name_of(operation: Any) -> str:
     takes_tensors = any("Tensor" in str(each.type) for each in operation._schema.arguments)
     if operation.namespace not in ("aten", "prims", "prim") and takes_tensors:
         raise Untraceable(f"it calls {operation}, whose steps cannot be seen")
+    if "sparse" in name:
+        raise Untraceable("it uses sparse tensors")
     # Another dtype would draw other numbers from the same seed.
     if torch.Tag.nondeterministic_seeded in operation.tags and "attention" not in name:
         raise Untraceable(f"it draws random numbers, with {name}")

@@ -93,7 +93,7 @@ def opaque(rounding: Rounding, func: Any, name: str, args: Arguments, kwargs: Ke
         error = rounding.error(values, rounding.stage)
         error.add_(rounding.error(values, rounding.arithmetic), alpha=2)
         terms = max(each.numel() for each in inputs) / output.numel()
-        if "cum" in name and output.dim() > 0:
+        if name in ("cumprod", "logcumsumexp", "_logcumsumexp") and output.dim() > 0:
             terms = output.shape[args[1]]
         if terms > 2:  # PyTorch sums in a better order than a kernel has to
             error += rounding.noise(values.abs() * math.sqrt(terms / 4), rounding.arithmetic)

@@ -22,7 +22,7 @@ _EXACT = SELECTIONS | names(
     fill flip floor full full_like gather index index_select isinf isnan masked_fill maximum minimum
     neg new_empty new_full new_ones new_zeros ones ones_like relu repeat roll round scalar_tensor
     select_backward set sgn sign slice_backward stack tril triu trunc where zero zeros zeros_like
-    _local_scalar_dense _unsafe_view"""
+    _efficientzerotensor _local_scalar_dense _unsafe_view"""
 )
 _ARITHMETIC = names("add sub rsub mul div reciprocal sqrt")
 # Library functions are good to about two last places.
