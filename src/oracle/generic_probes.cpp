@@ -149,6 +149,21 @@ class FloatProbes {
                  return -std::abs(value) - 4 * deviation;
                }));
     add_to_all("positive values", by_value([](double value, double) { return std::abs(value); }));
+    // Zero is then the largest, and its sign bit says otherwise.
+    add_to_all("nothing above minus zero", by_value([](double value, double deviation) {
+                 return value > deviation ? -0.0 : -std::abs(value);
+               }));
+    // These fall on the half steps of any quantiser whose step is a power of two.
+    add_to_all("values of a few bits", [this](const TensorSpec& spec) -> Change {
+      return [seed = seed_for(spec)](std::vector<double>& values, const Shape&) {
+        Random random(seed);
+        for (double& value : values) {
+          const double step =
+              std::ldexp(last_place(DType::f32, value), 12 + static_cast<int>(random.below(11)));
+          value = std::round(value / step) * step;
+        }
+      };
+    });
     add_to_all("many ties", by_value([](double value, double deviation) {
                  const double step = std::exp2(std::round(std::log2(deviation)) - 1);
                  return std::round(value / step) * step;

@@ -25,13 +25,19 @@ std::vector<double> values_of(std::span<const Expected> elements) {
 }
 
 // Where rounding can swamp a result, as in a nearly singular solve, an algorithm may break down.
-void free_ill_conditioned(std::vector<Expected>& elements) {
+// Gives how many elements that frees.
+int64_t free_ill_conditioned(std::vector<Expected>& elements) {
+  int64_t freed = 0;
   const double typical = typical_size(values_of(elements));
   for (Expected& element : elements) {
     const double size = std::max(typical, std::abs(element.value));
-    if (element.value != 0 && !element.carries_nan && 2 * std::sqrt(element.careful.noise) > size)
-      element = {NAN};
+    if (element.value == 0 || !(2 * std::sqrt(element.careful.noise) > size) ||
+        std::isnan(element.value))
+      continue;
+    element = {NAN};
+    ++freed;
   }
+  return freed;
 }
 
 void mark_unwitnessed(Observations& seen) {
@@ -49,7 +55,9 @@ Screening::Screening(const Problem& problem, Reference reference, Scope scope, M
       plain_(std::move(plain)) {}
 
 void Screening::screen(const TensorSpec& spec, std::span<const int64_t> rows,
-                       std::vector<Expected>& elements) const {
+                       std::vector<Expected>& elements) {
+  const int64_t infinite =
+      std::ranges::count_if(elements, [](const Expected& one) { return std::isinf(one.value); });
   const double largest =
       is_floating(spec.layout.dtype) ? info(spec.layout.dtype).largest / 2 : INFINITY;
   for (Expected& element : elements) {
@@ -62,7 +70,8 @@ void Screening::screen(const TensorSpec& spec, std::span<const int64_t> rows,
     for (Expected& element : elements) element.careful.noise += noise;
   }
   if (leniency_ == Leniency::none) return;
-  free_ill_conditioned(elements);
+  int64_t& broken = broken_down_[spec.name];
+  broken = std::max(broken, infinite + free_ill_conditioned(elements));
   if (witnesses_.empty()) return;
   const RowView view(spec.layout.shape, sampling_of(problem_, spec));
   const Standard standard(problem_, {.layout = spec.layout});
@@ -144,7 +153,10 @@ Judgement Screening::judge(const Tensors& candidate, const Tensors* original) {
   const std::vector<std::string> unwitnessed = outputs_without_a_witness();
   judgement = make_judge_(screened(false)).judge(candidate, original, Effort::quick);
   const auto erased = std::erase_if(judgement.seen, [&](const Observation& seen) {
-    return std::ranges::count(unwitnessed, seen.output) > 0;
+    // A breakdown spreads further in one algorithm than in another.
+    const bool has_spread = scope_ == Scope::sums && seen.kind == FindingKind::non_finite &&
+                            seen.wrong_elements <= broken_down_[seen.output];
+    return has_spread || std::ranges::count(unwitnessed, seen.output) > 0;
   });
   is_dropped_ = erased > 0 && is_clean(judgement);
   return judgement;

@@ -39,7 +39,7 @@ class Screening {
 
   Reference screened(bool refines);
   void screen(const TensorSpec& spec, std::span<const int64_t> rows,
-              std::vector<Expected>& elements) const;
+              std::vector<Expected>& elements);
   void find_witnesses(const Tensors* original);
   std::vector<std::string> outputs_without_a_witness();
 
@@ -51,6 +51,8 @@ class Screening {
   std::vector<const Tensors*> witnesses_;
   Leniency leniency_ = Leniency::none;  // which of the witnesses' faults free an element
   std::optional<Judge> first_judge_;
+  std::map<std::string, int64_t>
+      broken_down_;  // elements that are infinite, or swamped by rounding
   bool is_dropped_ = false;
 };
 

@@ -39,7 +39,7 @@ _EXACT_AT_POWERS_OF_TWO = names("exp2 log2 pow rsqrt")
 _OPENED = names(
     """addcdiv addcmul addmm addmv baddbmm binary_cross_entropy binary_cross_entropy_with_logits
     elu_backward gelu gelu_backward glu glu_backward hardsigmoid hardswish huber_loss lerp
-    log_sigmoid_forward logaddexp logaddexp2 logit logsumexp mish mish_backward mse_loss
+    log_sigmoid_forward logaddexp logaddexp2 logit logsumexp mse_loss
     native_batch_norm native_batch_norm_backward native_group_norm native_group_norm_backward
     native_layer_norm native_layer_norm_backward nll_loss_forward nll_loss2d_forward
     sigmoid_backward silu silu_backward smooth_l1_loss softplus softplus_backward tanh_backward
