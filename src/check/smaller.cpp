@@ -18,9 +18,11 @@ int64_t elements_of(const Problem& problem) {
 }
 
 // About half, in whole tiles and with the same tail, since a kernel may count on either.
-int64_t halved(int64_t size) {
+int64_t halved(int64_t size, bool keeps_a_tile) {
   constexpr int64_t tile = 128;
-  return size >= 2 * tile ? size / tile / 2 * tile + size % tile : size < 64 ? size / 2 : size;
+  return size >= 2 * tile             ? size / tile / 2 * tile + size % tile
+         : size < 64 || !keeps_a_tile ? size / 2
+                                      : size;
 }
 
 // Every axis of one length gets another, as do the indices that range over it.
@@ -63,12 +65,7 @@ std::vector<Size> sizes_of(const Case& one) {
   return sizes;
 }
 
-}  // namespace
-
-std::optional<SmallerCase> smaller_case(const Case& one) {
-  if (!is_custom(*one.problem.op) || is_sequence(one) || one.expect_error ||
-      elements_of(one.problem) <= most_measured_elements)
-    return std::nullopt;
+std::optional<SmallerCase> smaller_case(const Case& one, bool keeps_a_tile) {
   Case smaller = one;
   std::vector<Size> sizes = sizes_of(one);
   std::map<std::string, std::string> changes;
@@ -77,11 +74,11 @@ std::optional<SmallerCase> smaller_case(const Case& one) {
     const bool is_last = std::ranges::any_of(smaller.problem.tensors, [&](const TensorSpec& spec) {
       return spec.layout.rank() > 1 && spec.layout.shape.back() == size.value;
     });
-    return is_last ? size.value / 8 : size.value;
+    return is_last ? size.value / (keeps_a_tile ? 8 : 1024) : size.value;
   };
   while (elements_of(smaller.problem) > most_measured_elements / 2 && !sizes.empty()) {
     const auto size = std::ranges::max_element(sizes, {}, urgency);
-    int64_t next = halved(size->value);
+    int64_t next = halved(size->value, keeps_a_tile);
     // Lengths that differ must stay apart.
     if (!size->is_param && std::ranges::count(sizes, next, &Size::value) > 0)
       next = next >= 256 ? next + 128 : size->value;
@@ -104,6 +101,21 @@ std::optional<SmallerCase> smaller_case(const Case& one) {
   words.reserve(changes.size());
   for (const auto& change : changes) words.push_back(change.second);
   return SmallerCase{std::move(smaller), join(words, ", ")};
+}
+
+}  // namespace
+
+std::vector<SmallerCase> smaller_cases(const Case& one) {
+  std::vector<SmallerCase> all;
+  if (!is_custom(*one.problem.op) || is_sequence(one) || one.expect_error ||
+      elements_of(one.problem) <= most_measured_elements)
+    return all;
+  for (const bool keeps_a_tile : {false, true}) {
+    std::optional<SmallerCase> smaller = smaller_case(one, keeps_a_tile);
+    if (smaller && (all.empty() || all.back().name != smaller->name))
+      all.push_back(std::move(*smaller));
+  }
+  return all;
 }
 
 }  // namespace kg

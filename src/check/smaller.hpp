@@ -14,7 +14,7 @@ struct SmallerCase {
   std::string name;  // "rows=128, cols=1024"
 };
 
-// Nothing if the case is not large, or cannot be made smaller.
-std::optional<SmallerCase> smaller_case(const Case& one);
+// Those to try in turn. There are none if the case is not large, or cannot be made smaller.
+std::vector<SmallerCase> smaller_cases(const Case& one);
 
 }  // namespace kg

@@ -225,6 +225,7 @@ Observations Judge::faults_of(const Output& output, const Assessments& sides) co
                         .right_original = right,
                         .rows = output.sample.rows.size(),
                         .elements = output.sample.elements.size()};
+    testimony.is_exact = std::ranges::any_of(output.sample.elements, &Expected::is_exact);
     if (right != nullptr) testimony.witness = &sides.theirs();
     if (declared_ != nullptr)
       testimony.declared_score = declared_->outputs_[&output - outputs_.data()].tight_score;

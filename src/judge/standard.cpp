@@ -40,7 +40,8 @@ Standard::Standard(const Problem& problem, const TensorSpec& output, bool measur
       tight_(Budget::tight(dtype_, problem.storage_intermediates)),
       loose_(Budget::loose(dtype_)),
       measured_(measured),
-      allows_staging_(problem.storage_intermediates) {}
+      allows_staging_(problem.storage_intermediates),
+      allows_jumps_(!(output.has_declared_tolerance && tolerance_ && tolerance_->exact)) {}
 
 std::string Standard::name(Level level) const {
   if (tolerance_) return tolerance_->exact ? "the exact result" : "the tolerance";
@@ -48,6 +49,7 @@ std::string Standard::name(Level level) const {
 }
 
 void Standard::carry_over(double growth) {
+  allows_jumps_ = true;
   if (!tolerance_ || !is_floating(dtype_)) return;
   if (growth > 1 && std::isfinite(growth)) closeness_.atol *= growth;
   budget_suffices_ = true;
@@ -59,6 +61,7 @@ double Standard::rounded(double value) const {
 }
 
 double Standard::limit(Level level, const Expected& expected) const {
+  if (expected.is_exact) return 0;
   if (!tolerance_) return measured_ ? expected.careful.drift : budget(level).limit(expected);
   if (!std::isfinite(expected.value)) return 0;
   const double places = tolerance_->ulp ? *tolerance_->ulp * last_place(dtype_, expected.value) : 0;
@@ -80,9 +83,10 @@ bool Standard::budget_suffices_for(const Expected& expected) const {
 }
 
 bool Standard::is_alternative(Level level, const Expected& expected, double got) const {
-  if (expected.alternatives == nullptr || !std::isfinite(got)) return false;
+  if (expected.alternatives == nullptr || !allows_jumps_ || !std::isfinite(got)) return false;
   const double margin = tolerance_ ? limit(level, {got}) : 0;
-  const double reach = (std::isfinite(margin) ? margin : 0) + 2 * roundoff(dtype_) * std::abs(got);
+  const double reach = (std::isfinite(margin) ? margin : 0) +
+                       (expected.is_exact ? 0 : 2 * roundoff(dtype_) * std::abs(got));
   return std::ranges::any_of(*expected.alternatives, [&](const Alternative& other) {
     return (level == Level::loose || allows_staging_ || !other.needs_staging) &&
            got >= other.low - reach && got <= other.high + reach;
@@ -91,6 +95,7 @@ bool Standard::is_alternative(Level level, const Expected& expected, double got)
 
 double Standard::overshoot(Level level, const Expected& expected, double got) const {
   if (is_alternative(level, expected, got)) return 0;
+  if (expected.is_exact && got != expected.value) return INFINITY;
   if (!tolerance_ && !measured_) return budget(level).overshoot(expected, got);
   const double truth = expected.value;
   if (got == truth || std::isnan(truth)) return 0;
@@ -105,7 +110,10 @@ Score Standard::score(Level level, std::span<const Expected> expected, std::span
                       int64_t width) const {
   std::vector<double> near_truth;  // a result from the other side of a jump counts as the truth
   for (size_t i = 0; i < got.size(); ++i) {
-    if (!is_alternative(level, expected[i], got[i])) continue;
+    if (!is_alternative(level, expected[i], got[i])) {
+      if (expected[i].is_exact && got[i] != expected[i].value) return {.worst = INFINITY};
+      continue;
+    }
     if (near_truth.empty()) near_truth.assign(got.begin(), got.end());
     near_truth[i] = expected[i].value;
   }

@@ -52,6 +52,7 @@ class Standard {
   Budget loose_;
   bool measured_;
   bool allows_staging_;
+  bool allows_jumps_;
   bool budget_suffices_ = false;
 };
 

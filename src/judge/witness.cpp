@@ -99,7 +99,7 @@ Observations beyond_measured_budget(const TensorSpec& spec, const Assessment& ou
   if (testimony.witness != nullptr && testimony.witness->is_outside(Level::loose))
     testimony.witness = nullptr;
   const Assessment* witness = testimony.witness;
-  if (spec.tolerance) return beyond_tolerance(ours, testimony);
+  if (spec.tolerance || testimony.is_exact) return beyond_tolerance(ours, testimony);
   const auto is_like_witness = [&](Level level) {
     return witness != nullptr &&
            ours.score(level).total() <= like_the_witness * witness->score(level).total();

@@ -11,6 +11,7 @@ struct Testimony {
   const Tensor* right_original = nullptr;
   size_t rows = 0;  // in the sample
   size_t elements = 0;
+  bool is_exact = false;                 // they are codes, as Expected has it
   std::optional<double> declared_score;  // on a probe, the candidate's tight one before it
 };
 

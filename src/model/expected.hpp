@@ -37,6 +37,7 @@ struct Expected {
   // A value that is NaN is undefined, and anything passes, unless this says that an input's NaN
   // has made it so.
   bool carries_nan = false;
+  bool is_exact = false;      // the reference has rounded it to a code, which no budget widens
   bool is_selection = false;  // an index that differs from the others along the last axis
   // Of a careful and of a staged kernel: the relative error that all elements have in common.
   std::array<float, 2> lean{};

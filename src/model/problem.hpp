@@ -42,6 +42,7 @@ struct TensorSpec {
   std::string gradient_of;             // an output for "grad_out", an input for "grad_NAME"
   std::string alias;                   // an output stored in this input, whose layout it has
   std::optional<Tolerance> tolerance;  // its own, else the case's, else exact for integers
+  bool has_declared_tolerance = false;
   std::optional<int> sample_axis;
   std::vector<std::string> axes;  // singular nouns for messages, such as "head"; may be empty
 

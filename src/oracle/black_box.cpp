@@ -39,6 +39,8 @@ Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, cons
   const Precision precision(problem, stored);
   const double storage = size_of(stored) < 4 ? precision.storage : 0;
   const double own_rounding = seen.narrowed_to ? roundoff(*seen.narrowed_to) : 0;
+  const double own_underflow =
+      seen.narrowed_to ? std::max(underflow(*seen.narrowed_to), 0x1p-124) : 0;
   const double arithmetic =
       std::hypot(precision.arithmetic, seen.narrowed_to ? 4 * roundoff(DType::f32) : 0);
   const bool is_sum = seen.terms > fewest_in_a_sum;
@@ -80,12 +82,18 @@ Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, cons
     const double operands = is_sum ? std::min(squares, std::max(typical, square(truth))) : 0;
     slack.noise +=
         square(storage) * std::max(operands, square(truth)) + square(own_rounding * truth);
+    // What cancels inside, as 1 + erf(x) does, errs by a last place of something larger. In f64 the
+    // truth does so too.
+    const double hidden = std::min(typical, square(input_size));
+    slack.noise +=
+        square(4 * roundoff(DType::f64)) * (is_probe ? square(input_size)
+                                            : problem.accumulate == Accumulate::f64 ? hidden
+                                                                                    : 0) +
+        square(own_underflow);
     budgets.careful[i] = std::sqrt(slack.noise);
     budgets.drift[i] = slack.drift;
-    // What cancels inside, as 1 + erf(x) does, errs by a last place of something larger.
-    const double hidden = square(arithmetic) * std::min(typical, square(input_size));
-    budgets.staged[i] =
-        std::sqrt(2 * square(storage) * sizes + hidden + square(2 * plain_errors[i]));
+    budgets.staged[i] = std::sqrt(2 * square(storage) * sizes + square(arithmetic) * hidden +
+                                  square(2 * plain_errors[i]));
   }
   // Each row may share one rounding, such as a normaliser's.
   const double by_rows = is_sum ? 0.3 / std::sqrt(std::max<double>(count / width, 1)) : 0;

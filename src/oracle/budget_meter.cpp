@@ -114,6 +114,8 @@ void BudgetMeter::start() {
     if (values == first.end() || !is_floating(output.spec.layout.dtype)) continue;
     if (kernel_.is_traced()) {
       output.centre = values->second.values();
+    } else if (size_of(output.spec.layout.dtype) == 1) {
+      continue;  // it may well cast to fp8
     } else if (const auto dtype = narrowing_in(values->second.values())) {
       narrowed_[output.spec.name] = *dtype;
       near_gain_ = std::max(near_gain_, 4 * roundoff(*dtype) / f32_roundoff);
@@ -163,8 +165,14 @@ void BudgetMeter::add_far_runs(int count, bool is_staged) {
   if (far_runs_[is_staged] >= count) return;
   const bool is_traced = kernel_.is_traced();
   const double storage = roundoff(storage_of(problem_).value_or(DType::f32));
-  // Of a black box's inputs, in roundings to f32.
-  const double jitter = is_staged ? storage / f32_roundoff : 8 * std::max(1.0, near_gain_ / 4);
+  // A black box's inputs move by this many roundings to f32, which must cover the order of its
+  // sums.
+  double terms = 1;
+  for (const Output& output : outputs_)
+    terms = std::max(
+        terms, is_traced || kernel_.hints().is_elementwise ? 1 : most_terms(problem_, output.spec));
+  const double jitter =
+      is_staged ? storage / f32_roundoff : std::max(std::sqrt(64 + terms), 2 * near_gain_);
   const double gain = (is_traced ? far_gain : jitter) * std::max(scale_for(problem_), 0x1p-22);
   const double share = 16 * gain * (is_staged && is_traced ? storage / 8 : f32_roundoff);
   std::vector<std::vector<double>> reaches;
@@ -211,6 +219,10 @@ Budgets BudgetMeter::budgets_for(const Output& output, const Tensors& plain) {
     if (!plain.empty()) seen.plain = plain.at(name).values();
     budgets = black_box_budgets(problem_, output.spec, point_.inputs, seen, point_.is_probe);
   }
+  // An approximation that is good to twenty last places is imprecise, but not wrong.
+  for (size_t i = 0; i < output.truth.size(); ++i)
+    budgets.staged[i] =
+        std::hypot(budgets.staged[i], 24 * f32_roundoff * scale_for(problem_) * output.truth[i]);
   for (const bool needs_staging : {false, true}) {
     for (auto [position, other] : output.jumps[needs_staging].by_position()) {
       other.needs_staging = needs_staging;

@@ -56,6 +56,12 @@ Reference marking_carried_nans(Reference reference, Tensors inputs, OtherTruth o
     std::vector<ExpectedByOutput> numbered;
     for (const Reference& one : others->value()) numbered.push_back(one.rows(wanted));
     for (auto& [name, elements] : truth) {
+      // Through an FFT, every element depends on every input in its last digits.
+      std::vector<double> values;
+      for (const ExpectedByOutput& one : numbered) {
+        for (const Expected& element : one.at(name)) values.push_back(element.value);
+      }
+      const double least_change = 0x1p-36 * typical_size(values);
       for (size_t i = 0; i < elements.size() && is_watched(name); ++i) {
         if (!is_nan(elements[i].value)) continue;
         double least = INFINITY;
@@ -64,7 +70,7 @@ Reference marking_carried_nans(Reference reference, Tensors inputs, OtherTruth o
           least = std::fmin(least, one.at(name)[i].value);
           most = std::fmax(most, one.at(name)[i].value);
         }
-        elements[i].carries_nan = least < most;
+        elements[i].carries_nan = least + least_change < most;
       }
     }
     return truth;

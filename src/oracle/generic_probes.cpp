@@ -191,6 +191,7 @@ class FloatProbes {
     add_to_all("zeros, halves and ones", [&](const TensorSpec& spec) {
       return mixed_with({0.0, -0.0, 0.5, -0.5, 1, -1, 2, -2}, chance, seed_for(spec));
     });
+    if (hints_.is_elementwise) probes_.back().scope = Scope::poles;
     if (!thresholds_for(DType::f32).empty()) {
       add_to_all("values at the op's constants", [&](const TensorSpec& spec) {
         return mixed_with(thresholds_for(spec.layout.dtype), 0.25, seed_for(spec));

@@ -55,6 +55,13 @@ std::set<double> sentinels_for(const TensorSpec& spec, const Problem& problem, c
 }
 
 void add_for_masks(const TensorSpec& spec, std::vector<GenericProbe>& probes) {
+  // What a row with nothing left comes to is a convention, but it should be a number if the truth
+  // is.
+  probes.push_back({spec.name + " all false in some rows, and all true in others",
+                    {{spec.name, by_place([](double value, int64_t row, int64_t, int64_t) {
+                        return row % 3 == 2 ? value : static_cast<double>(row % 3);
+                      })}},
+                    Scope::finiteness});
   // Which value hides an element is unknown, so each row keeps one of both.
   for (const bool first : {true, false}) {
     probes.push_back({fmt::format("{} {} but for the end of each row", spec.name, first),

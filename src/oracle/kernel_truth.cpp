@@ -21,6 +21,14 @@ Cut cut_for(const Problem& problem, const RowsByOutput& wanted) {
   return std::vector(indices.begin(), indices.end());
 }
 
+// A reference that casts to fp8 gives codes, which are right or wrong as integers are.
+bool is_quantised(const TensorSpec& spec, const Tensor& truth) {
+  const DType dtype = spec.layout.dtype;
+  return is_floating(dtype) && size_of(dtype) == 1 && !spec.tolerance &&
+         std::ranges::equal(truth.values(), truth.converted(dtype).values(),
+                            [](double a, double b) { return a == b || std::isnan(a); });
+}
+
 class KernelTruth {
  public:
   KernelTruth(const Problem& problem, TruthCalls calls)
@@ -30,8 +38,7 @@ class KernelTruth {
     const Cut cut = cut_for(problem_, wanted);
     if (!first_) {
       first_ = {cut, calls_.values(cut)};
-      const bool is_guessed = !calls_.measurer || first_->truth.contains(coarse_key);
-      round_ = is_guessed ? guessed : calls_.first_round;
+      round_ = !calls_.measurer || is_coarse() ? guessed : calls_.first_round;
     }
     Batch other{cut, first_->cut == cut ? Tensors() : calls_.values(cut)};
     Batch& batch = first_->cut == cut ? *first_ : other;
@@ -47,7 +54,12 @@ class KernelTruth {
   }
 
   bool refine(bool briefly) {
-    if (!first_ || round_ >= (briefly ? 2 : last_round) || first_->is_unmeasurable) return false;
+    if (!first_ || first_->is_unmeasurable) return false;
+    // Each run of a large case is costly, and what is outside a guessed budget too is seldom close.
+    briefly = briefly || (is_coarse() && std::ranges::all_of(alternatives_, [](const auto& one) {
+                            return one.empty();
+                          }));
+    if (round_ >= (briefly ? 2 : last_round)) return false;
     round_ = std::max(round_, 0) + 1;
     return true;
   }
@@ -63,6 +75,8 @@ class KernelTruth {
     BudgetsByOutput budgets;
     std::map<std::string, const std::map<int64_t, std::vector<Alternative>>*> alternatives;
   };
+
+  bool is_coarse() const { return first_ && first_->truth.contains(coarse_key); }
 
   void measure(Batch& batch) {
     if (!batch.measurer) batch.measurer = calls_.measurer(batch.cut, batch.truth);
@@ -87,10 +101,13 @@ class KernelTruth {
         scales != nullptr ? view.read(*scales, rows) : std::vector<double>();
     const bool is_scaled = !std::ranges::all_of(scale, [](double x) { return std::isnan(x); });
     std::vector<Expected> expected =
-        is_scaled ? expectations_from(problem_, spec, view, rows, values, scales)
-                  : values_from(view, rows, values);
+        is_scaled || is_coarse() ? expectations_from(problem_, spec, view, rows, values, scales)
+                                 : values_from(view, rows, values);
     for (size_t i = 0; is_scaled && i < expected.size(); ++i) {
       if (std::isnan(scale[i])) expected[i] = {expected[i].value};
+    }
+    if (is_quantised(spec, values)) {
+      for (Expected& element : expected) element.is_exact = std::isfinite(element.value);
     }
     if (batch.budgets.contains(spec.name)) widen(expected, batch, spec.name, view, rows);
     return expected;

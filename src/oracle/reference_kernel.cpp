@@ -126,10 +126,10 @@ HelperResult ReferenceKernel::lifted_or_as_it_is(const Point& point) {
     return call_wide(point);
   } catch (const HelperFailed& failure) {
     const Observation& fault = failure.fault();
-    if (!is_traced() || record_.source == "original" || point.is_probe || is_exhaustion(fault.kind))
-      throw;
+    if (!is_traced() || point.is_probe || is_exhaustion(fault.kind)) throw;
     record_.kind = "black_box";
-    record_.fallback = "the reference cannot be traced: " + split(fault.message, '\n').front();
+    record_.fallback = fmt::format("the {} cannot be traced: {}", record_.source,
+                                   split(fault.message, '\n').front());
     return call_wide(point);
   }
 }

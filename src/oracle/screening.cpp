@@ -61,8 +61,12 @@ void Screening::screen(const TensorSpec& spec, std::span<const int64_t> rows,
   const double largest =
       is_floating(spec.layout.dtype) ? info(spec.layout.dtype).largest / 2 : INFINITY;
   for (Expected& element : elements) {
-    if (scope_ == Scope::nan || (scope_ == Scope::sums && !(std::abs(element.value) < largest)))
+    const bool is_bounded = scope_ == Scope::sums || scope_ == Scope::finiteness;
+    if (scope_ == Scope::nan || (is_bounded && !(std::abs(element.value) < largest)) ||
+        (scope_ == Scope::elementwise && std::isinf(element.value)) ||
+        (scope_ == Scope::finiteness && (spec.tolerance || element.is_exact)))
       element = {.value = NAN, .carries_nan = element.carries_nan};
+    if (scope_ == Scope::finiteness) element.careful.drift = largest / 2;
   }
   if (scope_ == Scope::sums) {
     const double place = Precision(problem_, spec.layout.dtype).arithmetic;

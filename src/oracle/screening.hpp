@@ -8,12 +8,14 @@ namespace kg {
 
 // Which elements of a generic probe are judged.
 enum class Scope : uint8_t {
-  elementwise,  // those whose truth is not NaN
+  poles,        // those whose truth is not NaN
+  elementwise,  // those whose truth is finite, since the reference itself may overflow
   // Those whose truth the dtype holds, since a sum may turn an infinity into NaN. Each may also err
   // by a last place of the whole output, as in a convolution by FFT.
   sums,
-  masked,  // all, provided that the op takes minus infinity for a mask
-  nan,     // only those that a NaN reaches
+  masked,      // all, provided that the op takes minus infinity for a mask
+  finiteness,  // as for sums, but any finite value passes
+  nan,         // only those that a NaN reaches
 };
 
 class Screening {

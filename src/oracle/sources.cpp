@@ -20,10 +20,13 @@ Point point_for(const ReferenceKernel& kernel, const Question& question) {
 }
 
 void remark_on_narrowing(const BudgetMeter& meter, Observations& remarks, OracleRecord& record) {
-  if (meter.narrowed_outputs().empty() || has_kind(remarks, FindingKind::narrow_reference)) return;
+  if (meter.narrowed_outputs().empty() || record.fallback.find(" narrows ") != std::string::npos)
+    return;
   const auto& [name, dtype] = *meter.narrowed_outputs().begin();
-  const std::string what = fmt::format("the reference narrows {} to {}", name, name_of(dtype));
+  const std::string what =
+      fmt::format("the {} narrows {} to {}", record.source, name, name_of(dtype));
   record.fallback += (record.fallback.empty() ? "" : "; ") + what;
+  if (record.source == "original") return;  // it was not written to be a reference
   remarks.push_back({FindingKind::narrow_reference,
                      what + ", so the budget allows for its error too; keep it in f64 throughout"});
 }

@@ -255,6 +255,7 @@ class TensorBuilder {
     if (!spec.is_written()) return;
     const ToleranceSource& given =
         entry != nullptr && entry->tolerance.is_set() ? entry->tolerance : source_.tolerance;
+    spec.has_declared_tolerance = given.is_set();
     if (given.is_set()) {
       spec.tolerance = {given.exact, read_bound(given.rtol), read_bound(given.atol),
                         read_bound(given.relative_l2), read_bound(given.ulp)};

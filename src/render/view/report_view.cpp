@@ -191,7 +191,11 @@ Entry entry_of(const CaseResult& result) {
   }
   if (const auto& oracle = result.oracle;
       oracle && !oracle->fallback.empty() && oracle->fallback != no_reference_reason)
-    entry.notes.push_back({Tone::muted, "oracle", oracle->kind, oracle->fallback});
+    entry.notes.push_back(
+        {Tone::muted, "oracle", oracle->kind,
+         oracle->fallback + (oracle->kind == "original"
+                                 ? "\nso budgets are guessed and no generic probes run"
+                                 : "")});
   if (const std::optional<Timing>& timing = result.timing) {
     if (timing->verdict == TimingVerdict::inconclusive) {
       entry.notes.push_back(inconclusive_note(*timing));

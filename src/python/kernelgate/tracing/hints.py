@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import traceback
 
 import torch
 
@@ -30,15 +31,33 @@ class Hints:
         self.operations += 1
         if name == "_to_copy" and kwargs.get("dtype") in _INTEGERS:
             self.is_undefined = self.is_undefined or not args[0].isfinite().all()
-        if name not in COMPARISONS and name not in _WITH_A_KNEE:
-            return
-        found = self.thresholds
-        if not args[0].is_floating_point():
-            source = self._names.get(args[0].untyped_storage().data_ptr())
-            if source is None or name not in ("eq", "ne"):
-                return
-            found = self.sentinels.setdefault(source, [])
-        for value in args[3:] if name in _WITH_A_KNEE else args[1:]:
-            is_number = type(value) in (int, float) and math.isfinite(value)
-            if is_number and value not in found and len(found) < _MOST:
-                found.append(value)
+        if name in ("nll_loss_forward", "nll_loss2d_forward"):
+            # PyTorch's default says nothing of whether the op has ignored labels.
+            if args[4] != -100 or _is_named_by_a_caller("ignore_index"):
+                self._add_sentinels(args[1], args[4:])
+        elif name in _WITH_A_KNEE:
+            _add(self.thresholds, args[3:])
+        elif name in COMPARISONS and args[0].is_floating_point():
+            _add(self.thresholds, args[1:])
+        elif name in ("eq", "ne"):
+            self._add_sentinels(args[0], args[1:])
+
+    def _add_sentinels(self, tested: torch.Tensor, values: Arguments) -> None:
+        if source := self._names.get(tested.untyped_storage().data_ptr()):
+            _add(self.sentinels.setdefault(source, []), values)
+
+
+def _add(found: list[float], values: Arguments) -> None:
+    for value in values:
+        is_number = type(value) in (int, float) and math.isfinite(value)
+        if is_number and value not in found and len(found) < _MOST:
+            found.append(value)
+
+
+def _is_named_by_a_caller(keyword: str) -> bool:
+    return any(
+        isinstance(constant, tuple) and keyword in constant
+        for frame, _ in traceback.walk_stack(None)
+        if not frame.f_globals.get("__name__", "").startswith(("torch.", "kernelgate."))
+        for constant in frame.f_code.co_consts
+    )

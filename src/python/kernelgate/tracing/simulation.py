@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch._decomp import decomposition_table
 
+from . import softmaxes
 from .hints import COMPARISONS
 from .lifting import Arguments, Keywords, Lifted, is_real, names, tensors_in
 from .opaque import opaque
@@ -35,6 +36,10 @@ _ABSOLUTE = names("cos erf log log10 log2 sin tanh")
 # They are an exponential of a rounded argument.
 _EXPONENTIAL = names("cosh erfc exp expm1 pow sigmoid sinh")
 _EXACT_AT_POWERS_OF_TWO = names("exp2 log2 pow rsqrt")
+# A backward kernel starts from the forward one's output, which is stored in the tensors' dtype.
+_FROM_THE_OUTPUT = names(
+    "sigmoid_backward tanh_backward _softmax_backward_data _log_softmax_backward_data"
+)
 # Fused operations, which PyTorch can spell out so that their inner steps round too.
 _OPENED = names(
     """addcdiv addcmul addmm addmv baddbmm binary_cross_entropy binary_cross_entropy_with_logits
@@ -69,9 +74,13 @@ class Simulation(Lifted):
         self, func: Any, name: str, args: Arguments, kwargs: Keywords, dtype: torch.dtype | None
     ) -> Any:
         rounding = self._rounding
+        if name in _FROM_THE_OUTPUT and rounding.storage is not None:
+            args = (args[0], args[1] + rounding.inexact_error(args[1], rounding.storage), *args[2:])
         if name in _OPENED and func in decomposition_table and not func._schema.is_mutable:
             with self:
-                return decomposition_table[func](*args, **kwargs)
+                result = decomposition_table[func](*args, **kwargs)
+            softmaxes.add_error(rounding, name, args, result)
+            return result
         if (whole := _in_steps(name, args, kwargs)) is not None and not func._schema.is_mutable:
             with self:
                 return whole()

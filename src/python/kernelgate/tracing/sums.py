@@ -86,6 +86,8 @@ def summed(rounding: Rounding, func: Any, name: str, args: Arguments, kwargs: Ke
         count = count.abs().clamp_(min=1)
         # Roundings add up as a random walk over the partial sums.
         deviation = ((count + 1) / 8 * (squares.abs() + total.square())).sqrt_()
+        if "convolution" in name:  # by FFT or Winograd's method, it errs alike everywhere
+            deviation += total.nan_to_num(0, 0, 0).square().mean().sqrt()
         drift = torch.zeros_like(total)
         if count.max() >= _LONG or dtype != torch.float32:
             repeats = math.prod(_chance_of_equal(args[i]) for i in places[:2])
