@@ -184,7 +184,11 @@ class Prober {
     const bool is_clean = first_run(executor, *fresh, side).is_clean();
     executor.retire();
     const Judgement judgement = fresh->judge();
-    return is_clean && !judgement.original_is_wrong && !exam_.policy.is_settled(judgement.seen);
+    // With no original beside it, a generic probe may have no witness.
+    const bool is_excused = std::ranges::count(judgement.seen, Circumstance::unwitnessed,
+                                               &Observation::circumstance) > 0;
+    return is_clean && !is_excused && !judgement.original_is_wrong &&
+           !exam_.policy.is_settled(judgement.seen);
   }
 
   void name_fixed_scalars(const ProbeTrial& probe, bool original_passes, Observations& found) {

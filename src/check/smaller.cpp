@@ -1,21 +1,16 @@
 #include "check/smaller.hpp"
 
 #include <algorithm>
+#include <utility>
 
-#include "base/memory.hpp"
 #include "base/text.hpp"
 #include "check/neighbours.hpp"
+#include "ops/custom.hpp"
 #include "ops/registry.hpp"
 #include "suite/sequence.hpp"
 
 namespace kg {
 namespace {
-
-int64_t elements_of(const Problem& problem) {
-  int64_t elements = 0;
-  for (const TensorSpec& spec : problem.tensors) elements += spec.layout.count();
-  return elements;
-}
 
 // About half, in whole tiles and with the same tail, since a kernel may count on either.
 int64_t halved(int64_t size, bool keeps_a_tile) {

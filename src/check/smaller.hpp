@@ -6,9 +6,6 @@
 
 namespace kg {
 
-// Elements in all of a case's tensors, past which it is large.
-constexpr int64_t most_measured_elements = 1 << 19;
-
 struct SmallerCase {
   Case definition;
   std::string name;  // "rows=128, cols=1024"

@@ -101,6 +101,12 @@ class Custom final : public Op {
 
 }  // namespace
 
+int64_t elements_of(const Problem& problem) {
+  int64_t elements = 0;
+  for (const TensorSpec& spec : problem.tensors) elements += spec.layout.count();
+  return elements;
+}
+
 double mean_square(std::span<const double> values) {
   double total = 0;
   double count = 0;

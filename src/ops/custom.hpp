@@ -4,6 +4,10 @@
 
 namespace kg {
 
+// In all of a case's tensors. Past this many, measuring its budgets is costly.
+int64_t elements_of(const Problem& problem);
+constexpr int64_t most_measured_elements = 1 << 19;
+
 // Of the finite values.
 double mean_square(std::span<const double> values);
 

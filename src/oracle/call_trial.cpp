@@ -110,14 +110,16 @@ class CallTrial final : public Trial {
     return judge;
   }
 
+  void start_screening() {
+    screening_.emplace(
+        problem(), reference_, setup_.generic.value(),
+        std::bind_front(&CallTrial::judge_for, this), [this]() -> auto& { return witness(); });
+  }
+
   void start_judge() {
     reference_ = reference_at({}, inputs());
     judge_.emplace(judge_for(reference_));
-    if (setup_.generic) {
-      screening_.emplace(
-          problem(), reference_, *setup_.generic,
-          std::bind_front(&CallTrial::judge_for, this), [this]() -> auto& { return witness(); });
-    }
+    if (setup_.generic) start_screening();
     if (setup_.declared == nullptr) judge_->check_every_row(1);
     if (setup_.scored_otherwise == nullptr) return;
     for (const OutputRecord& output : setup_.scored_otherwise->outputs) {
@@ -165,6 +167,20 @@ class CallTrial final : public Trial {
 
   Judgement judge_generic(const Tensors& ours, const Tensors* theirs) {
     Judgement judgement = screening_.value().judge(ours, theirs);
+    const auto counts_ulps = [](const TensorSpec& spec) {
+      return spec.tolerance && spec.tolerance->ulp;
+    };
+    // A witness that misses a bound in last places can still speak to a gross fault.
+    if (is_dropped() && std::ranges::any_of(problem().tensors, counts_ulps)) {
+      for (TensorSpec& spec : setup_.problem.tensors) {
+        if (counts_ulps(spec)) spec.tolerance.reset();
+      }
+      start_screening();
+      if (is_in_domain()) judgement = screening_.value().judge(ours, theirs);
+      std::erase_if(judgement.seen, [](const Observation& seen) {
+        return seen.kind == FindingKind::precision_loss;
+      });
+    }
     for (Observation& seen : judgement.seen) {
       if (seen.kind == FindingKind::mismatch && declared().needs_tolerance_for(seen.output))
         seen.circumstance = Circumstance::approximate;

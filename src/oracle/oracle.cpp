@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/random.hpp"
+#include "ops/custom.hpp"
 #include "ops/decoder.hpp"
 #include "ops/gradients.hpp"
 #include "ops/probe.hpp"
@@ -49,8 +50,7 @@ std::map<std::string, Fill> special_prompts(const Problem& problem) {
 
 // By the work of one call of the reference, in which an operation costs as much as many elements.
 size_t affordable_probes(const Problem& problem, const Hints& hints) {
-  double work = 128 * static_cast<double>(hints.operations);
-  for (const TensorSpec& spec : problem.tensors) work += static_cast<double>(spec.layout.count());
+  const auto work = static_cast<double>(elements_of(problem) + 128 * hints.operations);
   return static_cast<size_t>(std::clamp(0x1p25 / work, 4.0, 1000.0));
 }
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <sstream>
+#include <utility>
 
 #include "base/random.hpp"
 #include "base/text.hpp"
@@ -126,7 +128,9 @@ HelperResult ReferenceKernel::lifted_or_as_it_is(const Point& point) {
     return call_wide(point);
   } catch (const HelperFailed& failure) {
     const Observation& fault = failure.fault();
-    if (!is_traced() || point.is_probe || is_exhaustion(fault.kind)) throw;
+    // On the CPU, an original that was written for a GPU would be interpreted, if it ran at all.
+    const bool is_displaced = record_.source == "original" && context_.device != kernel_.device;
+    if (!is_traced() || is_displaced || point.is_probe || is_exhaustion(fault.kind)) throw;
     record_.kind = "black_box";
     record_.fallback = fmt::format("the {} cannot be traced: {}", record_.source,
                                    split(fault.message, '\n').front());

@@ -116,8 +116,15 @@ std::string budget_role(int round) { return fmt::format("budget{}", round); }
 
 bool may_lift_original(const CaseContext& context) {
   const Case& one = context.definition;
-  return is_custom(*one.problem.op) && !one.reference && one.original &&
-         context.kernels.get("original", *one.original, context.device).framework == "torch";
+  if (!is_custom(*one.problem.op) || one.reference || !one.original || one.expect_error ||
+      context.kernels.get("original", *one.original, context.device).framework != "torch")
+    return false;
+  try {
+    context.helper("reference", *one.original);
+    return true;
+  } catch (const Error&) {  // it loads only on its own device
+    return false;
+  }
 }
 
 TruthSources live_sources(const CaseContext& context, const Sides& sides,

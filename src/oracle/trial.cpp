@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/parallel.hpp"
+#include "ops/custom.hpp"
 #include "ops/gradients.hpp"
 #include "ops/registry.hpp"
 #include "oracle/carried_nan.hpp"
@@ -78,7 +79,9 @@ Reference Trial::values_at(const Step& step, const Tensors& inputs, const std::s
     const bool is_scored = std::ranges::any_of(problem().tensors, [](const TensorSpec& spec) {
       return spec.is_written() && !spec.tolerance;
     });
-    calls.first_round = setup_.declared == nullptr && !step.in_sequence() && is_scored ? 2 : 0;
+    const bool is_large = elements_of(problem()) > most_measured_elements;
+    calls.first_round =
+        setup_.declared == nullptr && !step.in_sequence() && is_scored && !is_large ? 2 : 0;
   }
   // Its values are weighed by the problem as it was declared, before `generate` ran.
   return reference_from(setup_.definition.problem, std::move(calls));

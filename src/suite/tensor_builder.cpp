@@ -164,7 +164,7 @@ class TensorBuilder {
     lay_out(spec, entry, params_);
     if (entry.fill) spec.fill = read_fill(entry.fill, spec.layout, params_);
     spec.has_declared_fill = static_cast<bool>(entry.fill);
-    if (spec.fill.kind == Fill::Kind::every && !source_.varied) check_room(spec, entry.fill);
+    if (spec.fill.kind == Fill::Kind::every) check_room(spec, entry.fill);
     if (entry.constant) spec.constant = entry.constant.flag();
     if (entry.clobbered) spec.clobbered = entry.clobbered.flag();
     if (entry.differentiable) spec.differentiable = entry.differentiable.flag();
@@ -173,11 +173,12 @@ class TensorBuilder {
     if (entry.axes) spec.axes = read_axis_names(entry.axes, spec.layout.rank());
   }
 
-  static void check_room(const TensorSpec& spec, Node fill) {
+  // A neighbour of the case takes as many of the values as it has room for.
+  void check_room(const TensorSpec& spec, Node fill) const {
     const int64_t needed = std::ssize(values_to_cover(spec.layout.dtype, spec.fill));
     const int64_t held = spec.layout.without_broadcast().count();
     if (needed == 0) fill.fail(fmt::format("{} has no value there", name_of(spec.layout.dtype)));
-    if (held < needed)
+    if (held < needed && !source_.varied)
       fill.fail(fmt::format("this takes {} elements, but {} has {}", needed, spec.name, held));
   }
 

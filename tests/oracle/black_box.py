@@ -28,6 +28,14 @@ def exp_noisy(x, size):
     return (np.exp(wide) * (1 + size * np.sin(1e6 * wide))).astype(x.dtype)
 
 
+def exp_clamped(x):
+    return np.exp(x.clip(max=30).astype(np.float64)).astype(x.dtype)
+
+
+def exp_roughly(x):
+    return exp_noisy(x, 2e-7 if x.dtype == np.float32 else 0)
+
+
 def square_root(x):
     return np.sqrt(x)
 

@@ -156,6 +156,11 @@ def test_a_tolerance_in_ulps(kg, limit, code):
     assert 2.5 < outcome.case["outputs"]["out"]["candidate_vs_fp64_sample"]["max_ulp"] < 3.5
 
 
+def test_a_witness_that_misses_the_ulps_still_convicts_of_a_gross_fault(kg):
+    outcome = kg.gate(case("exp_roughly", "exp_clamped", NORMAL, tolerance={"ulp": 0.6}))
+    assert outcome.kinds() == {"mismatch"} and "with values 64 times" in outcome.stdout, outcome
+
+
 def saved_input(kg, dtype, fill, count):
     outcome = kg.gate(
         case("relu", "relu", filled(fill, count), params={"dtype": dtype}), "--save", "saved"
