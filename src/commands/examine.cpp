@@ -94,24 +94,29 @@ Evidence examine_with_best_oracle(const CaseContext& context, const Policy& poli
   return examine(context, policy, transcripts, described, extras);
 }
 
+void retire_sides(const CaseContext& context) {
+  const Case& one = context.definition;
+  context.kernels.retire(context.kernels.get("candidate", one.candidate, context.device));
+  if (!one.original) return;
+  const Kernel& original = context.kernels.get("original", *one.original, context.device);
+  if (original.absent.empty()) context.kernels.retire(original);
+}
+
+bool has_trouble_before_probes(const Evidence& evidence) {
+  return evidence.original_runs != evidence.original_is_right ||
+         std::ranges::any_of(evidence.seen, [](const Observation& seen) {
+           return seen.stage != "probe" && (Policy().weigh(seen) >= Outcome::unjudged ||
+                                            seen.kind == FindingKind::original_unavailable);
+         });
+}
+
 // What a large case shows at a smaller shape. Nothing if a kernel does not get that shape right, as
 // one that is built for its own need not.
 std::optional<Evidence> examine_smaller(const CaseContext& context, const Policy& policy,
                                         Transcripts& transcripts, const SmallerCase& smaller) {
   Evidence evidence =
       examine({context.kernels, smaller.definition, context.device}, policy, transcripts, {}, {});
-  // A kernel may keep a buffer for the first shape that it meets, or compile for any after a
-  // second.
-  for (const auto& worker : evidence.workers) {
-    context.kernels.retire(context.kernels.get(
-        name_of(worker.first), context.definition.kernel_of(worker.first), context.device));
-  }
-  if (!evidence.figures.oracle || evidence.original_runs != evidence.original_is_right ||
-      std::ranges::any_of(evidence.seen, [](const Observation& seen) {
-        return seen.stage != "probe" && (Policy().weigh(seen) >= Outcome::unjudged ||
-                                         seen.kind == FindingKind::original_unavailable);
-      }))
-    return std::nullopt;
+  if (!evidence.figures.oracle || has_trouble_before_probes(evidence)) return std::nullopt;
   std::erase_if(evidence.seen, [](const Observation& seen) {
     return seen.stage != "probe" && seen.kind != FindingKind::narrow_reference;
   });
@@ -133,9 +138,16 @@ Evidence examine_declared(const CaseContext& context, const Policy& policy,
       if (!smaller) smaller = examine_smaller(context, policy, transcripts, one);
     }
   }
-  Evidence evidence = examine_with_best_oracle(
-      context, policy, transcripts, described,
-      {alpha, true, {.is_coarse = smaller.has_value()}, smaller ? &*smaller : nullptr});
+  const Extras extras{
+      alpha, true, {.is_coarse = smaller.has_value()}, smaller ? &*smaller : nullptr};
+  // A kernel may compile for any shape once it has met two, and is then slower.
+  if (smaller && alpha) retire_sides(context);
+  Evidence evidence = examine_with_best_oracle(context, policy, transcripts, described, extras);
+  // Or it may have kept a buffer for the first shape that it met.
+  if (smaller && !alpha && has_trouble_before_probes(evidence)) {
+    retire_sides(context);
+    evidence = examine_with_best_oracle(context, policy, transcripts, described, extras);
+  }
   if (std::optional<OracleRecord>& oracle = evidence.figures.oracle; smaller && oracle) {
     const OracleRecord& there = smaller->figures.oracle.value();
     oracle->sampled.insert(oracle->sampled.end(), there.sampled.begin(), there.sampled.end());

@@ -143,6 +143,15 @@ def softmax_for_one_shape(x):
     return softmax(x)
 
 
+buffers = []
+
+
+def softmax_in_a_kept_buffer(x):
+    buffers.append(buffers[0] if buffers else np.empty_like(x))
+    buffers[0][...] = softmax(x)
+    return buffers[0].copy()
+
+
 def softmax_wrong_when_large(x):
     out = softmax(x)
     out[1000:, 3] *= 2

@@ -203,7 +203,8 @@ def test_the_declared_shape_of_a_large_case_still_meets_the_truth(kg):
     large = filled("normal", 1024, 512)
     outcome = kg.gate(case("softmax", "softmax_wrong_when_large", large, probes=False))
     assert outcome.kinds() == {"mismatch"}, outcome
-    assert kg.gate(case("softmax", "softmax_for_one_shape", large, probes=False)).code == 0
+    for right in ("softmax_for_one_shape", "softmax_in_a_kept_buffer"):
+        assert kg.gate(case("softmax", right, large, probes=False)).code == 0, right
 
 
 def test_verify_runs_no_reference(kg):

@@ -66,9 +66,9 @@ def name_of(operation: Any) -> str:
     return name
 
 
-class Lifted(TorchDispatchMode):
+class Lifted(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self, watch: Callable[[str, Arguments, Keywords], None] | None = None) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._watch = watch
 
     @classmethod

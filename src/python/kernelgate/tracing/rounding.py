@@ -15,7 +15,7 @@ _NARROW = {"bf16": torch.bfloat16, "f16": torch.float16}
 
 
 def roundoff(dtype: torch.dtype) -> float:
-    return torch.finfo(dtype).eps / 2
+    return float(torch.finfo(dtype).eps) / 2
 
 
 def holds(dtype: torch.dtype, values: torch.Tensor) -> torch.Tensor:
