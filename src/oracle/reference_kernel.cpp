@@ -45,6 +45,11 @@ int64_t largest_input(const Tensors& inputs) {
   return largest;
 }
 
+// One weight or scale feeds many elements, and would pass for many terms.
+bool is_moved(const Tensor& input, const Tensors& inputs) {
+  return input.dtype() == DType::f64 && 16 * input.count() >= largest_input(inputs);
+}
+
 }  // namespace
 
 Shape shape_when_cut(const TensorSpec& spec, const Cut& cut) {
@@ -199,11 +204,9 @@ Tensors ReferenceKernel::plain(const Point& point) {
 std::map<std::string, double> ReferenceKernel::shares_that_move(double share) {
   if (!first_ || first_->first.step.in_sequence()) return {};  // a later step may read far more
   Point moved = first_->first;
-  const int64_t largest = largest_input(moved.inputs);
   Random random(0);
   for (auto& [name, tensor] : moved.inputs) {
-    // One weight or scale feeds many elements, and would pass for many terms.
-    if (tensor.dtype() != DType::f64 || 16 * tensor.count() < largest) continue;
+    if (!is_moved(tensor, moved.inputs)) continue;
     std::vector<double> values = tensor.values();
     for (double& value : values) value *= random.uniform() < share ? 1 - 0x1p-7 : 1;
     tensor = Tensor::from_values(DType::f64, tensor.shape(), values);
@@ -232,8 +235,13 @@ const Hints& ReferenceKernel::hints() {
   };
   if (!std::ranges::all_of(tensors, is_whole)) return hints_;
   const std::map<std::string, double> shares = shares_that_move(1.0 / 8);
+  // Each element then hangs on one element of each input, and not on its neighbours too.
+  const auto inputs = std::ranges::count_if(first_->first.inputs, [&](const auto& input) {
+    return is_moved(input.second, first_->first.inputs);
+  });
+  const double most = 1 - std::pow(7.0 / 8, static_cast<double>(inputs) + 0.7);
   hints_.is_elementwise = !shares.empty() && std::ranges::all_of(tensors, [&](const auto& spec) {
-    return !spec.is_written() || shares.at(spec.name) < 0.55;
+    return !spec.is_written() || shares.at(spec.name) < most;
   });
   return hints_;
 }

@@ -5,6 +5,7 @@ import json
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,6 +17,12 @@ from bench.zoo import ASSERT_CLOSE_DEFAULTS
 SEEDS = range(int(os.environ.get("KERNELGATE_ANYOP_SEEDS", "9")))
 SETS = ("development", "held_out")
 FLAGS = ("--no-timing", "--threads", 1)
+# In a small process of its own, since a child starts with its parent's peak.
+PEAK_OF_COMMAND = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def results_of(cases):
@@ -88,9 +95,8 @@ def cost_at(case, batch):
         file, report = Path(folder, "cases.json"), Path(folder, "report.json")
         file.write_text(json.dumps(case | {"params": case["params"] | {"batch": batch}}))
         command = [BUILD / "kernelgate", "gate", file, "-o", report, *map(str, FLAGS)]
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-        assert status == 0
-        return json.loads(report.read_text())["cases"][0]["wall_ms"] / 1e3, usage.ru_maxrss / 1024
+        peak = subprocess.check_output([sys.executable, "-c", PEAK_OF_COMMAND, *command])
+        return json.loads(report.read_text())["cases"][0]["wall_ms"] / 1e3, int(peak) / 1024
 
 
 def growth():

@@ -158,6 +158,10 @@ def softmax_wrong_when_large(x):
     return out
 
 
+def smoothed(x):
+    return x + np.roll(x, 1)
+
+
 def tanh(x):
     return np.tanh(x)
 

@@ -61,6 +61,12 @@ def test_probes_keep_to_the_declared_domain(kg):
     assert kg.gate(case("sine", "sine_by_series", filled({"normal": [0, 0.1]}))).code == 1
 
 
+@pytest.mark.parametrize(("op", "is_elementwise"), [("relu", True), ("smoothed", False)])
+def test_only_an_elementwise_op_meets_the_extremes_of_its_dtype(kg, op, is_elementwise):
+    probes = kg.gate(case(op, op, NORMAL)).case["probes"]
+    assert ("x at the extremes of its dtype" in probes) == is_elementwise
+
+
 def test_a_probe_counts_only_if_a_witness_passes_it(kg):
     rows = filled("normal", 8, 64)
     assert kg.gate(case("softmax", "softmax_without_max", rows)).kinds() == {"non_finite"}

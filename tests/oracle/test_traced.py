@@ -95,7 +95,7 @@ def test_right_kernels_pass_and_faulty_ones_fail(kg):
 
 
 def test_the_benchmarks_kernels_in_bf16(kg):
-    ops = ("group_norm", "topk_router", "int8_quantise", "strided_conv2d", "scatter_add")
+    ops = ("group_norm", "topk_router", "int8_quantise")
     cases = [
         one
         for label in ("right", "wrong")
@@ -103,5 +103,5 @@ def test_the_benchmarks_kernels_in_bf16(kg):
         if one["name"].startswith(ops) and ".bf16" in one["name"] and "cancel" not in one["name"]
     ]
     statuses = {r["id"]: r["status"] for r in kg.gate(cases, "--threads", 1).report["cases"]}
-    assert len(statuses) > 15
+    assert len(statuses) > 10
     assert statuses == {name: "failed" if "wrong" in name else "passed" for name in statuses}

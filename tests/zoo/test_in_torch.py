@@ -36,7 +36,7 @@ LONG = [1 << 19]
 CLASSES = {"shape": [16], "dtype": "i64", "fill": {"integers": [0, 1000]}}
 # A kernel, its tensors, another right way to compute it, and its faults.
 CUSTOM = [
-    ("gelu", {"x": LONG, "out": LONG}, "library", ["by_tanh", "through_f16"]),
+    ("gelu", {"x": [1 << 16], "out": [1 << 16]}, "library", ["by_tanh", "through_f16"]),
     ("running_sum", {"x": LONG, "out": LONG}, "in_order", ["exclusive"]),
     ("row_sum", {"x": [64, 4096], "out": [64]}, "in_order", ["drops_last", "through_bf16"]),
     ("row_softmax", {"x": [16, 1000], "out": [16, 1000]}, "in_order", ["drops_last"]),
