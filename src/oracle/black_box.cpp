@@ -96,7 +96,8 @@ Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, cons
                                   square(2 * plain_errors[i]));
   }
   // Each row may share one rounding, such as a normaliser's.
-  const double by_rows = is_sum ? 0.3 / std::sqrt(std::max<double>(count / width, 1)) : 0;
+  const size_t rows = std::max<size_t>(count / width, 1);
+  const double by_rows = is_sum ? 0.3 / std::sqrt(static_cast<double>(rows)) : 0;
   budgets.lean = {storage * by_rows, storage * (0.05 + by_rows + seen.lean / 2)};
   return budgets;
 }

@@ -249,7 +249,8 @@ const Hints& ReferenceKernel::hints() {
 double ReferenceKernel::terms_in(const TensorSpec& output) {
   const Problem& problem = definition().problem;
   // An element of n terms keeps still with a chance of exp(-n share).
-  for (double share = 1.0 / 8; terms_.empty() || share < 1.0 / 8; share /= 8) {
+  for (int round = 1; terms_.empty() || round > 1; ++round) {
+    const double share = std::pow(8.0, -round);
     const std::map<std::string, double> shares = shares_that_move(share);
     bool goes_on = false;
     for (const TensorSpec& spec : problem.tensors) {
@@ -257,8 +258,8 @@ double ReferenceKernel::terms_in(const TensorSpec& output) {
       const double most = most_terms(problem, spec);
       double& terms = terms_[spec.name];
       // Among a few elements, or with integers for terms, chance would decide.
-      const bool is_told = !shares.empty() && spec.layout.count() >= 32 &&
-                           (shares.at(spec.name) > 0 || share < 1.0 / 8);
+      const bool is_told =
+          !shares.empty() && spec.layout.count() >= 32 && (shares.at(spec.name) > 0 || round > 1);
       const double moved = is_told ? std::min(shares.at(spec.name), 0.95) : 0;
       terms = is_told ? std::clamp(-2 * std::log1p(-moved) / share, terms, most) : most;
       goes_on = goes_on || (moved > 0.4 && terms < most);

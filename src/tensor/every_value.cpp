@@ -19,7 +19,9 @@ std::vector<double> all_values(DType dtype) {
 
 std::vector<double> edges(DType dtype, const Fill& fill) {
   std::vector<double> values{0.0, info(dtype).largest, lowest(dtype)};
-  for (double power = last_place(dtype, 0); power <= info(dtype).largest; power *= 2) {
+  const int last = std::ilogb(info(dtype).largest);
+  for (int exponent = std::ilogb(last_place(dtype, 0)); exponent <= last; ++exponent) {
+    const double power = std::ldexp(1.0, exponent);
     for (const double edge : {power - last_place(dtype, power / 2), power,
                               power + last_place(dtype, power), 1.5 * power})
       values.insert(values.end(), {edge, -edge});
