@@ -51,8 +51,9 @@ class Kernelgate:
             **{key: value for key, value in os.environ.items() if not key.startswith("GITHUB_")},
             "XDG_CACHE_HOME": str(cache),
             "HF_HOME": os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface")),
-            # NumPy's idle threads otherwise spin, on the cores that other tests need.
+            # Idle threads otherwise spin, on the cores that other tests need.
             "OPENBLAS_THREAD_TIMEOUT": "4",
+            "OMP_WAIT_POLICY": "passive",
             "VIRTUAL_ENV": sys.prefix,
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         }

@@ -1,10 +1,18 @@
 """Kernels as model code writes them. Each is right unless `fault` names a slip in it."""
 
+import inspect
 import math
 
 import torch
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
+
+
+def call(function, **given):
+    """Stands for them all, since each kernel that fails starts a Python of its own."""
+    target = globals()[function]
+    wanted = inspect.signature(target).parameters
+    return target(**{name: value for name, value in given.items() if name in wanted})
 
 
 def _visible(q, k, causal):

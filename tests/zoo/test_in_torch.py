@@ -51,11 +51,12 @@ CUSTOM = [
 
 
 def written(name, **params):
-    return {"kernel": f"{SOURCE}:{name}", "framework": "torch", "params": params}
+    return {"kernel": f"{SOURCE}:call", "framework": "torch", "params": params | {"function": name}}
 
 
 def op_cases(name, candidate, dtypes, shapes=None):
-    op = candidate["kernel"].split(":")[-1].split("_")[0]
+    function = candidate.get("params", {}).get("function") or candidate["kernel"].split(":")[-1]
+    op = function.split("_")[0]
     return [
         {
             "name": f"{name}-{index}",
