@@ -54,6 +54,8 @@ class Kernelgate:
             # Idle threads otherwise spin, on the cores that other tests need.
             "OPENBLAS_THREAD_TIMEOUT": "4",
             "OMP_WAIT_POLICY": "passive",
+            # Or each worker would compile our Python package again.
+            "PYTHONDONTWRITEBYTECODE": "",
             "VIRTUAL_ENV": sys.prefix,
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         }
