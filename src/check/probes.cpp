@@ -5,7 +5,6 @@
 #include "check/diagnosis.hpp"
 #include "check/runs.hpp"
 #include "exec/helpers.hpp"
-#include "ops/registry.hpp"
 
 namespace kg {
 namespace {
@@ -22,15 +21,16 @@ std::string digest_of(const Tensors& outputs) {
 
 class Prober {
  public:
-  explicit Prober(const Examination& exam)
+  Prober(const Examination& exam, bool has_generic_probes)
       : exam_(exam),
+        has_generic_probes_(has_generic_probes),
         candidate_(*exam.sides.candidate),
         previous_(*exam.oracle.declared().result(Side::candidate)) {}
 
   void run(const ProbeTrial& probe) {
     std::unique_ptr<Trial> trial = probe.start();
     if (!trial) return;
-    if (is_custom(*trial->problem().op)) earlier_.insert(digest_of(previous_));
+    if (has_generic_probes_) earlier_.insert(digest_of(previous_));
     if (probe.is_generic) return run_generic(probe, *trial);
     if (!probe.scalars.empty()) override_params(probe.scalars);
     const bool right = attempt(probe, *trial);
@@ -208,16 +208,19 @@ class Prober {
   }
 
   const Examination& exam_;
+  bool has_generic_probes_;
   Executor& candidate_;
-  Tensors previous_;               // the candidate's outputs before the current probe
-  std::set<std::string> earlier_;  // digests of all the earlier ones, for a custom op
+  Tensors previous_;  // the candidate's outputs before the current probe
+  std::set<std::string>
+      earlier_;  // digests of all the earlier ones, which only generic probes need
 };
 
 }  // namespace
 
 void check_probes(const Examination& exam) {
-  Prober prober(exam);
-  for (const ProbeTrial& probe : exam.oracle.probes()) {
+  const std::vector<ProbeTrial> probes = exam.oracle.probes();
+  Prober prober(exam, std::ranges::any_of(probes, &ProbeTrial::is_generic));
+  for (const ProbeTrial& probe : probes) {
     if (!exam.is_settled()) prober.run(probe);
   }
 }
