@@ -90,10 +90,7 @@ class KernelTruth {
                                      const std::vector<int64_t>& rows) const {
     const Tensor& values = batch.truth.at(spec.name);
     const RowView view(values.shape(), sampling_of(problem_, spec));
-    const auto given = batch.truth.find(spec.name + "_scale");
-    const Tensor* scales = given != batch.truth.end() && problem_.find(given->first) == nullptr
-                               ? &given->second
-                               : nullptr;
+    const Tensor* scales = scales_of(problem_, batch.truth, spec.name);
     if (round_ == guessed || batch.is_unmeasurable)
       return expectations_from(problem_, spec, view, rows, values, scales);
 

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "judge/bits.hpp"
 #include "ops/custom.hpp"
+#include "suite/keys.hpp"
 #include "tensor/slice.hpp"
 
 namespace kg {
@@ -58,6 +59,11 @@ Shape shape_when_cut(const TensorSpec& spec, const Cut& cut) {
   return shape;
 }
 
+const Tensor* scales_of(const Problem& problem, const Tensors& results, const std::string& output) {
+  const auto found = results.find(output + "_scale");
+  return found == results.end() || problem.find(found->first) != nullptr ? nullptr : &found->second;
+}
+
 ReferenceKernel::ReferenceKernel(const CaseContext& context, OracleRecord& record)
     : context_(context),
       spec_((record.source == "original" ? definition().original : definition().reference).value()),
@@ -99,7 +105,6 @@ HelperResult ReferenceKernel::call(const Point& point, const Params& request,
 
   Params params = problem.params.with(spec_.params).with(point.params).with(point.step.params());
   if (is_traced()) {
-    constexpr std::array accumulate_names{"f64", "f32", "tf32", "bf16", "f16"};
     const std::optional<DType> storage = storage_of(problem);
     const Params settings{
         {"precisions", precisions_},

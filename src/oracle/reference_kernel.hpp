@@ -72,5 +72,8 @@ class ReferenceKernel {
 };
 
 Shape shape_when_cut(const TensorSpec& spec, const Cut& cut);
+// The NAME_scale among a reference's results; null if there is none, or it is the case's own
+// tensor.
+const Tensor* scales_of(const Problem& problem, const Tensors& results, const std::string& output);
 
 }  // namespace kg

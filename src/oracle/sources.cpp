@@ -99,12 +99,10 @@ Tensors read_reference(const Problem& problem, SavedCase& saved, const Question&
   for (const TensorSpec& spec : problem.tensors) {
     if (!spec.is_written()) continue;
     const Shape shape = shape_when_cut(spec, question.cut);
-    const std::string scales = spec.name + "_scale";
-    const auto has = [&](const std::string& name) {
-      return results->contains(name) && results->at(name).shape() == shape;
-    };
-    if (!has(spec.name) ||
-        (results->contains(scales) && problem.find(scales) == nullptr && !has(scales)))
+    const auto result = results->find(spec.name);
+    const Tensor* scales = scales_of(problem, *results, spec.name);
+    if (result == results->end() || result->second.shape() != shape ||
+        (scales != nullptr && scales->shape() != shape))
       throw Error("it lacks a reference for {} of shape {}", spec.name, to_string(shape));
   }
   return *results;
