@@ -136,19 +136,27 @@ def test_ctrl_c_keeps_what_finished(kg):
     assert (resume(kg).code, sizes_run(kg)) == (0, [3])
 
 
-@pytest.mark.parametrize(("room", "run_again"), [(1.1, [3]), (1.8, [])], ids=["journal", "page"])
-def test_a_disk_that_fills_loses_nothing(kg, room, run_again):
+def test_a_disk_that_fills_under_the_journal_loses_nothing(kg):
     kg.write("report.json", "an earlier night")
-    with held_after_two(kg, "--html", "page.html") as process:
-        limit = int(room * (kg.folder / "report.json.journal").stat().st_size)
+    with held_after_two(kg) as process:
+        limit = (kg.folder / "report.json.journal").stat().st_size + 100
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (limit, limit))
         (kg.folder / "hold").unlink()
         assert "--resume" in process.stderr.read()
     assert process.returncode == 2
-    assert run_again == [] or (kg.folder / "report.json").read_text() == "an earlier night"
+    assert (kg.folder / "report.json").read_text() == "an earlier night"
     prepared(kg)
     resumed = resume(kg)
-    assert (resumed.code, len(resumed.report["cases"]), sizes_run(kg)) == (0, 3, run_again)
+    assert (resumed.code, len(resumed.report["cases"]), sizes_run(kg)) == (0, 3, [3])
+
+
+def test_a_page_that_cannot_be_written_loses_nothing(kg):
+    cases = over_sizes("a", (1, 2, 3), candidate={"log": "log"})
+    outcome = kg.gate(cases, "--html", "/dev/full", command="sweep")
+    assert outcome.code == 2 and "--resume" in outcome.stderr, outcome
+    assert sizes_run(kg) == [1, 2, 3]
+    resumed = resume(kg)
+    assert (resumed.code, len(resumed.report["cases"]), sizes_run(kg)) == (0, 3, [])
 
 
 def test_resume_runs_again_only_what_changed(kg):
