@@ -133,8 +133,11 @@ def test_warm_resumed_and_cold_runs_agree(kg, seed):
 
     def check():
         cold_folder = str(kg.folder / f"cold/{len(edits)}")
+        # Python's own modules and NumPy keep their bytecode, which takes seconds to make.
+        bytecode = kg.folder / "cold/bytecode"
+        shutil.rmtree(bytecode / kg.folder.relative_to("/"), ignore_errors=True)
         cold = project.run(
-            "gate", "-o", "cold.json", XDG_CACHE_HOME=cold_folder, PYTHONPYCACHEPREFIX=cold_folder
+            "gate", "-o", "cold.json", XDG_CACHE_HOME=cold_folder, PYTHONPYCACHEPREFIX=str(bytecode)
         )
         assert [status for status, _ in cold] == project.expected(), edits
         assert project.run("gate", "-o", "warm.json", **warm) == cold, edits
