@@ -16,6 +16,8 @@ class SharedInputs {
   const Tensor& view(std::string_view name) const { return places_[find(name).value()].view; }
   // Copies those of the inputs that are not the tensors which it was last given.
   void load(const Tensors& inputs, size_t set = 0);
+  // Makes the next load of the first set copy this input, whatever it holds.
+  void forget(std::string_view name) { places_[find(name).value()].loaded = {}; }
 
   const std::vector<BufferRef>& buffers() const { return buffers_; }
   int64_t bytes() const { return bytes_; }

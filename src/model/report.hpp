@@ -105,6 +105,7 @@ struct Timing {
   double max_slowdown = 0;
   std::string clock;
   std::string cache;
+  std::string values;             // "new" for each pair, or "repeated"; released reports do not say
   int64_t discarded_samples = 0;  // taken while the device was throttled
   SideTiming candidate;
   std::optional<SideTiming> original;

@@ -174,6 +174,7 @@ void describe(auto& field, Timing& timing) {
   field("max_slowdown", timing.max_slowdown);
   field("clock", timing.clock);
   field("cache", timing.cache);
+  field("values", timing.values);
   field("discarded_samples", timing.discarded_samples);
   field("candidate", timing.candidate);
   field("original", timing.original);

@@ -4,6 +4,7 @@
 #include "exec/helpers.hpp"
 #include "exec/lease.hpp"
 #include "judge/bits.hpp"
+#include "ops/probe.hpp"
 #include "timing/ring.hpp"
 #include "timing/sampler.hpp"
 
@@ -74,9 +75,15 @@ class RingSampler final : public Sampler {
     return {{reply.seconds * 1e3 / static_cast<double>(request_.calls)}, reply.throttled};
   }
 
-  Sample take_on(Trial& values, bool again) override {
+  Sample take_on(Side side, Trial& values, bool again) override {
+    // They are written anew for each call, so that every call finds them in the same cache.
+    for (const TensorSpec& spec : values.problem().tensors) {
+      if (is_rewritable(spec)) inputs_.forget(spec.name);
+    }
     inputs_.load(values.inputs());
-    return {{run(Side::candidate, {.poison = poisons[0], .inputs_changed = !again}).seconds * 1e3}};
+    const Reply reply = run(side, {.poison = poisons[0], .inputs_changed = !again});
+    next_frame_ = 1;
+    return {{reply.seconds * 1e3}, reply.throttled};
   }
 
   void audit_addresses() override {

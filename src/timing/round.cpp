@@ -5,6 +5,7 @@
 
 #include "base/clock.hpp"
 #include "stats/quantile.hpp"
+#include "timing/familiarity.hpp"
 #include "timing/figures.hpp"
 #include "timing/pinning.hpp"
 
@@ -70,8 +71,10 @@ void explain_inconclusive(Timing& timing, double seconds_a_pair) {
 
 class Round {
  public:
-  Round(const CaseContext& context, Sampler& sampler, Random& random, Timing& timing)
+  Round(const CaseContext& context, Oracle& oracle, Sampler& sampler, Random& random,
+        Timing& timing)
       : problem_(context.definition.problem),
+        oracle_(oracle),
         sampler_(sampler),
         random_(random),
         timing_(timing),
@@ -81,7 +84,8 @@ class Round {
 
   void run(bool threaded) {
     timing_.inner = 1;
-    if (sampler_.batches_calls()) warm_up(threaded ? least_threaded_sample_ms : least_sample_ms);
+    if (sampler_.batches_calls() && timing_.values != "new")
+      warm_up(threaded ? least_threaded_sample_ms : least_sample_ms);
     const Stopwatch sampling;
     int64_t taken = 0;
     for (int64_t next_look = 0;;) {
@@ -101,11 +105,16 @@ class Round {
   // none if the device throttled.
   std::vector<TimingSample> take_pair() {
     sampler_.start_pair(timing_.inner);
+    const std::unique_ptr<Trial> values =
+        timing_.values == "new" ? oracle_.redrawn(random_.next()) : nullptr;
+    const auto take = [&](Side side) {
+      return values ? sampler_.take_on(side, *values, false) : sampler_.take(side);
+    };
     const bool original_first = timing_.original && random_.below(2) == 0;
     Sampler::Sample theirs;
-    if (original_first) theirs = sampler_.take(Side::original);
-    const Sampler::Sample ours = sampler_.take(Side::candidate);
-    if (timing_.original && !original_first) theirs = sampler_.take(Side::original);
+    if (original_first) theirs = take(Side::original);
+    const Sampler::Sample ours = take(Side::candidate);
+    if (timing_.original && !original_first) theirs = take(Side::original);
     if (ours.throttled || theirs.throttled) return {};
 
     // A clock can read the same twice, and a ratio needs more than zero.
@@ -184,6 +193,7 @@ class Round {
   }
 
   const Problem& problem_;
+  Oracle& oracle_;
   Sampler& sampler_;
   Random& random_;
   Timing& timing_;
@@ -209,7 +219,16 @@ void take_round(const CaseContext& context, const Examination& exam, Sampler& sa
   std::optional<Pinning> pinning;
   if (traits_of(context.device).is_host)
     pinning.emplace(threads, threaded ? context.kernels.options().threads : 1);
-  Round(context, sampler, random, timing).run(threaded);
+  const Timing blank = timing;
+  Round(context, exam.oracle, sampler, random, timing).run(threaded);
+  // A simulator's times are made up.
+  if (timing.round.samples.empty() || !timing.earlier_rounds.empty() || !exam.oracle.may_redraw() ||
+      context.kernels.is_simulated(context.device) ||
+      !gains_from_familiar_values(exam, sampler, random, timing))
+    return;
+  timing = blank;
+  timing.values = "new";
+  Round(context, exam.oracle, sampler, random, timing).run(threaded);
 }
 
 }  // namespace kg

@@ -27,9 +27,9 @@ class Sampler {
   virtual bool batches_calls() const { return false; }
   virtual void start_pair(int64_t /*calls*/) {}
   virtual Sample take(Side side) = 0;
-  // The candidate's, on other values and unchecked. With `again`, they are those of its last call,
-  // and it is not told that they have been written.
-  virtual Sample take_on(Trial& values, bool again) = 0;
+  // One unchecked call or run, on other values. With `again`, they are those of the side's last
+  // call, and it is not told that they have been written.
+  virtual Sample take_on(Side side, Trial& values, bool again) = 0;
   // Looks for results that the candidate keeps by address.
   virtual void audit_addresses() {}
 

@@ -17,8 +17,8 @@ class StepSampler final : public Sampler {
   }
 
   Sample take(Side side) override { return run(side, exam_.oracle.declared(), is_checked(side)); }
-  Sample take_on(Trial& values, bool /*again*/) override {
-    return run(Side::candidate, values, false);
+  Sample take_on(Side side, Trial& values, bool /*again*/) override {
+    return run(side, values, false);
   }
 
   std::vector<pid_t> threads(Side side) const override { return exam_.sides[side].threads(); }

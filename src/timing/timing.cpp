@@ -1,7 +1,5 @@
 #include "timing/timing.hpp"
 
-#include <algorithm>
-
 #include "suite/sequence.hpp"
 #include "timing/round.hpp"
 
@@ -21,7 +19,7 @@ Timing blank_timing(const CaseContext& context, const Examination& exam, double 
   const Case& one = context.definition;
   const TimingSpec& spec = one.timing;
   const bool on_host = traits_of(context.device).is_host;
-  Timing timing{.alpha = alpha};
+  Timing timing{.alpha = alpha, .values = "repeated"};
   timing.max_slowdown = context.kernels.options().max_slowdown.value_or(
       spec.max_slowdown.value_or(default_max_slowdown));
   timing.clock = clock_names[static_cast<size_t>(on_host ? ClockKind::wall
@@ -75,48 +73,6 @@ void add_slowdowns(const Timing& timing, Evidence& evidence) {
   });
 }
 
-// A kernel that remembers results, as a prefix cache does, would be timed on nothing but hits.
-void audit_memory_of_values(const Examination& exam, Sampler& sampler, Random& random,
-                            const Timing& timing) {
-  // Trained branch predictors and warm caches explain less than this; five rounds rule out noise.
-  constexpr double suspicious_ratio = 4;
-  constexpr double suspicious_gap_ms = 0.02;
-  constexpr int rounds = 5;
-  std::vector<double> usual;
-  usual.reserve(timing.phases.size() + 1);
-  for (const PhaseTiming& phase : timing.phases) usual.push_back(phase.candidate.median_ms);
-  usual.resize(std::max<size_t>(usual.size(), 2) - 1, timing.candidate.median_ms);
-
-  std::vector<double> unseen(usual.size(), INFINITY);
-  std::vector<double> seen = unseen;
-  const auto keep_least = [&](std::vector<double>& least, Trial& values, bool again) {
-    const std::vector<double> times = sampler.take_on(values, again).ms;
-    for (size_t i = 0; i < least.size(); ++i) least[i] = std::min(least[i], times[i]);
-  };
-  const auto suspect = [&](const std::vector<double>& quick) {
-    size_t i = 0;
-    while (i < quick.size() && unseen[i] < suspicious_ratio * quick[i] + suspicious_gap_ms) ++i;
-    return i;
-  };
-  for (int round = 0; round < rounds; ++round) {
-    const std::unique_ptr<Trial> values = exam.oracle.redrawn(random.next());
-    if (!values) return;
-    keep_least(unseen, *values, false);
-    if (suspect(usual) == usual.size()) return;
-    keep_least(seen, *values, true);
-  }
-  // It may keep only the results for values that it has met often, as it has the declared ones.
-  for (int round = 0; round < rounds; ++round) keep_least(seen, exam.oracle.declared(), round > 0);
-  const size_t stage = suspect(seen);
-  if (stage == seen.size()) return;
-  throw TimedFault{at_step(
-      *std::ranges::find(exam.sides.candidate->steps(), stage, &Step::stage_index),
-      {FindingKind::stale_result,
-       fmt::format("it keeps results from earlier calls: {:.3g} ms on new values, but {:.3g} ms on "
-                   "values that it has seen",
-                   unseen[stage], seen[stage])})};
-}
-
 void take_rounds(const CaseContext& context, const Examination& exam, Timing timing) {
   const Case& one = context.definition;
   for (;;) {
@@ -135,9 +91,6 @@ void take_rounds(const CaseContext& context, const Examination& exam, Timing tim
     if (context.kernels.is_simulated(context.device)) return sampler->audit_addresses();
     if (!needs_confirming(timing)) {
       sampler->audit_addresses();
-      // Remembered results would make it look far faster.
-      if (timing.round.speedup.value_or(INFINITY) > 1.5 && exam.oracle.may_redraw())
-        audit_memory_of_values(exam, *sampler, random, timing);
       add_slowdowns(timing, exam.evidence);
       exam.evidence.figures.timing = std::move(timing);
       return;

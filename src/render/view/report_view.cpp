@@ -200,6 +200,11 @@ Entry entry_of(const CaseResult& result) {
     if (timing->verdict == TimingVerdict::inconclusive) {
       entry.notes.push_back(inconclusive_note(*timing));
     }
+    if (timing->values == "new") {
+      entry.notes.push_back(
+          {Tone::muted, "new values", "timing",
+           "a kernel is quicker on values that it has met, so each pair got new ones"});
+    }
     if (!timing->round.samples.empty()) entry.charts.push_back(samples_chart(timing->round));
   }
   return entry;
