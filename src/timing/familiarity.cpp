@@ -1,17 +1,24 @@
 #include "timing/familiarity.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace kg {
 namespace {
 
-// Single calls differ by less than these by chance, once the least of several is taken.
-constexpr double clear_ratio = 1.2;
-constexpr double clear_gap_ms = 0.02;
+// A call on new values takes more than `ratio` times one on familiar values, and `gap_ms` besides.
+struct Gain {
+  double ratio;
+  double gap_ms;
+};
+
 constexpr int rounds = 8;
-// Trained branch predictors and warm caches explain less than this.
-constexpr double remembering_ratio = 4;
+// Single calls differ by less than this by chance, once the least of several is taken.
+constexpr Gain clear_gain{1.2, 0.02};
+// A trained branch predictor can make a sort six times as fast, but holds too few branches to save
+// much time. So it explains neither of these.
+constexpr std::array remembering_gains{Gain{4, 0.25}, Gain{12, 0.02}};
 constexpr double large_speedup = 1.5;
 
 // One side's times for a call, or for one stage of a sequence.
@@ -22,8 +29,8 @@ struct StageTimes {
   std::optional<double> unseen_ms;
   std::optional<double> seen_ms;
 
-  bool gains(double ratio) const {
-    return unseen_ms > ratio * std::max(usual_ms, seen_ms.value_or(0)) + clear_gap_ms;
+  bool shows(Gain gain) const {
+    return unseen_ms > gain.ratio * std::max(usual_ms, seen_ms.value_or(0)) + gain.gap_ms;
   }
 };
 
@@ -68,7 +75,7 @@ bool gains_from_familiar_values(const Examination& exam, Sampler& sampler, Rando
   if (!values) return false;
   for (int round = 0; round < rounds; ++round) {
     keep_least(&StageTimes::unseen_ms, *values, false);
-    std::erase_if(suspects, [](const StageTimes& stage) { return !stage.gains(clear_ratio); });
+    std::erase_if(suspects, [](const StageTimes& stage) { return !stage.shows(clear_gain); });
     if (suspects.empty()) return false;
     keep_least(&StageTimes::seen_ms, *values, true);
     // Drawing cools the caches, so the next call on new values must not follow it directly.
@@ -77,9 +84,10 @@ bool gains_from_familiar_values(const Examination& exam, Sampler& sampler, Rando
     for (const bool again : {false, true})
       keep_least(&StageTimes::seen_ms, exam.oracle.declared(), again);
   }
+  if (timing.round.speedup.value_or(INFINITY) <= large_speedup) return true;
   for (const StageTimes& stage : suspects) {
-    if (stage.side == Side::candidate && stage.gains(remembering_ratio) &&
-        timing.round.speedup.value_or(INFINITY) > large_speedup)
+    if (stage.side == Side::candidate &&
+        std::ranges::any_of(remembering_gains, [&](Gain gain) { return stage.shows(gain); }))
       throw TimedFault{remembering(stage, exam.sides)};
   }
   return true;

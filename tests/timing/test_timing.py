@@ -110,6 +110,13 @@ def test_an_original_that_learns_the_values_does_not_fail_a_quicker_candidate(kg
     assert "each pair got new ones" in outcome.stdout
 
 
+def test_a_gain_that_a_branch_predictor_could_explain_is_no_fault(kg):
+    cases = case(original=SLOW, does="recall_by_value", recall_us=20, spin_us=130)
+    outcome = kg.gate(cases, timing=True)
+    assert outcome.code == 0, outcome
+    assert outcome.case["timing"]["candidate"]["median_ms"] >= 0.13
+
+
 def test_work_that_depends_on_what_the_output_holds_fails(kg):
     cases = case(original=SLOW, does="skip_unless_nan", from_call=12, **SLOW)
     assert kg.gate(cases, timing=True).kinds() == {"unwritten_output"}
