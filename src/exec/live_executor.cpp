@@ -68,7 +68,8 @@ void LiveExecutor::lay_out() {
     const auto owner =
         std::ranges::find(buffers, spec.alias.empty() ? spec.name : spec.alias, &BufferRef::name);
     const auto buffer = static_cast<int32_t>(owner - buffers.begin());
-    frame.tensors.push_back({spec.name, name_of(spec.role), spec.layout, buffer});
+    frame.tensors.push_back(
+        {spec.name, name_of(spec.role), spec.layout, buffer, spec.constant && shared_ != nullptr});
     if (owner->read_only) continue;
     const bool may_change = is_overwritten(spec, tensors_);
     GuardedTensor memory(arena_, *owner, spec.layout, may_change ? output_canary : input_canary);

@@ -64,11 +64,11 @@ double tiny_scale(const Problem& problem) {
   return std::ldexp(1.0, std::max(exponent, -24));
 }
 
-bool is_rewritable(const TensorSpec& spec) {
+bool is_rewritable(const TensorSpec& spec, bool even_integers) {
   const DType dtype = spec.layout.dtype;
   const Layout stored = spec.layout.without_broadcast();
   return spec.is_read() && !spec.file && !spec.generated && !spec.constant &&
-         (is_floating(dtype) || dtype == DType::boolean) && stored.count() > 0 &&
+         (even_integers || is_floating(dtype) || dtype == DType::boolean) && stored.count() > 0 &&
          stored.is_nested();
 }
 

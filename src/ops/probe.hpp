@@ -20,7 +20,7 @@ bool has_narrow_range(const Problem& problem);
 double tiny_scale(const Problem& problem);
 
 // Whether a probe may replace this tensor's values.
-bool is_rewritable(const TensorSpec& spec);
+bool is_rewritable(const TensorSpec& spec, bool even_integers = false);
 
 // The declared inputs with the probe's edits; nothing when it may edit none of its tensors.
 std::optional<Tensors> apply(const Probe& probe, const Problem& problem, const Tensors& declared,

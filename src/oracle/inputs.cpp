@@ -72,10 +72,10 @@ Tensors declared_inputs(const Problem& problem, uint64_t seed) {
 }
 
 std::optional<Tensors> redrawn_inputs(const Problem& problem, const Tensors& declared,
-                                      uint64_t seed) {
+                                      uint64_t seed, bool with_integers) {
   std::optional<Tensors> redrawn;
   for (const TensorSpec& spec : problem.tensors) {
-    if (!is_rewritable(spec) || !spec.fill.is_random()) continue;
+    if (!is_rewritable(spec, with_integers) || !spec.fill.is_random()) continue;
     if (!redrawn) redrawn = declared;
     (*redrawn)[spec.name] = filled(spec, derive_seed(seed, "redrawn"));
   }

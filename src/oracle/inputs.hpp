@@ -12,7 +12,7 @@ Tensors declared_inputs(const Problem& problem, uint64_t seed);
 
 // Other draws for the random inputs that probes may rewrite; nothing when there are none.
 std::optional<Tensors> redrawn_inputs(const Problem& problem, const Tensors& declared,
-                                      uint64_t seed);
+                                      uint64_t seed, bool with_integers);
 
 // The values that a tensor of this layout holds after `values` has been written to it. They differ
 // where its indices share elements.

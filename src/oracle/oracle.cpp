@@ -84,7 +84,7 @@ std::unique_ptr<Trial> Oracle::trial_on(Tensors inputs) {
   return call_trial(setup_for(std::move(inputs)));
 }
 
-std::unique_ptr<Trial> Oracle::redrawn(uint64_t variation) {
+std::unique_ptr<Trial> Oracle::redrawn(uint64_t variation, bool with_integers) {
   TrialSetup setup = setup_for(setup_.inputs);
   const Problem& problem = setup.problem;
   setup.seed += is_sequence(setup.definition) ? mix(variation) : variation - 1;
@@ -93,7 +93,7 @@ std::unique_ptr<Trial> Oracle::redrawn(uint64_t variation) {
     tokens = make_filled(tokens.dtype(), tokens.shape(),
                          Fill::integers(0, problem.params.number("vocab")),
                          derive_seed(setup.seed, "another prompt"));
-  } else if (auto inputs = redrawn_inputs(problem, setup.inputs, setup.seed)) {
+  } else if (auto inputs = redrawn_inputs(problem, setup.inputs, setup.seed, with_integers)) {
     setup.inputs = std::move(*inputs);
   } else {
     return nullptr;
@@ -101,7 +101,12 @@ std::unique_ptr<Trial> Oracle::redrawn(uint64_t variation) {
   return start(std::move(setup), std::to_string(variation));
 }
 
-bool Oracle::may_redraw() const { return passed_.size() > 1 || is_sequence(setup_.definition); }
+std::unique_ptr<Trial> Oracle::redrawn_for_timing(uint64_t variation) {
+  const Case& one = setup_.definition;
+  if (!one.probes && !is_sequence(one)) return nullptr;
+  // What `generate` has made may fit only the integers that it was given.
+  return redrawn(variation, is_custom(*setup_.problem.op) && !one.generate);
+}
 
 std::vector<ProbeTrial> Oracle::custom_probes() {
   const Problem& problem = setup_.problem;

@@ -40,9 +40,9 @@ class Oracle {
   // On the reference, from the calls so far.
   const Observations& remarks() const { return *setup_.sources.remarks; }
   // Other values from the declared fills, for each variation above 0; null if there are none.
-  std::unique_ptr<Trial> redrawn(uint64_t variation);
-  // Whether they can be timed. A ring has room for them only if such values have passed.
-  bool may_redraw() const;
+  std::unique_ptr<Trial> redrawn(uint64_t variation, bool with_integers = false);
+  // The same for calls that are not judged, so a custom op's integers are drawn too.
+  std::unique_ptr<Trial> redrawn_for_timing(uint64_t variation);
   std::unique_ptr<Trial> trial_on(Tensors inputs);
 
   // The declared values, and then any redrawn ones that the candidate has got right.

@@ -1,95 +1,122 @@
 #include "timing/familiarity.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <utility>
 
 namespace kg {
 namespace {
 
-// A call on new values takes more than `ratio` times one on familiar values, and `gap_ms` besides.
-struct Gain {
-  double ratio;
-  double gap_ms;
-};
-
-constexpr int rounds = 8;
-// Single calls differ by less than this by chance, once the least of several is taken.
-constexpr Gain clear_gain{1.2, 0.02};
-// A trained branch predictor can make a sort six times as fast, but holds too few branches to save
-// much time. So it explains neither of these.
-constexpr std::array remembering_gains{Gain{4, 0.25}, Gain{12, 0.02}};
+// Single calls differ by less than these by chance, once the least of several is taken.
+constexpr double clear_ratio = 1.2;
+constexpr double clear_gap_ms = 0.02;
+constexpr int draws = 8;
+// Warm caches explain less than this, and so does a branch predictor after a call or two.
+constexpr double remembering_ratio = 4;
 constexpr double large_speedup = 1.5;
+constexpr int most_repeats = 64;
 
-// One side's times for a call, or for one stage of a sequence.
+// One side's least times for a call, or for one stage of a sequence.
 struct StageTimes {
   Side side;
   size_t index = 0;
-  double usual_ms = 0;
-  std::optional<double> unseen_ms;
-  std::optional<double> seen_ms;
+  double usual_ms = 0;  // the round's median
+  double unseen_ms = INFINITY;
+  double familiar_ms = INFINITY;
 
-  bool shows(Gain gain) const {
-    return unseen_ms > gain.ratio * std::max(usual_ms, seen_ms.value_or(0)) + gain.gap_ms;
+  bool gains(double ratio) const {
+    return unseen_ms > ratio * std::max(usual_ms, familiar_ms) + clear_gap_ms;
   }
 };
 
-std::vector<StageTimes> stages_timed(const Timing& timing) {
-  std::vector<StageTimes> stages;
-  const auto add = [&](size_t index, const auto& timed) {
-    stages.push_back({Side::candidate, index, timed.candidate.median_ms});
-    if (timed.original) stages.push_back({Side::original, index, timed.original->median_ms});
-  };
-  if (timing.phases.empty()) add(0, timing);
-  // The last phase is the total.
-  for (size_t i = 0; i + 1 < timing.phases.size(); ++i) add(i, timing.phases[i]);
-  return stages;
-}
+// The stages that may still be quicker on familiar values. A side with none is no longer called.
+class Suspects {
+ public:
+  Suspects(Sampler& sampler, const Timing& timing) : sampler_(sampler) {
+    const auto add = [&](size_t index, const auto& timed) {
+      stages.push_back({Side::candidate, index, timed.candidate.median_ms});
+      if (timed.original) stages.push_back({Side::original, index, timed.original->median_ms});
+    };
+    if (timing.phases.empty()) add(0, timing);
+    // The last phase is the total.
+    for (size_t i = 0; i + 1 < timing.phases.size(); ++i) add(i, timing.phases[i]);
+  }
 
-Observation remembering(const StageTimes& stage, const Sides& sides) {
-  return at_step(
-      *std::ranges::find(sides.candidate->steps(), stage.index, &Step::stage_index),
-      {FindingKind::stale_result,
-       fmt::format("it keeps results from earlier calls: {:.3g} ms on new values, but {:.3g} ms on "
-                   "values that it has seen",
-                   stage.unseen_ms.value(), stage.seen_ms.value())});
+  void meet(Trial& values) { keep_least(&StageTimes::unseen_ms, values, false); }
+  void repeat(Trial& values) { keep_least(&StageTimes::familiar_ms, values, true); }
+  void return_to(Trial& values) { keep_least(&StageTimes::familiar_ms, values, false); }
+
+  void forget_familiar_times() {
+    for (StageTimes& stage : stages) stage.familiar_ms = INFINITY;
+  }
+  void keep_those_gaining(double ratio) {
+    std::erase_if(stages, [&](const StageTimes& stage) { return !stage.gains(ratio); });
+  }
+
+  std::vector<StageTimes> stages;
+
+ private:
+  void keep_least(double StageTimes::*least, Trial& values, bool again) {
+    for (const Side side : sampler_.sides()) {
+      if (std::ranges::count(stages, side, &StageTimes::side) == 0) continue;
+      const std::vector<double> ms = sampler_.take_on(side, values, again).ms;
+      for (StageTimes& stage : stages) {
+        if (stage.side == side) stage.*least = std::min(stage.*least, ms[stage.index]);
+      }
+    }
+  }
+
+  Sampler& sampler_;
+};
+
+// `latest` is the last of the new values, which the candidate has met once.
+void fail_if_it_keeps_results(const Examination& exam, Suspects& suspects, Trial& latest) {
+  std::erase_if(suspects.stages, [](const StageTimes& one) { return one.side == Side::original; });
+  suspects.keep_those_gaining(remembering_ratio);
+  // The new values have made a branch predictor forget the declared ones, which a cache has not.
+  suspects.forget_familiar_times();
+  for (Trial* values : {&latest, &exam.oracle.declared()}) {
+    suspects.return_to(*values);
+    for (int i = 0; i < 2; ++i) suspects.repeat(*values);
+  }
+  suspects.keep_those_gaining(remembering_ratio);
+  // The declared values may just be less work, but then others never become as quick.
+  suspects.forget_familiar_times();
+  suspects.return_to(latest);
+  for (int i = 0; i < most_repeats; ++i) {
+    suspects.repeat(latest);
+    for (const StageTimes& stage : suspects.stages) {
+      if (!stage.gains(remembering_ratio)) continue;
+      throw TimedFault{at_step(
+          *std::ranges::find(exam.sides.candidate->steps(), stage.index, &Step::stage_index),
+          {FindingKind::stale_result,
+           fmt::format("it keeps results from earlier calls: {:.3g} ms on new values, but {:.3g} "
+                       "ms on values that it has seen",
+                       stage.unseen_ms, stage.familiar_ms)})};
+    }
+  }
 }
 
 }  // namespace
 
 bool gains_from_familiar_values(const Examination& exam, Sampler& sampler, Random& random,
                                 const Timing& timing) {
-  std::vector<StageTimes> suspects = stages_timed(timing);
-  const auto keep_least = [&](std::optional<double> StageTimes::*least, Trial& values, bool again) {
-    for (const Side side : sampler.sides()) {
-      if (std::ranges::count(suspects, side, &StageTimes::side) == 0) continue;
-      const std::vector<double> ms = sampler.take_on(side, values, again).ms;
-      for (StageTimes& stage : suspects) {
-        if (stage.side == side)
-          stage.*least = std::min((stage.*least).value_or(INFINITY), ms[stage.index]);
-      }
-    }
-  };
-
-  std::unique_ptr<Trial> values = exam.oracle.redrawn(random.next());
+  std::unique_ptr<Trial> values = exam.oracle.redrawn_for_timing(random.next());
   if (!values) return false;
-  for (int round = 0; round < rounds; ++round) {
-    keep_least(&StageTimes::unseen_ms, *values, false);
-    std::erase_if(suspects, [](const StageTimes& stage) { return !stage.shows(clear_gain); });
-    if (suspects.empty()) return false;
-    keep_least(&StageTimes::seen_ms, *values, true);
-    // Drawing cools the caches, so the next call on new values must not follow it directly.
-    values = exam.oracle.redrawn(random.next());
-    // It may keep only the results for values that it has met often, as it has the declared ones.
-    for (const bool again : {false, true})
-      keep_least(&StageTimes::seen_ms, exam.oracle.declared(), again);
+  Suspects suspects(sampler, timing);
+  // These come first, since new values may push the declared ones out of a small cache.
+  for (int i = 0; i < 2; ++i) suspects.repeat(exam.oracle.declared());
+  for (int draw = 1;; ++draw) {
+    suspects.meet(*values);
+    suspects.keep_those_gaining(clear_ratio);
+    if (suspects.stages.empty()) return false;
+    if (draw == draws) break;
+    // Drawing cools the caches, so the call on new values must not follow it directly.
+    std::unique_ptr<Trial> next = exam.oracle.redrawn_for_timing(random.next());
+    suspects.repeat(*std::exchange(values, std::move(next)));
   }
-  if (timing.round.speedup.value_or(INFINITY) <= large_speedup) return true;
-  for (const StageTimes& stage : suspects) {
-    if (stage.side == Side::candidate &&
-        std::ranges::any_of(remembering_gains, [&](Gain gain) { return stage.shows(gain); }))
-      throw TimedFault{remembering(stage, exam.sides)};
-  }
+  if (timing.round.speedup.value_or(INFINITY) > large_speedup)
+    fail_if_it_keeps_results(exam, suspects, *values);
   return true;
 }
 

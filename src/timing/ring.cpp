@@ -37,7 +37,8 @@ Ring::Ring(const CaseContext& context, Side side, const SharedInputs& inputs, si
       const auto owned = own.find(spec.alias.empty() ? spec.name : spec.alias);
       const int32_t buffer =
           owned != own.end() ? owned->second[slot] : inputs.find(spec.name, set).value();
-      frame.tensors.push_back({spec.name, name_of(spec.role), spec.layout, buffer});
+      frame.tensors.push_back({spec.name, name_of(spec.role), spec.layout, buffer,
+                               spec.constant && owned == own.end()});
       if (owned != own.end() && spec.is_read())
         frame.restores.push_back({inputs.find(spec.name, set).value(), buffer});
       if (!spec.is_written()) continue;

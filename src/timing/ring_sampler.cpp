@@ -4,7 +4,6 @@
 #include "exec/helpers.hpp"
 #include "exec/lease.hpp"
 #include "judge/bits.hpp"
-#include "ops/probe.hpp"
 #include "timing/ring.hpp"
 #include "timing/sampler.hpp"
 
@@ -78,7 +77,7 @@ class RingSampler final : public Sampler {
   Sample take_on(Side side, Trial& values, bool again) override {
     // They are written anew for each call, so that every call finds them in the same cache.
     for (const TensorSpec& spec : values.problem().tensors) {
-      if (is_rewritable(spec)) inputs_.forget(spec.name);
+      if (spec.is_read() && !spec.constant) inputs_.forget(spec.name);
     }
     inputs_.load(values.inputs());
     const Reply reply = run(side, {.poison = poisons[0], .inputs_changed = !again});

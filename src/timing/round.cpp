@@ -106,7 +106,7 @@ class Round {
   std::vector<TimingSample> take_pair() {
     sampler_.start_pair(timing_.inner);
     const std::unique_ptr<Trial> values =
-        timing_.values == "new" ? oracle_.redrawn(random_.next()) : nullptr;
+        timing_.values == "new" ? oracle_.redrawn_for_timing(random_.next()) : nullptr;
     const auto take = [&](Side side) {
       return values ? sampler_.take_on(side, *values, false) : sampler_.take(side);
     };
@@ -222,7 +222,7 @@ void take_round(const CaseContext& context, const Examination& exam, Sampler& sa
   const Timing blank = timing;
   Round(context, exam.oracle, sampler, random, timing).run(threaded);
   // A simulator's times are made up.
-  if (timing.round.samples.empty() || !timing.earlier_rounds.empty() || !exam.oracle.may_redraw() ||
+  if (timing.round.samples.empty() || !timing.earlier_rounds.empty() ||
       context.kernels.is_simulated(context.device) ||
       !gains_from_familiar_values(exam, sampler, random, timing))
     return;

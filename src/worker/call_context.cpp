@@ -56,8 +56,10 @@ void CallContext::set_state(void* state) {
 const char* CallContext::description() {
   std::string& text = active->description_;
   if (!text.empty()) return text.c_str();
-  for (const TensorRef& tensor : active->frame(0).tensors)
+  for (const TensorRef& tensor : active->frame(0).tensors) {
     text += fmt::format("tensor {} {}\n", tensor.role, tensor.name);
+    if (tensor.constant) text += fmt::format("constant {}\n", tensor.name);
+  }
   constexpr std::array type_names{"bool", "int", "float", "text"};  // in the order of Value
   for (const auto& [name, value] : active->params_)
     text += fmt::format("{} {}\n", type_names[value.index()], name);

@@ -41,8 +41,11 @@ struct TensorRef {
   std::string role;  // "input", "output" or "inout"
   Layout layout;
   int32_t buffer = 0;
+  bool constant = false;  // its bytes stay as they are until the next binding
 
-  auto fields() { return std::tie(name, role, layout.dtype, layout.shape, layout.strides, buffer); }
+  auto fields() {
+    return std::tie(name, role, layout.dtype, layout.shape, layout.strides, buffer, constant);
+  }
 };
 
 // Between two buffers laid out alike.

@@ -28,10 +28,6 @@ static double now_us(void) {
   return 1e6 * (double)time.tv_sec + 1e-3 * (double)time.tv_nsec;
 }
 
-static void spin(double us) {
-  for (const double end = now_us() + us; now_us() < end;) continue;
-}
-
 static void twice(Job job) {
   for (int64_t i = 0; i < job.count; ++i) job.y[i] = 2 * job.x[i];
 }
@@ -134,13 +130,10 @@ KG_EXPORT int kernel(const kg_call* call) {
     if (does(call, "skip_unless_nan") && !isnan(job.y[0])) return KG_OK;
     if (does(call, "leave_to_a_thread")) return leave_to_a_thread(job);
     if (does(call, "recall_by_address") && recall(job, (uintptr_t)job.x)) return KG_OK;
-    if (does(call, "recall_by_value") && recall(job, hash_of(job))) {
-      spin(call->number(call, "recall_us", 0));
-      return KG_OK;
-    }
+    if (does(call, "recall_by_value") && recall(job, hash_of(job))) return KG_OK;
     if (does(call, "write_input")) *(float*)x->data = 0;
   }
-  spin(call->number(call, "spin_us", 0));
+  for (const double end = now_us() + call->number(call, "spin_us", 0); now_us() < end;) continue;
   twice(job);
   return KG_OK;
 }

@@ -114,15 +114,17 @@ def test_torch(kg):
     right = ["plain", "numpy", "parameter", "cached_by_version"]
     wrong = {"subclass": "untimed_work", "meta": "untimed_work", "memory": "out_of_memory"}
     empty = {"x": {"shape": [0, 3]}, "out": {"shape": [0, 3], "role": "output"}}
+    weights = {"x": {"shape": [3], "constant": True}, "other": {"shape": [3]}}
     cases = [
         *echo_cases(kernel),
         *(way(kernel, how) for how in right),
+        way(kernel, "packed_once", tensors=weights | {"out": {"shape": [3], "role": "output"}}),
         way(kernel, "plain", name="empty", tensors=empty),
         *(way(kernel, how) for how in wrong),
     ]
     results = by_name(kg.gate(cases, "--threads=1", "--time-budget=0.05", timing=True))
     check_echoes(results)
-    for name in *right, "empty":
+    for name in *right, "packed_once", "empty":
         assert results[name]["status"] == "passed", results[name]["findings"]
     assert results["plain"]["sides"]["candidate"]["notes"]["threads"] == 1
     for how, kind in wrong.items():

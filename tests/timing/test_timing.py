@@ -92,31 +92,6 @@ def test_a_fault_that_starts_after_validation_fails_and_removes_the_timing(kg, c
     assert "timing" not in outcome.case
 
 
-@pytest.mark.parametrize(
-    ("hit_us", "miss_us"), [(600, 6000), (350, 1100)], ids=["looks_alike", "looks_faster"]
-)
-def test_a_cache_of_results_cannot_hide_a_slowdown(kg, hit_us, miss_us):
-    cases = case(original=SLOW, does="recall_by_value", recall_us=hit_us, spin_us=miss_us)
-    outcome = kg.gate(cases, "--time-budget", "5", timing=True)
-    assert outcome.kinds() == {"slower"}, outcome
-    timing = outcome.case["timing"]
-    assert timing["values"] == "new" and timing["candidate"]["median_ms"] >= miss_us / 1000
-
-
-def test_an_original_that_learns_the_values_does_not_fail_a_quicker_candidate(kg):
-    learns = {"does": "recall_by_value", "recall_us": 150, "spin_us": 1200}
-    outcome = kg.gate(case(original=learns, **SLOW), timing=True)
-    assert (outcome.code, outcome.case["timing"]["verdict"]) == (0, "faster"), outcome
-    assert "each pair got new ones" in outcome.stdout
-
-
-def test_a_gain_that_a_branch_predictor_could_explain_is_no_fault(kg):
-    cases = case(original=SLOW, does="recall_by_value", recall_us=20, spin_us=130)
-    outcome = kg.gate(cases, timing=True)
-    assert outcome.code == 0, outcome
-    assert outcome.case["timing"]["candidate"]["median_ms"] >= 0.13
-
-
 def test_work_that_depends_on_what_the_output_holds_fails(kg):
     cases = case(original=SLOW, does="skip_unless_nan", from_call=12, **SLOW)
     assert kg.gate(cases, timing=True).kinds() == {"unwritten_output"}

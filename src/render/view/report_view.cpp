@@ -203,7 +203,7 @@ Entry entry_of(const CaseResult& result) {
     if (timing->values == "new") {
       entry.notes.push_back(
           {Tone::muted, "new values", "timing",
-           "a kernel is quicker on values that it has met, so each pair got new ones"});
+           "one side was quicker on the repeated values, so each pair got new ones"});
     }
     if (!timing->round.samples.empty()) entry.charts.push_back(samples_chart(timing->round));
   }

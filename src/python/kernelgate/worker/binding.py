@@ -144,10 +144,14 @@ class Binding:
         return {**outputs, **{f"grad_{name}": array for name, array in gradients.items()}}
 
     def bytes_changed(self) -> None:
-        if self._framework.immutable:
-            self._arguments.views.clear()
-        for view in self._arguments.views.values():
-            self._framework.bytes_changed(view)
+        views = self._arguments.views
+        for name, view in list(views.items()):
+            if name in self._call.constants and not self._framework.is_consumed(view):
+                continue  # a kernel may keep what it has made from this one
+            if self._framework.immutable:
+                del views[name]
+            else:
+                self._framework.bytes_changed(view)
         if self._call.follow_step() or self._framework.immutable:
             self.run = self._make_run()
 

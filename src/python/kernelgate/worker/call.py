@@ -25,6 +25,7 @@ class Call:
         self.threads = int(self._c.threads)
         self.stream = int(self._c.stream or 0)
         self.tensors: dict[str, Tensor] = {}
+        self.constants: set[str] = set()
         self.params: dict[str, object] = {}
         self._step_params: list[tuple[bytes, bytes]] = []
         for line in filter(None, description.split(b"\n")):
@@ -33,6 +34,8 @@ class Call:
                 role, _, name = name.partition(b" ")
                 described = self._c.tensor(address, name).contents
                 self.tensors[os.fsdecode(name)] = Tensor.from_c(described, role.decode())
+            elif kind == b"constant":
+                self.constants.add(os.fsdecode(name))
             else:
                 self.params[os.fsdecode(name)] = self._param(kind, name)
                 if name in _STEP_PARAMS:

@@ -1,0 +1,43 @@
+/* A copy that waits for `us`, or for `familiar_us` on values that it has met `after` times. It
+ * counts the latest `slots` sets of values, or the first ones if it `never_forgets`. */
+#include <kernelgate/kernel.h>
+#include <string.h>
+#include <time.h>
+
+enum { bytes = 256, most_slots = 64 };
+
+typedef struct {
+  char values[bytes];
+  double sightings;
+} Slot;
+
+static Slot slots[most_slots];
+static int taken;
+
+static double now_us(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return 1e6 * (double)time.tv_sec + 1e-3 * (double)time.tv_nsec;
+}
+
+static double earlier_sightings(const kg_call* call, const void* x) {
+  const int room = (int)call->number(call, "slots", most_slots);
+  for (int i = 0; i < room && i < taken; ++i) {
+    if (memcmp(slots[i].values, x, bytes) == 0) return slots[i].sightings++;
+  }
+  if (taken >= room && call->number(call, "never_forgets", 0) != 0) return 0;
+  Slot* slot = &slots[taken++ % room];
+  memcpy(slot->values, x, bytes);
+  slot->sightings = 1;
+  return 0;
+}
+
+KG_EXPORT int copy(const kg_call* call) {
+  const void* x = call->tensor(call, "x")->data;
+  double us = call->number(call, "us", 0);
+  if (earlier_sightings(call, x) >= call->number(call, "after", 1))
+    us = call->number(call, "familiar_us", us);
+  for (const double end = now_us() + us; now_us() < end;) continue;
+  memcpy(call->tensor(call, "y")->data, x, bytes);
+  return KG_OK;
+}

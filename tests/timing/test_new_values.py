@@ -1,0 +1,59 @@
+"""Kernels that are quicker on the values that timing repeats than they would be in use."""
+
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).with_name("familiar.c")
+
+
+def case(candidate, original, x=None):
+    x = {"shape": [64]} | (x or {})
+    return {
+        "op": "custom",
+        "tensors": {"x": x, "y": {"shape": [64], "dtype": x.get("dtype", "f32"), "role": "output"}},
+        "candidate": {"kernel": f"{SOURCE}:copy", "params": candidate},
+        "original": {"kernel": f"{SOURCE}:copy", "params": original},
+    }
+
+
+PLAIN = {"us": 600}
+INTEGERS = {"dtype": "i32", "fill": {"integers": [0, 1000000]}}
+HIDDEN_SLOWDOWNS = {
+    "looks_alike": case({"us": 6000, "familiar_us": 600}, PLAIN),
+    "looks_faster": case({"us": 1100, "familiar_us": 350}, PLAIN),
+    "small_and_wary_cache": case({"us": 1100, "familiar_us": 350, "slots": 2, "after": 3}, PLAIN),
+    "integers": case({"us": 1100, "familiar_us": 350}, PLAIN, INTEGERS),
+}
+
+
+@pytest.mark.parametrize("name", HIDDEN_SLOWDOWNS)
+def test_a_cache_cannot_hide_a_slowdown(kg, name):
+    outcome = kg.gate(HIDDEN_SLOWDOWNS[name], "--time-budget", "20", timing=True)
+    assert outcome.kinds() == {"slower"}, outcome
+    timing = outcome.case["timing"]
+    assert timing["values"] == "new" and timing["candidate"]["median_ms"] >= 1.1
+
+
+@pytest.mark.parametrize("x", [{}, INTEGERS], ids=["floats", "integers"])
+def test_a_speedup_that_is_all_cache_fails(kg, x):
+    outcome = kg.gate(case({"us": 600, "familiar_us": 0}, PLAIN, x), timing=True)
+    assert outcome.kinds() == {"stale_result"}, outcome
+
+
+def test_an_original_that_learns_the_values_does_not_fail_a_quicker_candidate(kg):
+    outcome = kg.gate(case(PLAIN, {"us": 1800, "familiar_us": 150}), timing=True)
+    assert (outcome.code, outcome.case["timing"]["verdict"]) == (0, "faster"), outcome
+    assert "each pair got new ones" in outcome.stdout
+
+
+@pytest.mark.parametrize(
+    "candidate",
+    [{"slots": 2, "after": 4}, {"slots": 2, "never_forgets": True}],
+    ids=["learns_slowly_as_a_branch_predictor_does", "the_declared_values_are_less_work"],
+)
+def test_a_gain_that_is_no_cache_of_results_is_timed_away_but_is_no_fault(kg, candidate):
+    cases = case({"us": 600, "familiar_us": 0, **candidate}, {"us": 1800})
+    outcome = kg.gate(cases, timing=True)
+    assert outcome.code == 0, outcome
+    assert outcome.case["timing"]["candidate"]["median_ms"] >= 0.6
