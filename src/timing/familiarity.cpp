@@ -20,7 +20,7 @@ constexpr int most_repeats = 64;
 struct StageTimes {
   Side side;
   size_t index = 0;
-  double usual_ms = 0;  // the round's median
+  double usual_ms = 0;  // the round's lower quartile, since a cache may have filled late in it
   double unseen_ms = INFINITY;
   double familiar_ms = INFINITY;
 
@@ -34,8 +34,8 @@ class Suspects {
  public:
   Suspects(Sampler& sampler, const Timing& timing) : sampler_(sampler) {
     const auto add = [&](size_t index, const auto& timed) {
-      stages.push_back({Side::candidate, index, timed.candidate.median_ms});
-      if (timed.original) stages.push_back({Side::original, index, timed.original->median_ms});
+      stages.push_back({Side::candidate, index, timed.candidate.q1_ms});
+      if (timed.original) stages.push_back({Side::original, index, timed.original->q1_ms});
     };
     if (timing.phases.empty()) add(0, timing);
     // The last phase is the total.
@@ -115,7 +115,7 @@ bool gains_from_familiar_values(const Examination& exam, Sampler& sampler, Rando
     std::unique_ptr<Trial> next = exam.oracle.redrawn_for_timing(random.next());
     suspects.repeat(*std::exchange(values, std::move(next)));
   }
-  if (timing.round.speedup.value_or(INFINITY) > large_speedup)
+  if (!timing.original || timing.original->q1_ms > large_speedup * timing.candidate.q1_ms)
     fail_if_it_keeps_results(exam, suspects, *values);
   return true;
 }

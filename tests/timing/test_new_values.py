@@ -35,9 +35,12 @@ def test_a_cache_cannot_hide_a_slowdown(kg, name):
     assert timing["values"] == "new" and timing["candidate"]["median_ms"] >= 1.1
 
 
-@pytest.mark.parametrize("x", [{}, INTEGERS], ids=["floats", "integers"])
-def test_a_speedup_that_is_all_cache_fails(kg, x):
-    outcome = kg.gate(case({"us": 600, "familiar_us": 0}, PLAIN, x), timing=True)
+@pytest.mark.parametrize(
+    ("x", "after"), [({}, 1), (INTEGERS, 1), ({}, 14)], ids=["floats", "integers", "fills_late"]
+)
+def test_a_speedup_that_is_all_cache_fails(kg, x, after):
+    cases = case({"us": 600, "familiar_us": 0, "after": after}, {"us": 1200}, x)
+    outcome = kg.gate(cases, "--time-budget", "20", timing=True)
     assert outcome.kinds() == {"stale_result"}, outcome
 
 
