@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 namespace kg {
@@ -24,8 +25,13 @@ struct StageTimes {
   double unseen_ms = INFINITY;
   double familiar_ms = INFINITY;
 
-  bool gains(double ratio) const {
-    return unseen_ms > ratio * std::max(usual_ms, familiar_ms) + clear_gap_ms;
+  bool gains() const {
+    return unseen_ms > clear_ratio * std::max(usual_ms, familiar_ms) + clear_gap_ms;
+  }
+  // Waking a worker adds to a single call, and the difference between two leaves that out.
+  bool remembers() const {
+    return unseen_ms > 2 * familiar_ms &&
+           usual_ms + (unseen_ms - familiar_ms) > remembering_ratio * usual_ms + clear_gap_ms;
   }
 };
 
@@ -49,9 +55,7 @@ class Suspects {
   void forget_familiar_times() {
     for (StageTimes& stage : stages) stage.familiar_ms = INFINITY;
   }
-  void keep_those_gaining(double ratio) {
-    std::erase_if(stages, [&](const StageTimes& stage) { return !stage.gains(ratio); });
-  }
+  void keep_if(bool (StageTimes::*test)() const) { std::erase_if(stages, std::not_fn(test)); }
 
   std::vector<StageTimes> stages;
 
@@ -72,21 +76,20 @@ class Suspects {
 // `latest` is the last of the new values, which the candidate has met once.
 void fail_if_it_keeps_results(const Examination& exam, Suspects& suspects, Trial& latest) {
   std::erase_if(suspects.stages, [](const StageTimes& one) { return one.side == Side::original; });
-  suspects.keep_those_gaining(remembering_ratio);
   // The new values have made a branch predictor forget the declared ones, which a cache has not.
   suspects.forget_familiar_times();
   for (Trial* values : {&latest, &exam.oracle.declared()}) {
     suspects.return_to(*values);
     for (int i = 0; i < 2; ++i) suspects.repeat(*values);
   }
-  suspects.keep_those_gaining(remembering_ratio);
+  suspects.keep_if(&StageTimes::remembers);
   // The declared values may just be less work, but then others never become as quick.
   suspects.forget_familiar_times();
   suspects.return_to(latest);
   for (int i = 0; i < most_repeats; ++i) {
     suspects.repeat(latest);
     for (const StageTimes& stage : suspects.stages) {
-      if (!stage.gains(remembering_ratio)) continue;
+      if (!stage.remembers()) continue;
       throw TimedFault{at_step(
           *std::ranges::find(exam.sides.candidate->steps(), stage.index, &Step::stage_index),
           {FindingKind::stale_result,
@@ -108,7 +111,7 @@ bool gains_from_familiar_values(const Examination& exam, Sampler& sampler, Rando
   for (int i = 0; i < 2; ++i) suspects.repeat(exam.oracle.declared());
   for (int draw = 1;; ++draw) {
     suspects.meet(*values);
-    suspects.keep_those_gaining(clear_ratio);
+    suspects.keep_if(&StageTimes::gains);
     if (suspects.stages.empty()) return false;
     if (draw == draws) break;
     // Drawing cools the caches, so the call on new values must not follow it directly.

@@ -9,12 +9,15 @@ HERE = Path(__file__).parent
 STATUS = {"wrong": "failed", "right": "passed", "unjudged": "skipped"}
 # One function for them all, since each kernel that fails starts a Python of its own.
 DISPATCH = """
+import functools
 import inspect
 import torch_ops
 
+signature = functools.cache(inspect.signature)  # or it would cost as much as a small kernel
+
 def call(function, **given) -> "torch.Tensor":
     target = getattr(torch_ops, function)
-    return target(**{name: given[name] for name in inspect.signature(target).parameters})
+    return target(**{name: given[name] for name in signature(target).parameters})
 """
 
 
