@@ -8,8 +8,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "spin.h"
 
 enum { most_elements = 4096, most_remembered = 64 };
 
@@ -21,12 +22,6 @@ typedef struct {
 
 static long calls;
 static void* volatile hoard;
-
-static double now_us(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return 1e6 * (double)time.tv_sec + 1e-3 * (double)time.tv_nsec;
-}
 
 static void twice(Job job) {
   for (int64_t i = 0; i < job.count; ++i) job.y[i] = 2 * job.x[i];
@@ -133,7 +128,7 @@ KG_EXPORT int kernel(const kg_call* call) {
     if (does(call, "recall_by_value") && recall(job, hash_of(job))) return KG_OK;
     if (does(call, "write_input")) *(float*)x->data = 0;
   }
-  for (const double end = now_us() + call->number(call, "spin_us", 0); now_us() < end;) continue;
+  spin_us(call->number(call, "spin_us", 0));
   twice(job);
   return KG_OK;
 }

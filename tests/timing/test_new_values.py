@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-SOURCE = Path(__file__).with_name("familiar.c")
+SOURCE = Path(__file__).parents[1] / "plugins/familiar.c"
 
 
 def case(candidate, original, x=None):

@@ -2,7 +2,8 @@
  * counts the latest `slots` sets of values, or the first ones if it `never_forgets`. */
 #include <kernelgate/kernel.h>
 #include <string.h>
-#include <time.h>
+
+#include "spin.h"
 
 enum { bytes = 256, most_slots = 64 };
 
@@ -13,12 +14,6 @@ typedef struct {
 
 static Slot slots[most_slots];
 static int taken;
-
-static double now_us(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return 1e6 * (double)time.tv_sec + 1e-3 * (double)time.tv_nsec;
-}
 
 static double earlier_sightings(const kg_call* call, const void* x) {
   const int room = (int)call->number(call, "slots", most_slots);
@@ -37,7 +32,7 @@ KG_EXPORT int copy(const kg_call* call) {
   double us = call->number(call, "us", 0);
   if (earlier_sightings(call, x) >= call->number(call, "after", 1))
     us = call->number(call, "familiar_us", us);
-  for (const double end = now_us() + us; now_us() < end;) continue;
+  spin_us(us);
   memcpy(call->tensor(call, "y")->data, x, bytes);
   return KG_OK;
 }
