@@ -211,8 +211,8 @@ class Prober {
   bool has_generic_probes_;
   Executor& candidate_;
   Tensors previous_;  // the candidate's outputs before the current probe
-  std::set<std::string>
-      earlier_;  // digests of all the earlier ones, which only generic probes need
+  // Digests of all the earlier ones, which only generic probes need.
+  std::set<std::string> earlier_;
 };
 
 }  // namespace
