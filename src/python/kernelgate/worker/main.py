@@ -9,6 +9,7 @@ import io
 import os
 import signal
 import sys
+import warnings
 from pathlib import Path
 
 from ..abi import HOST_CALLBACKS, CHost
@@ -35,6 +36,8 @@ def _read_settings() -> Settings:
 def _prepare_process(settings: Settings) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     faulthandler.enable()
+    # Probes overflow on purpose, and the verdict says where that matters.
+    warnings.filterwarnings("ignore", ".* encountered in ", RuntimeWarning)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
     if settings.on_cuda:  # two workers share the card
