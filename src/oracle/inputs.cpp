@@ -1,6 +1,7 @@
 #include "oracle/inputs.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/random.hpp"
 #include "exec/helpers.hpp"
@@ -80,6 +81,28 @@ std::optional<Tensors> redrawn_inputs(const Problem& problem, const Tensors& dec
     (*redrawn)[spec.name] = filled(spec, derive_seed(seed, "redrawn"));
   }
   return redrawn;
+}
+
+std::optional<Tensors> nudged_inputs(const Problem& problem, const Tensors& declared,
+                                     uint64_t seed) {
+  const double roundings = 2 + 8 * Random(seed).uniform();
+  for (const TensorSpec& spec : problem.tensors) {
+    const Layout stored = spec.layout.without_broadcast();
+    if (!spec.is_read() || spec.constant || !is_floating(stored.dtype) || !stored.is_nested())
+      continue;
+    Tensor given = declared.at(spec.name);
+    given.layout.shape = stored.shape;
+    std::vector<double> values = given.values();
+    // Masks and counts must stay whole.
+    if (std::ranges::all_of(values, [](double value) { return value == std::round(value); }))
+      continue;
+    for (double& value : values) value *= 1 - roundings * roundoff(stored.dtype);
+    const Tensor made = Tensor::from_values(stored.dtype, stored.shape, values);
+    Tensors nudged = declared;
+    nudged[spec.name] = made.viewed_as(made.layout.broadcast_to(spec.layout.shape));
+    return nudged;
+  }
+  return std::nullopt;
 }
 
 Tensors case_inputs(const CaseContext& context, Problem& problem, SharedInputs* shared) {

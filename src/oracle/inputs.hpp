@@ -14,6 +14,11 @@ Tensors declared_inputs(const Problem& problem, uint64_t seed);
 std::optional<Tensors> redrawn_inputs(const Problem& problem, const Tensors& declared,
                                       uint64_t seed, bool with_integers);
 
+// For values that cannot be drawn again: the first floating input, a few last places smaller. That
+// defeats a cache of results, and spares one of packed weights, which seldom come first.
+std::optional<Tensors> nudged_inputs(const Problem& problem, const Tensors& declared,
+                                     uint64_t seed);
+
 // The values that a tensor of this layout holds after `values` has been written to it. They differ
 // where its indices share elements.
 Tensor as_held_by(const Layout& layout, const Tensor& values);

@@ -105,7 +105,9 @@ std::unique_ptr<Trial> Oracle::redrawn_for_timing(uint64_t variation) {
   const Case& one = setup_.definition;
   if (!one.probes && !is_sequence(one)) return nullptr;
   // What `generate` has made may fit only the integers that it was given.
-  return redrawn(variation, is_custom(*setup_.problem.op) && !one.generate);
+  if (auto trial = redrawn(variation, is_custom(*setup_.problem.op) && !one.generate)) return trial;
+  std::optional<Tensors> inputs = nudged_inputs(setup_.problem, setup_.inputs, variation);
+  return inputs && !is_sequence(one) ? trial_on(std::move(*inputs)) : nullptr;
 }
 
 std::vector<ProbeTrial> Oracle::custom_probes() {

@@ -41,7 +41,8 @@ class Oracle {
   const Observations& remarks() const { return *setup_.sources.remarks; }
   // Other values from the declared fills, for each variation above 0; null if there are none.
   std::unique_ptr<Trial> redrawn(uint64_t variation, bool with_integers = false);
-  // The same for calls that are not judged, so a custom op's integers are drawn too.
+  // The same for calls that are not judged, so a custom op's integers are drawn too, and values
+  // from a file are nudged.
   std::unique_ptr<Trial> redrawn_for_timing(uint64_t variation);
   std::unique_ptr<Trial> trial_on(Tensors inputs);
 

@@ -22,11 +22,12 @@ struct StageTimes {
   Side side;
   size_t index = 0;
   double usual_ms = 0;  // the round's lower quartile, since a cache may have filled late in it
+  double least_gap_ms = clear_gap_ms;
   double unseen_ms = INFINITY;
   double familiar_ms = INFINITY;
 
   bool gains() const {
-    return unseen_ms > clear_ratio * std::max(usual_ms, familiar_ms) + clear_gap_ms;
+    return unseen_ms > clear_ratio * std::max(usual_ms, familiar_ms) + least_gap_ms;
   }
   // Waking a worker adds to a single call, and the difference between two leaves that out.
   bool remembers() const {
@@ -40,7 +41,11 @@ class Suspects {
  public:
   Suspects(Sampler& sampler, const Timing& timing) : sampler_(sampler) {
     const auto add = [&](size_t index, const auto& timed) {
-      stages.push_back({Side::candidate, index, timed.candidate.q1_ms});
+      StageTimes ours{Side::candidate, index, timed.candidate.q1_ms};
+      // In a call of microseconds, a gap that is too small to be clear may be all of a speed-up.
+      if (timed.original && timed.original->q1_ms > remembering_ratio * ours.usual_ms)
+        ours.least_gap_ms = std::min(clear_gap_ms, timed.original->q1_ms / 2);
+      stages.push_back(ours);
       if (timed.original) stages.push_back({Side::original, index, timed.original->q1_ms});
     };
     if (timing.phases.empty()) add(0, timing);

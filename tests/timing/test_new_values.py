@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 SOURCE = Path(__file__).parents[1] / "plugins/familiar.c"
@@ -42,6 +43,17 @@ def test_a_speedup_that_is_all_cache_fails(kg, x, after):
     cases = case({"us": 600, "familiar_us": 0, "after": after}, {"us": 1200}, x)
     outcome = kg.gate(cases, "--time-budget", "20", timing=True)
     assert outcome.kinds() == {"stale_result"}, outcome
+
+
+def test_a_cache_of_inputs_from_a_file_fails(kg):
+    np.save(kg.folder / "x.npy", np.linspace(-1, 1, 64, dtype=np.float32))
+    cases = case({"us": 600, "familiar_us": 0}, {"us": 1200}, {"file": "x.npy"})
+    assert kg.gate(cases, "--time-budget", "20", timing=True).kinds() == {"stale_result"}
+
+
+def test_a_cache_is_no_speedup_in_a_call_of_microseconds(kg):
+    outcome = kg.gate(case({"us": 15, "familiar_us": 0, "slots": 4}, {"us": 15}), timing=True)
+    assert "stale_result" in outcome.kinds() or outcome.case["timing"]["values"] == "new", outcome
 
 
 def test_an_original_that_learns_the_values_does_not_fail_a_quicker_candidate(kg):
