@@ -15,6 +15,8 @@ Domain::Domain(const TensorSpec& spec) {
   const double first = fill.numbers.at(0);
   const double second = fill.numbers.at(1);
   const double least = std::ldexp(1.0, info(dtype).min_exponent);
+  // At the least normal number, the product of two sizes would underflow.
+  near_zero = 0x1p-24 * std::max(std::abs(first), std::abs(second));
   if (fill.kind == Fill::Kind::normal) {
     if (std::abs(first) >= 4 * second) (first > 0 ? low : high) = std::copysign(least, first);
     return;
@@ -35,6 +37,7 @@ Domain::Domain(const TensorSpec& spec) {
 
 double Domain::fitted(double value) const {
   if (std::isnan(value)) return value;
+  if (value == 0 && !holds(0)) value = near_zero;
   if ((low >= 0 && value < 0) || (high <= 0 && value > 0)) value = -value;
   return std::clamp(value, low, high);
 }

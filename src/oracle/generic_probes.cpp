@@ -28,12 +28,12 @@ Change by_value(const std::function<double(double value, double deviation)>& rul
   };
 }
 
-Change scaled(double factor) {
-  return by_value([=](double value, double) { return value * factor; });
-}
-
 Change shifted(double deviations) {
   return by_value([=](double value, double deviation) { return value + deviations * deviation; });
+}
+
+Change far_above_zero(const TensorSpec& spec) {
+  return shifted(size_of(spec.layout.dtype) < 4 ? 128 : 256);
 }
 
 // Each element is one of these with the given chance. Inputs with other seeds meet in all
@@ -88,6 +88,7 @@ class FloatProbes {
     add_special_values();
     add_rows();
     add_each_alone(declared);
+    add_range_ends();
     return std::move(probes_);
   }
 
@@ -124,7 +125,7 @@ class FloatProbes {
     const TensorSpec& main = *inputs_.front();
     add_to_all("values 64 times as large", scaled(64));
     add_to_all("values a thousandth as large", scaled(0x1p-10));
-    add_to(main, "far above zero", shifted(size_of(main.layout.dtype) < 4 ? 128 : 256));
+    add_to(main, "far above zero", far_above_zero(main));
     if (!problem_.ignores_nan) add_to(main, "holding NaN", with_nans(seed_)).scope = Scope::nan;
     add_to_all("values 8 times as large", scaled(8));
     if (has_narrow_range()) {
@@ -133,6 +134,8 @@ class FloatProbes {
       add_to_all("values a millionth as large", scaled(0x1p-20));
     }
     add_to(main, "far below zero", shifted(-256));
+    // A sigmoid or an exponential is small here, and has not yet underflowed.
+    add_to(main, "well below zero", shifted(-16));
     add_to(main, "nearly constant, far above zero",
            shifted(main.layout.dtype == DType::bf16 ? 512 : 4096));
     add_to_all("values of very different sizes", [this](const TensorSpec& spec) -> Change {
@@ -278,8 +281,31 @@ class FloatProbes {
     for (const TensorSpec* spec : largest_few()) {
       add_to(*spec, "alone 64 times as large", scaled(64));
       add_to(*spec, "alone a thousandth as large", scaled(0x1p-10));
-      if (spec == &main || problem_.ignores_nan) continue;
-      add_to(*spec, "holding NaN", with_nans(seed_)).scope = Scope::nan;
+      if (spec == &main) continue;
+      add_to(*spec, "far above zero", far_above_zero(*spec));
+      if (!problem_.ignores_nan) add_to(*spec, "holding NaN", with_nans(seed_)).scope = Scope::nan;
+    }
+    // Distances and differences then stay small, beside what they are taken from.
+    add_to_all("all inputs far above zero", far_above_zero);
+  }
+
+  // Declared ranges are often there to keep a problem well conditioned, which it is least at their
+  // ends. Which ends is unknown, so each of the largest inputs takes both.
+  void add_range_ends() {
+    std::vector<const TensorSpec*> ranged;
+    std::ranges::copy_if(inputs_, std::back_inserter(ranged), [](const TensorSpec* spec) {
+      return spec->fill.kind == Fill::Kind::uniform;
+    });
+    ranged.resize(std::min<size_t>(ranged.size(), 3));
+    for (size_t ends = 0; !ranged.empty() && ends < size_t{1} << ranged.size(); ++ends) {
+      GenericProbe& probe = add("");
+      for (size_t i = 0; i < ranged.size(); ++i) {
+        const size_t end = ends >> i & 1;
+        const double edge = ranged[i]->fill.numbers.at(end);
+        probe.name += fmt::format("{}{} near {:g}", i > 0 ? ", " : "", ranged[i]->name, edge);
+        probe.changes[ranged[i]->name] =
+            by_value([=](double value, double) { return edge + (value - edge) / 64; });
+      }
     }
   }
 
@@ -291,6 +317,10 @@ class FloatProbes {
 };
 
 }  // namespace
+
+Change scaled(double factor) {
+  return by_value([=](double value, double) { return value * factor; });
+}
 
 Change by_place(std::function<double(double, int64_t, int64_t, int64_t)> rule) {
   return [rule = std::move(rule)](std::vector<double>& values, const Shape& shape) {

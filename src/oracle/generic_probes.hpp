@@ -30,6 +30,7 @@ bool is_variable(const TensorSpec& spec);
 std::optional<Tensors> apply(const GenericProbe& probe, const Problem& problem,
                              const Tensors& declared);
 
+Change scaled(double factor);
 // Sets each element from its value, its row and its column, where a row runs along the last axis.
 Change by_place(
     std::function<double(double value, int64_t row, int64_t column, int64_t width)> rule);
