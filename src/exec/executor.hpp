@@ -17,8 +17,10 @@ struct CallSetting {
   std::string clock;            // empty when the call is not timed
   bool cold = false;
   // A run's first step takes its state from the inputs, and each other one from the step before.
-  bool restarts = false;   // this one takes it from the inputs anyway
-  bool continues = false;  // this one keeps the state and the outputs of the call before
+  bool restarts = false;            // this one takes it from the inputs anyway
+  bool continues = false;           // this one keeps the state and the outputs of the call before
+  std::optional<int32_t> rounding;  // a mode of <cfenv>, for the thread that makes the call
+  std::optional<double> most_seconds;  // if that is less than the run allows
 };
 
 struct CallResult {

@@ -14,11 +14,9 @@ TensorSpec dense_spec(const std::string& name, Role role, DType dtype, const Sha
 }
 
 HelperResult call_helper(Kernels& kernels, const Kernel& kernel, std::vector<TensorSpec> specs,
-                         Params params, const Tensors& inputs, uint8_t poison,
-                         std::optional<double> most_seconds) {
+                         Params params, const Tensors& inputs, const CallSetting& setting) {
   LiveExecutor helper(kernels, kernel, std::move(specs), std::move(params));
-  helper.most_seconds = most_seconds;
-  const CallResult result = helper.call({}, inputs, {poison});
+  const CallResult result = helper.call({}, inputs, setting);
   if (!result.is_clean()) throw HelperFailed(kernel, result.faults.front());
   return {clone_all(result.outputs), helper.usage()};
 }

@@ -27,8 +27,7 @@ struct HelperResult {
 
 // One call. Throws HelperFailed.
 HelperResult call_helper(Kernels& kernels, const Kernel& kernel, std::vector<TensorSpec> specs,
-                         Params params, const Tensors& inputs, uint8_t poison = nan_poison,
-                         std::optional<double> most_seconds = {});
+                         Params params, const Tensors& inputs, const CallSetting& setting = {});
 
 // Has the case's `canonicalize`, if it names one, rewrite the outputs. If that cannot make sense of
 // them, the call has a fault.

@@ -152,6 +152,7 @@ void LiveExecutor::load(const Tensors& inputs, bool with_state) {
 CallRequest LiveExecutor::request_for(const Step& step, const CallSetting& setting,
                                       bool with_state) const {
   CallRequest request{.dirt = setting.dirt, .timed = !setting.clock.empty(), .cold = setting.cold};
+  request.rounding = setting.rounding;
   if (step.in_sequence()) request.params = params_.with(step.params());
   request.audit = !request.timed && step.is_last && !usage_.warm;
   request.wants_state = request.audit && counts_leaks;
@@ -235,7 +236,7 @@ CallResult LiveExecutor::call(const Step& step, const Tensors& inputs, const Cal
     // A kernel may compile again for each stage, and for each length of chunk.
     const bool may_compile = met_.emplace(step.stage_index, step.count).second;
     Limits limits = kernels_.limits(may_compile);
-    limits.seconds = std::min(limits.seconds, most_seconds.value_or(INFINITY));
+    limits.seconds = std::min(limits.seconds, setting.most_seconds.value_or(INFINITY));
     reply = lease_->worker().request(request_for(step, setting, with_state), limits);
     if (!timed) account(reply);
     if (!timed && step.is_last && counts_leaks) lease_->count_run();

@@ -34,7 +34,6 @@ class LiveExecutor final : public Executor {
   // Work outside the call's stream is a fault. The first call after prepare is exempt, since it may
   // compile and autotune.
   bool watches_streams = false;
-  std::optional<double> most_seconds;  // for a call, if that is less than the run allows
   // Rewrites the result of each call.
   std::function<void(const Step&, const Tensors& inputs, CallResult&)> afterwards;
 

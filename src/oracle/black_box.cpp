@@ -31,6 +31,30 @@ std::vector<double> errors_nearby(const BlackBoxOutput& seen) {
   return errors;
 }
 
+// What the reference's own steps would lose, in squared roundings.
+std::vector<double> inner_variances(const BlackBoxOutput& seen, size_t width) {
+  std::vector<double> variances(seen.truth.size());
+  if (seen.inner.empty()) return variances;
+  const auto size_at = [&](size_t i) { return std::hypot(seen.slopes[i], seen.truth[i]); };
+  for (size_t column = 0; column < width; ++column) {
+    // An element's steps may be exact by chance, as a product with a position of 1024 is.
+    std::vector<double> shares;
+    for (size_t i = column; i < variances.size(); i += width)
+      shares.push_back(seen.inner[i] / size_at(i));
+    const double usual = typical_size(shares);
+    for (size_t i = column; i < variances.size(); i += width) {
+      const double moved = std::max(seen.inner[i], usual * size_at(i));
+      // Among few terms, or where the op amplifies it, the error is a library function's or a
+      // formula's, and so a few roundings.
+      const double amplified = std::max(0.0, moved - (seen.terms / 2 + 4) * size_at(i));
+      const double error = (2 + 6 / std::sqrt(seen.terms)) * moved + 12 * amplified;
+      // Roundings that all go one way add up, where those to the nearest would partly cancel.
+      variances[i] = square(error) / seen.terms;
+    }
+  }
+  return variances;
+}
+
 }  // namespace
 
 Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, const Tensors& inputs,
@@ -45,6 +69,8 @@ Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, cons
       std::hypot(precision.arithmetic, seen.narrowed_to ? 4 * roundoff(DType::f32) : 0);
   const bool is_sum = seen.terms > fewest_in_a_sum;
   const bool has_narrow_sums = precision.accumulator > roundoff(DType::f32);
+
+  const double rounding = std::min(precision.accumulator, roundoff(DType::f32));
 
   double repetition = 0;
   double input_size = 1;
@@ -63,6 +89,7 @@ Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, cons
   const size_t width =
       std::max<size_t>(output.layout.rank() > 1 ? output.layout.shape.back() : count, 1);
   const std::vector<double> plain_errors = errors_nearby(seen);
+  const std::vector<double> inner = inner_variances(seen, width < count ? width : 1);
   Budgets budgets(count);
   double typical = 0;
   for (size_t i = 0; i < count; ++i) {
@@ -72,6 +99,7 @@ Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, cons
     const double sizes = squares + square(truth);
     // Terms added one after another, and a few steps beside.
     Slack slack{square(arithmetic) * (has_narrow_sums ? 1 : seen.terms / 8 + 4) * sizes};
+    slack.noise = std::max(slack.noise, square(rounding) * inner[i]);
     if (in_any_order) {
       slack = slack + precision.dot({seen.terms, truth,
                                      std::max(squares, square(truth) / seen.terms), 0, repetition});

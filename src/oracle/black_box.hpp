@@ -1,6 +1,6 @@
 // Budgets for a reference whose steps cannot be seen. Jittering its inputs shows each element's
-// conditioning. It does not show the order of a sum or a cancellation inside, so those get
-// formulas.
+// conditioning, and other rounding modes show its own steps. Another order of a sum, or another
+// algorithm's cancellation, gets a formula.
 #pragma once
 
 #include "model/problem.hpp"
@@ -14,7 +14,8 @@ struct BlackBoxOutput {
   double lean = 0;             // the same for all of them together, relative to their size
   double terms = 1;
   std::optional<DType> narrowed_to;  // by the reference itself
-  std::vector<double> plain;         // its results in working precision, if they have been had
+  std::span<const double> inner;  // how far its own roundings move each element, if that is known
+  std::vector<double> plain;      // its results in working precision, if they have been had
 };
 
 Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, const Tensors& inputs,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/random.hpp"
 #include "ops/custom.hpp"
@@ -194,6 +195,14 @@ void BudgetMeter::add_far_runs(int count, bool is_staged) {
   }
 }
 
+void BudgetMeter::add_directed_runs() {
+  if (!narrowed_.empty() || std::exchange(has_directed_runs_, true)) return;
+  const std::map<std::string, DirectedValues> runs = kernel_.directed(point_);
+  for (Output& output : outputs_) {
+    if (runs.contains(output.spec.name)) output.inner = inner_errors(runs.at(output.spec.name));
+  }
+}
+
 Budgets BudgetMeter::budgets_for(const Output& output, const Tensors& plain) {
   const auto& [careful, staged] = output.spreads;
   const std::string& name = output.spec.name;
@@ -216,6 +225,7 @@ Budgets BudgetMeter::budgets_for(const Output& output, const Tensors& plain) {
                         kernel_.terms_in(output.spec)};
     for (double& slope : seen.slopes) slope /= f32_roundoff;
     if (narrowed_.contains(name)) seen.narrowed_to = narrowed_.at(name);
+    seen.inner = output.inner;
     if (!plain.empty()) seen.plain = plain.at(name).values();
     budgets = black_box_budgets(problem_, output.spec, point_.inputs, seen, point_.is_probe);
   }
@@ -252,6 +262,7 @@ BudgetsByOutput BudgetMeter::after_round(int round) {
   if (has_floats &&
       std::ranges::all_of(outputs_, [](const Output& one) { return one.spreads[0].runs() == 0; }))
     return {};
+  if (!is_traced && round >= 2) add_directed_runs();
   const Tensors plain = is_traced || round < 3 ? Tensors() : kernel_.plain(point_);
   BudgetsByOutput budgets;
   for (const Output& output : outputs_) budgets[output.spec.name] = budgets_for(output, plain);

@@ -38,12 +38,14 @@ class BudgetMeter {
     std::vector<double> centre;     // what a run gives with no rounding
     std::array<Spread, 2> spreads;  // careful, and staged
     std::array<Jumps, 2> jumps;
+    std::vector<double> inner;  // see inner_roundings.hpp
   };
 
   void start();
   Tensors near_run(int index, bool is_staged, double gain);
   void add_near_run(int index, bool is_staged);
   void add_far_runs(int count, bool is_staged);
+  void add_directed_runs();
   Budgets budgets_for(const Output& output, const Tensors& plain);
 
   ReferenceKernel& kernel_;
@@ -53,6 +55,7 @@ class BudgetMeter {
   double near_gain_ = 0x1p-16;
   std::array<int, 2> near_runs_{};
   std::array<int, 2> far_runs_{};
+  bool has_directed_runs_ = false;
   std::map<std::string, DType> narrowed_;
 };
 

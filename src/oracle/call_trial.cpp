@@ -113,7 +113,16 @@ class CallTrial final : public Trial {
   void start_screening() {
     screening_.emplace(
         problem(), reference_, setup_.generic.value(),
-        std::bind_front(&CallTrial::judge_for, this), [this]() -> auto& { return witness(); });
+        std::bind_front(&CallTrial::judge_for, this), [this]() -> auto& { return witness(); },
+        std::bind_front(&CallTrial::gross_faults, this));
+  }
+
+  std::optional<GrossFaults> gross_faults() const {
+    if (!setup_.sources.hints().shows_all_roundings) return std::nullopt;
+    return GrossFaults(
+        problem(), declared().inputs(), inputs(),
+        [this](const Tensors& other) { return values_at({}, other, "stretched"); },
+        setup_.sources.has_jumps);
   }
 
   void start_judge() {

@@ -1,12 +1,12 @@
 #include "oracle/reference_kernel.hpp"
 
 #include <algorithm>
+#include <cfenv>
 #include <cmath>
 #include <iterator>
 #include <sstream>
 #include <utility>
 
-#include "base/random.hpp"
 #include "base/text.hpp"
 #include "judge/bits.hpp"
 #include "ops/custom.hpp"
@@ -38,17 +38,6 @@ std::string told(const HelperResult& result, const std::string& key) {
 std::vector<double> numbers_in(const std::string& words) {
   std::istringstream stream(words);
   return {std::istream_iterator<double>(stream), {}};
-}
-
-int64_t largest_input(const Tensors& inputs) {
-  int64_t largest = 0;
-  for (const auto& entry : inputs) largest = std::max(largest, entry.second.count());
-  return largest;
-}
-
-// One weight or scale feeds many elements, and would pass for many terms.
-bool is_moved(const Tensor& input, const Tensors& inputs) {
-  return input.dtype() == DType::f64 && 16 * input.count() >= largest_input(inputs);
 }
 
 }  // namespace
@@ -85,7 +74,8 @@ Point ReferenceKernel::point_at(const Step& step, const Tensors& given, const Cu
 }
 
 HelperResult ReferenceKernel::call(const Point& point, const Params& request,
-                                   const std::function<DType(DType)>& type_for, uint8_t poison) {
+                                   const std::function<DType(DType)>& type_for,
+                                   CallSetting setting) {
   const Problem& problem = definition().problem;
   std::vector<TensorSpec> specs;
   std::vector<TensorSpec> scales;
@@ -113,14 +103,14 @@ HelperResult ReferenceKernel::call(const Point& point, const Params& request,
     for (const auto& [name, value] : settings.with(request)) params["kernelgate." + name] = value;
   }
   // Outside its domain it may never return.
-  const auto seconds = point.is_probe ? std::optional(10 + 100 * first_seconds_) : std::nullopt;
-  return call_helper(context_.kernels, kernel_, std::move(specs), std::move(params), inputs, poison,
-                     seconds);
+  if (point.is_probe && !setting.most_seconds) setting.most_seconds = 10 + 100 * first_seconds_;
+  return call_helper(context_.kernels, kernel_, std::move(specs), std::move(params), inputs,
+                     setting);
 }
 
 HelperResult ReferenceKernel::call_wide(const Point& point,
                                         const std::optional<Simulated>& simulated, uint8_t poison) {
-  if (!simulated) return call(point, {{"run", std::string("exact")}}, widest, poison);
+  if (!simulated) return call(point, {{"run", std::string("exact")}}, widest, {poison});
   return call(point,
               {{"run", std::string("rounded")},
                {"seed", simulated->seed},
@@ -161,7 +151,14 @@ Tensors ReferenceKernel::truth(const Point& point) {
     throw HelperFailed(kernel_, {FindingKind::unwritten_output, "it never writes " + name});
   }
   if (first_) return std::move(result.outputs);
-  first_.emplace(point, result.outputs);
+  first_ = point;
+  dependence_.emplace(
+      definition().problem, point.inputs, result.outputs, [this, point](Tensors inputs) {
+        // A later step may read far more.
+        return point.step.in_sequence() ? Tensors()
+                                        : attempt({point.step, point.cut, std::move(inputs),
+                                                   point.params, point.is_probe});
+      });
   first_seconds_ = result.usage.seconds;
   for (const double count : numbers_in(told(result, "operations")))
     hints_.operations = static_cast<int64_t>(count);
@@ -205,73 +202,51 @@ Tensors ReferenceKernel::plain(const Point& point) {
   return {};
 }
 
-// Of each output's elements, when this share of the inputs does. Empty if that cannot be told.
-std::map<std::string, double> ReferenceKernel::shares_that_move(double share) {
-  if (!first_ || first_->first.step.in_sequence()) return {};  // a later step may read far more
-  Point moved = first_->first;
-  Random random(0);
-  for (auto& [name, tensor] : moved.inputs) {
-    if (!is_moved(tensor, moved.inputs)) continue;
-    std::vector<double> values = tensor.values();
-    for (double& value : values) value *= random.uniform() < share ? 1 - 0x1p-7 : 1;
-    tensor = Tensor::from_values(DType::f64, tensor.shape(), values);
-  }
-  std::map<std::string, double> shares;
-  for (const auto& [name, after] : attempt(moved)) {
-    const std::vector<double> was = first_->second.at(name).values();
-    const std::vector<double> now = after.values();
-    double changed = 0;
-    double live = 0;
-    for (size_t i = 0; i < now.size(); ++i) {
-      changed += std::abs(now[i] - was[i]) > 0 ? 1 : 0;
-      live += std::abs(was[i]) > 0 ? 1 : 0;
+std::map<std::string, DirectedValues> ReferenceKernel::run_directed(Point point) {
+  point.inputs = with_all_bits(std::move(point.inputs));
+  std::map<std::string, DirectedValues> values;
+  try {
+    // The usual mode comes first, so that no thread is started and no table is kept in another.
+    const HelperResult nearest = call_wide(point);
+    const auto call_in = [&](int32_t mode) {
+      // A series that runs until its sum stops changing may now never end.
+      const CallSetting setting{.rounding = mode, .most_seconds = 2 + 100 * nearest.usage.seconds};
+      return call(point, {}, widest, setting).outputs;
+    };
+    const Tensors upward = call_in(FE_UPWARD);
+    const Tensors downward = call_in(FE_DOWNWARD);
+    for (const TensorSpec& spec : definition().problem.tensors) {
+      if (!spec.is_written() || !is_floating(spec.layout.dtype)) continue;
+      values[spec.name] = {nearest.outputs.at(spec.name).values(), upward.at(spec.name).values(),
+                           downward.at(spec.name).values()};
     }
-    shares[name] = live > 0 ? changed / live : 1;
+    // Other threads keep the usual mode.
+    if (nearest.usage.threaded) hints_.shows_all_roundings = false;
+  } catch (const HelperFailed&) {
+    takes_other_roundings_ = hints_.shows_all_roundings = false;
   }
-  return shares;
+  return values;
+}
+
+std::map<std::string, DirectedValues> ReferenceKernel::directed(const Point& point) {
+  // JAX and a GPU choose their own mode.
+  if (!first_ || kernel_.framework == "jax" || !traits_of(kernel_.device).is_host) return {};
+  if (!takes_other_roundings_) {
+    // The declared values decide, since a probe may well be that ill-conditioned.
+    takes_other_roundings_ = hints_.shows_all_roundings = true;
+    for (const auto& output : run_directed(*first_)) {
+      if (!differ_by_roundings(output.second))
+        takes_other_roundings_ = hints_.shows_all_roundings = false;
+    }
+  }
+  return takes_other_roundings_ == true ? run_directed(point)
+                                        : std::map<std::string, DirectedValues>();
 }
 
 const Hints& ReferenceKernel::hints() {
-  if (!first_ || std::exchange(knows_if_elementwise_, true)) return hints_;
-  const std::vector<TensorSpec>& tensors = definition().problem.tensors;
-  const auto is_whole = [&](const TensorSpec& spec) {
-    return !spec.is_written() || element_count(shape_when_cut(spec, first_->first.cut)) >=
-                                     largest_input(first_->first.inputs);
-  };
-  if (!std::ranges::all_of(tensors, is_whole)) return hints_;
-  const std::map<std::string, double> shares = shares_that_move(1.0 / 8);
-  // Each element then hangs on one element of each input, and not on its neighbours too.
-  const auto inputs = std::ranges::count_if(first_->first.inputs, [&](const auto& input) {
-    return is_moved(input.second, first_->first.inputs);
-  });
-  const double most = 1 - std::pow(7.0 / 8, static_cast<double>(inputs) + 0.7);
-  hints_.is_elementwise = !shares.empty() && std::ranges::all_of(tensors, [&](const auto& spec) {
-    return !spec.is_written() || shares.at(spec.name) < most;
-  });
+  if (dependence_ && !std::exchange(knows_if_elementwise_, true))
+    hints_.is_elementwise = dependence_->is_elementwise();
   return hints_;
-}
-
-double ReferenceKernel::terms_in(const TensorSpec& output) {
-  const Problem& problem = definition().problem;
-  // An element of n terms keeps still with a chance of exp(-n share).
-  for (int round = 1; terms_.empty() || round > 1; ++round) {
-    const double share = std::pow(8.0, -round);
-    const std::map<std::string, double> shares = shares_that_move(share);
-    bool goes_on = false;
-    for (const TensorSpec& spec : problem.tensors) {
-      if (!spec.is_written()) continue;
-      const double most = most_terms(problem, spec);
-      double& terms = terms_[spec.name];
-      // Among a few elements, or with integers for terms, chance would decide.
-      const bool is_told =
-          !shares.empty() && spec.layout.count() >= 32 && (shares.at(spec.name) > 0 || round > 1);
-      const double moved = is_told ? std::min(shares.at(spec.name), 0.95) : 0;
-      terms = is_told ? std::clamp(-2 * std::log1p(-moved) / share, terms, most) : most;
-      goes_on = goes_on || (moved > 0.4 && terms < most);
-    }
-    if (!goes_on) break;
-  }
-  return std::max(1.0, terms_.at(output.name));
 }
 
 }  // namespace kg

@@ -3,14 +3,17 @@
 
 #include "exec/helpers.hpp"
 #include "exec/saved_case.hpp"
+#include "oracle/dependence.hpp"
+#include "oracle/inner_roundings.hpp"
 
 namespace kg {
 
 // What calling it has shown of the op.
 struct Hints {
   bool is_elementwise = false;
-  int64_t operations = 0;          // in one traced call
-  std::vector<double> thresholds;  // that it compares floats with
+  bool shows_all_roundings = false;  // a black box whose budgets hold its inner roundings
+  int64_t operations = 0;            // in one traced call
+  std::vector<double> thresholds;    // that it compares floats with
   std::map<std::string, std::vector<double>, std::less<>> sentinels;  // by integer input
 };
 
@@ -35,6 +38,7 @@ class ReferenceKernel {
  public:
   // Keeps the record's `kind` and `fallback` up to date. Its `source` names the case's kernel.
   ReferenceKernel(const CaseContext& context, OracleRecord& record);
+  ReferenceKernel(const ReferenceKernel&) = delete;
 
   const Case& definition() const { return context_.definition; }
   bool is_traced() const { return record_.kind == "traced"; }
@@ -48,16 +52,19 @@ class ReferenceKernel {
   // In working precision, with results in the declared dtypes. Only Python takes narrow floats.
   Tensors plain(const Point& point);
 
+  // Each floating output of a black box under the three roundings. Nothing if they say nothing.
+  std::map<std::string, DirectedValues> directed(const Point& point);
   // About how many inputs feed one element of an output, on the first values that it was given.
-  double terms_in(const TensorSpec& output);
+  double terms_in(const TensorSpec& output) { return dependence_.value().terms_in(output); }
+  bool has_jumps() { return dependence_.value().has_jumps(); }
 
  private:
   HelperResult call(const Point& point, const Params& request,
-                    const std::function<DType(DType)>& type_for, uint8_t poison = nan_poison);
+                    const std::function<DType(DType)>& type_for, CallSetting setting = {});
   HelperResult call_wide(const Point& point, const std::optional<Simulated>& simulated = {},
                          uint8_t poison = nan_poison);
   HelperResult lifted_or_as_it_is(const Point& point);
-  std::map<std::string, double> shares_that_move(double share);
+  std::map<std::string, DirectedValues> run_directed(Point point);
 
   CaseContext context_;
   const KernelSpec& spec_;
@@ -65,9 +72,10 @@ class ReferenceKernel {
   OracleRecord& record_;
   Hints hints_;
   bool knows_if_elementwise_ = false;
-  std::map<std::string, double> terms_;
+  std::optional<bool> takes_other_roundings_;
   std::string precisions_;  // the dtypes that it asks torch.finfo about in working precision
-  std::optional<std::pair<Point, Tensors>> first_;
+  std::optional<Point> first_;
+  std::optional<Dependence> dependence_;
   double first_seconds_ = 0;
 };
 

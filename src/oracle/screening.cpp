@@ -10,10 +10,6 @@
 namespace kg {
 namespace {
 
-// A witness this far out has overflowed or underflowed there. One that is just outside shows that
-// the budget does not suit these values, and says nothing of the elements where it was lucky.
-constexpr double gross_overshoot = 64;
-
 bool is_clean(const Judgement& judgement) {
   return of_side(Side::candidate, judgement.seen).empty();
 }
@@ -40,19 +36,17 @@ int64_t free_ill_conditioned(std::vector<Expected>& elements) {
   return freed;
 }
 
-void mark_unwitnessed(Observations& seen) {
-  for (Observation& one : seen) one.circumstance = Circumstance::unwitnessed;
-}
-
 }  // namespace
 
 Screening::Screening(const Problem& problem, Reference reference, Scope scope, MakeJudge make_judge,
-                     std::function<const Tensors&()> plain)
+                     std::function<const Tensors&()> plain,
+                     std::function<std::optional<GrossFaults>()> gross)
     : problem_(problem),
       reference_(std::move(reference)),
       scope_(scope),
       make_judge_(std::move(make_judge)),
-      plain_(std::move(plain)) {}
+      plain_(std::move(plain)),
+      gross_(std::move(gross)) {}
 
 void Screening::screen(const TensorSpec& spec, std::span<const int64_t> rows,
                        std::vector<Expected>& elements) {
@@ -141,6 +135,22 @@ std::vector<std::string> Screening::outputs_without_a_witness() {
   return names;
 }
 
+Observations Screening::gross_faults(const Tensors& candidate) {
+  const std::optional<GrossFaults> gross = gross_();
+  if (!gross) return {};
+  Observations faults =
+      make_judge_(gross->widened(screened(false))).judge(candidate, nullptr, Effort::quick).seen;
+  std::erase_if(faults,
+                [&](const Observation& seen) { return !gross->counts(seen) || has_spread(seen); });
+  return faults;
+}
+
+// A breakdown spreads further in one algorithm than in another.
+bool Screening::has_spread(const Observation& seen) {
+  return scope_ == Scope::sums && seen.kind == FindingKind::non_finite &&
+         seen.wrong_elements <= broken_down_[seen.output];
+}
+
 Judgement Screening::judge(const Tensors& candidate, const Tensors* original) {
   // Most kernels are within a rounding of the truth, or are the plain computation itself.
   if (is_clean(first_judge_.value().judge(candidate, nullptr, Effort::quick))) return {};
@@ -151,16 +161,17 @@ Judgement Screening::judge(const Tensors& candidate, const Tensors* original) {
   Judgement judgement = make_judge_(screened(true)).judge(candidate, original, Effort::quick);
   if (is_clean(judgement)) return judgement;
   if (witnesses_.empty()) {
-    mark_unwitnessed(judgement.seen);
+    const Observations gross = gross_faults(candidate);
+    for (Observation& seen : judgement.seen) {
+      if (std::ranges::count(gross, seen.output, &Observation::output) == 0)
+        seen.circumstance = Circumstance::unwitnessed;
+    }
     return judgement;
   }
   const std::vector<std::string> unwitnessed = outputs_without_a_witness();
   judgement = make_judge_(screened(false)).judge(candidate, original, Effort::quick);
   const auto erased = std::erase_if(judgement.seen, [&](const Observation& seen) {
-    // A breakdown spreads further in one algorithm than in another.
-    const bool has_spread = scope_ == Scope::sums && seen.kind == FindingKind::non_finite &&
-                            seen.wrong_elements <= broken_down_[seen.output];
-    return has_spread || std::ranges::count(unwitnessed, seen.output) > 0;
+    return has_spread(seen) || std::ranges::count(unwitnessed, seen.output) > 0;
   });
   is_dropped_ = erased > 0 && is_clean(judgement);
   return judgement;
@@ -173,7 +184,10 @@ void Screening::screen_faults(Observations& faults, const Tensors* original) {
                 .judge(*witness, witness, Effort::thorough)
                 .original_is_wrong;
   };
-  if (witnesses_.empty()) return mark_unwitnessed(faults);
+  if (witnesses_.empty()) {
+    for (Observation& fault : faults) fault.circumstance = Circumstance::unwitnessed;
+    return;
+  }
   is_dropped_ = std::ranges::none_of(witnesses_, is_right);
   if (is_dropped_) faults.clear();
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "judge/judge.hpp"
+#include "oracle/gross_faults.hpp"
 
 namespace kg {
 
@@ -22,9 +23,11 @@ class Screening {
  public:
   using MakeJudge = std::function<Judge(Reference)>;
 
-  // `plain` gives the reference's results in working precision, or nothing.
+  // `plain` gives the reference's results in working precision, or nothing. `gross` says
+  // what counts if there is no witness, unless nothing does.
   Screening(const Problem& problem, Reference reference, Scope scope, MakeJudge make_judge,
-            std::function<const Tensors&()> plain);
+            std::function<const Tensors&()> plain,
+            std::function<std::optional<GrossFaults>()> gross);
   Screening(const Screening&) = delete;
 
   // Whether there is a truth to judge by. Throws HelperFailed.
@@ -44,12 +47,15 @@ class Screening {
               std::vector<Expected>& elements);
   void find_witnesses(const Tensors* original);
   std::vector<std::string> outputs_without_a_witness();
+  Observations gross_faults(const Tensors& candidate);
+  bool has_spread(const Observation& seen);
 
   const Problem& problem_;
   Reference reference_;
   Scope scope_;
   MakeJudge make_judge_;
   std::function<const Tensors&()> plain_;
+  std::function<std::optional<GrossFaults>()> gross_;
   std::vector<const Tensors*> witnesses_;
   Leniency leniency_ = Leniency::none;  // which of the witnesses' faults free an element
   std::optional<Judge> first_judge_;

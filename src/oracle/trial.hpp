@@ -79,14 +79,13 @@ class Trial {
  protected:
   // The op's own, or else the reference kernel's, which the case may lack.
   Reference reference_at(const Step& step, const Tensors& inputs) const;
+  // The same with no rule for NaN. In any role but "reference", a failure leaves it undefined.
+  Reference values_at(const Step& step, const Tensors& inputs, const std::string& role) const;
   void save(const std::string& role, const Step& step, const Tensors& results,
             const Cut& cut = {}) const;
 
   TrialSetup setup_;
   std::map<std::string, OutputMetrics> metrics_;  // as last judged
-
- private:
-  Reference values_at(const Step& step, const Tensors& inputs, const std::string& role) const;
 };
 
 // Sets a result's `inputs`, unless it has them, and `outputs`. Either side's may be null.

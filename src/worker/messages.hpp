@@ -100,10 +100,11 @@ struct CallRequest {
   std::vector<int32_t> late_inputs;  // see MeasureOptions
   bool audit = false;  // of peak memory, and of read-only buffers that a device cannot protect
   bool wants_state = false;
+  std::optional<int32_t> rounding;  // a mode of <cfenv>, for this call alone
 
   auto fields() {
     return std::tie(params, dirt, clock, timed, cold, uploads, downloads, late_inputs, audit,
-                    wants_state);
+                    wants_state, rounding);
   }
 };
 

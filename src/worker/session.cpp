@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cfenv>
 #include <ctime>
 
 #include "base/clock.hpp"
@@ -150,7 +151,10 @@ Reply Session::call(CallRequest& request) {
 
   const double others_before = other_threads_seconds();
   Reply measured;
+  const int usual_rounding = std::fegetround();
+  if (request.rounding) std::fesetround(*request.rounding);
   const int status = measure(0, 1, std::move(options), measured);
+  if (request.rounding) std::fesetround(usual_rounding);
   device_.synchronize();
   buffers_.download(request.downloads);
   const uint64_t fingerprint = buffers_.fingerprint(context_.frame(0).results);

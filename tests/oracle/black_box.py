@@ -170,3 +170,35 @@ def tanh_by_ratio(x):
     """Good to 0.025 up to 3.5, and ever worse beyond."""
     x = x.clip(-10, 10)
     return x * (27 + x * x) / (27 + 9 * x * x)
+
+
+def lead_of_the_largest(x):
+    return np.maximum(x - np.sort(x)[:, -2:-1], 0)
+
+
+def share_of_area(x):
+    area = x * x[:, :1]
+    return area / (area + x * x)
+
+
+def share_of_area_by_reciprocal(x):
+    area = x * x[:, :1]
+    return area * (1 / (area + x * x))
+
+
+def weights(x, eps=1e-20):
+    gates = np.exp(-np.logaddexp(0, -x))
+    return gates / (gates.sum(-1, keepdims=True) + eps)
+
+
+def geometric_sum(x, y, terms=None):
+    ratio = np.maximum(-x.mean(-1) * y.mean(-1), 0)
+    return 1 / (1 - ratio) if terms is None else sum(ratio**k for k in range(terms))
+
+
+def gated(x, gate):
+    return np.cumsum(x * np.logaddexp(0, gate), -1)
+
+
+def gated_below_a_hundred(x, gate):
+    return np.cumsum(x * np.minimum(np.logaddexp(0, gate), 100), -1)

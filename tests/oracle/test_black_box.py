@@ -67,11 +67,44 @@ def test_only_an_elementwise_op_meets_the_extremes_of_its_dtype(kg, op, is_eleme
     assert ("x at the extremes of its dtype" in probes) == is_elementwise
 
 
+def test_an_op_with_few_live_elements_is_not_taken_for_elementwise(kg):
+    op, rows = "lead_of_the_largest", filled("normal", 16, 40)
+    outcome = kg.gate([case(op, op, rows, name=f"s{seed}", seed=seed) for seed in range(8)])
+    assert all("all zeros" in one["probes"] for one in outcome.report["cases"]), outcome
+
+
+def test_a_positive_size_is_not_made_so_small_that_an_area_underflows(kg):
+    sizes = filled({"uniform": [0.01, 0.5]}, 32, 4)
+    outcome = kg.gate(case("share_of_area", "share_of_area_by_reciprocal", sizes))
+    assert outcome.code == 0 and "all zeros" in outcome.case["probes"], outcome
+
+
+def test_probes_reach_gates_that_are_small_but_not_zero(kg):
+    outcome = kg.gate(case("weights", kernel("weights", eps=1e-9), filled("normal", 8, 32)))
+    assert outcome.code == 1 and "with x well below zero" in outcome.stdout, outcome
+
+
+def test_probes_reach_opposite_ends_of_two_ranges(kg):
+    ratios = filled({"uniform": [-0.9, 0.9]}, 8, 256)
+    cut_short = case("geometric_sum", kernel("geometric_sum", terms=16), ratios, {"shape": [8]})
+    cut_short["tensors"]["y"] = ratios
+    outcome = kg.gate(cut_short)
+    assert outcome.code == 1 and "with x near 0.9, y near -0.9" in outcome.stdout, outcome
+
+
+def test_each_input_gets_far_above_zero(kg):
+    gates = case("gated", "gated_below_a_hundred", filled("normal", 8, 32))
+    gates["tensors"]["gate"] = filled({"normal": [-3.5, 1]}, 32)
+    outcome = kg.gate(gates)
+    assert outcome.code == 1 and "with gate far above zero" in outcome.stdout, outcome
+
+
 def test_a_probe_counts_only_if_a_witness_passes_it(kg):
     rows = filled("normal", 8, 64)
     assert kg.gate(case("softmax", "softmax_without_max", rows)).kinds() == {"non_finite"}
     alike = kg.gate(case("softmax_without_max", "softmax_without_max", rows))
     assert alike.code == 0 and not alike.case["findings"], alike
+    assert "RuntimeWarning" not in alike.stdout + alike.stderr
 
 
 def test_a_probe_that_the_reference_refuses_is_dropped(kg):

@@ -1,0 +1,29 @@
+// Moving a black box's inputs does not show the roundings inside it: of an angle made from an
+// integer position, say, or of two sums that cancel. Running it once with the processor rounding up
+// and once rounding down does. Each element then moves by what f64's roundings cost it, and f32's
+// cost 2^29 times as much.
+#pragma once
+
+#include <vector>
+
+#include "tensor/tensor.hpp"
+
+namespace kg {
+
+// Nearly the same values. A product of two that came from f32 would be exact in f64.
+Tensors with_all_bits(Tensors inputs);
+
+// One output's values in the three modes.
+struct DirectedValues {
+  std::vector<double> nearest;
+  std::vector<double> upward;
+  std::vector<double> downward;
+};
+
+// False if they differ by more than f64's roundings explain, as after a step in f32 or a rint().
+bool differ_by_roundings(const DirectedValues& values);
+
+// How far each element moves, in units of f64's roundoff.
+std::vector<double> inner_errors(const DirectedValues& values);
+
+}  // namespace kg

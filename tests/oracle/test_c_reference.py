@@ -1,0 +1,71 @@
+"""A C reference takes f64 alone, so it cannot be its own witness."""
+
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).with_name("c_reference.c")
+SHAPE = [16, 32]
+
+
+def case(reference, candidate, fill="normal", **keys):
+    return {
+        "op": "custom",
+        "reference": f"{SOURCE}:{reference}_reference",
+        "candidate": f"{SOURCE}:{candidate}",
+        "tensors": {
+            "x": {"shape": SHAPE, "fill": fill},
+            "position": {"shape": SHAPE[:1], "dtype": "i32", "fill": {"integers": [0, 4096]}},
+            "out": {"shape": SHAPE, "role": "output"},
+        },
+    } | keys
+
+
+@pytest.mark.parametrize("original", [None, f"{SOURCE}:turn_plainly"], ids=["alone", "original"])
+def test_an_angle_made_from_an_integer_may_be_rounded(kg, original):
+    turns = [case("turn", "turn", original=original, name=f"s{n}", seed=n) for n in range(8)]
+    outcome = kg.gate(turns)
+    assert outcome.code == 0 and not outcome.kinds("warning"), outcome
+
+
+@pytest.mark.parametrize(
+    ("reference", "candidate", "kind"),
+    [
+        ("softplus", "softplus_naively", "non_finite"),
+        ("softplus", "softplus_clamped", "mismatch"),
+        ("relu", "relu_swallowing", "swallowed_nan"),
+        ("turn", "turn_table_one_short", "mismatch"),
+    ],
+)
+def test_a_gross_fault_on_a_probe_needs_no_original(kg, reference, candidate, kind):
+    cases = case(reference, candidate)
+    outcome = kg.gate(cases)
+    assert outcome.kinds() == {kind}, outcome
+    assert kg.gate(cases | {"probes": False}).code == 0
+
+
+@pytest.mark.parametrize(
+    ("reference", "candidate"),
+    [
+        ("softplus_naive", "softplus_naively"),
+        ("gap_expanded", "gap_expanded"),
+        ("choice", "choice"),
+    ],
+    ids=["overflows", "cancels", "ties"],
+)
+def test_the_reference_written_in_f32_passes(kg, reference, candidate):
+    outcome = kg.gate(case(reference, candidate))
+    assert outcome.code == 0, outcome
+
+
+@pytest.mark.parametrize(
+    ("reference", "candidate"), [("scale", "scale_with_ten_epsilons"), ("steps", "steps_coarse")]
+)
+def test_what_is_no_rounding_to_f64_widens_no_budget(kg, reference, candidate):
+    assert kg.gate(case(reference, candidate, probes=False)).kinds() == {"mismatch"}
+
+
+@pytest.mark.parametrize("op", ["steps", "series"])
+def test_a_reference_may_depend_on_rounding_to_the_nearest(kg, op):
+    outcome = kg.gate(case(op, op, {"uniform": [-2, 2]}))
+    assert outcome.code == 0 and not outcome.case["findings"], outcome
