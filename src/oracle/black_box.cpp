@@ -15,19 +15,34 @@ namespace {
 // More than an elementwise op of a few inputs is taken to have.
 constexpr double fewest_in_a_sum = 12;
 
-// How far a plain run errs about each element, where that is rounding and not a gross fault.
-std::vector<double> errors_nearby(const BlackBoxOutput& seen) {
+// Each value becomes the root mean square of those near it.
+std::vector<double> smoothed(std::vector<double> values) {
   constexpr size_t window = 64;
-  const double typical = typical_size(seen.truth);
-  std::vector<double> errors(seen.truth.size());
-  for (size_t i = 0; i < seen.plain.size(); ++i) {
-    const double error = seen.plain[i] - seen.truth[i];
-    if (std::abs(error) < std::max(typical, std::abs(seen.truth[i])) / 64) errors[i] = error;
-  }
-  for (size_t at = 0; at < seen.plain.size(); at += window) {
-    const std::span near = std::span(errors).subspan(at, std::min(window, errors.size() - at));
+  for (size_t at = 0; at < values.size(); at += window) {
+    const std::span near = std::span(values).subspan(at, std::min(window, values.size() - at));
     std::ranges::fill(near, std::sqrt(mean_square(near)));
   }
+  return values;
+}
+
+// How far a run in working precision errs about each element, where that is no gross fault.
+std::vector<double> errors_nearby(std::span<const double> truth, std::span<const double> got) {
+  const double typical = typical_size(truth);
+  std::vector<double> errors(truth.size());
+  for (size_t i = 0; i < got.size(); ++i) {
+    const double error = got[i] - truth[i];
+    if (std::abs(error) < std::max(typical, std::abs(truth[i])) / 64) errors[i] = error;
+  }
+  return smoothed(std::move(errors));
+}
+
+// An original may be faulty, so it counts only as far as roundings that all went one way would go.
+// A sharp filter's rounded coefficients do go that far.
+std::vector<double> plain_errors_of(const BlackBoxOutput& seen, double rounding) {
+  if (seen.original.empty() || seen.inner.empty()) return errors_nearby(seen.truth, seen.plain);
+  std::vector<double> errors = errors_nearby(seen.truth, seen.original);
+  const std::vector<double> most = smoothed({seen.inner.begin(), seen.inner.end()});
+  for (size_t i = 0; i < errors.size(); ++i) errors[i] = std::min(errors[i], rounding * most[i]);
   return errors;
 }
 
@@ -88,7 +103,7 @@ Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, cons
   const size_t count = seen.truth.size();
   const size_t width =
       std::max<size_t>(output.layout.rank() > 1 ? output.layout.shape.back() : count, 1);
-  const std::vector<double> plain_errors = errors_nearby(seen);
+  const std::vector<double> plain_errors = plain_errors_of(seen, rounding);
   const std::vector<double> inner = inner_variances(seen, width < count ? width : 1);
   Budgets budgets(count);
   double typical = 0;

@@ -16,6 +16,7 @@ struct BlackBoxOutput {
   std::optional<DType> narrowed_to;  // by the reference itself
   std::span<const double> inner;  // how far its own roundings move each element, if that is known
   std::vector<double> plain;      // its results in working precision, if they have been had
+  std::vector<double> original;   // or else the original's
 };
 
 Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, const Tensors& inputs,

@@ -199,11 +199,13 @@ void BudgetMeter::add_directed_runs() {
   if (!narrowed_.empty() || std::exchange(has_directed_runs_, true)) return;
   const std::map<std::string, DirectedValues> runs = kernel_.directed(point_);
   for (Output& output : outputs_) {
-    if (runs.contains(output.spec.name)) output.inner = inner_errors(runs.at(output.spec.name));
+    if (runs.contains(output.spec.name))
+      output.inner = inner_errors(runs.at(output.spec.name), point_.is_probe);
   }
 }
 
-Budgets BudgetMeter::budgets_for(const Output& output, const Tensors& plain) {
+Budgets BudgetMeter::budgets_for(const Output& output, const Tensors& plain,
+                                 const Tensors& original) {
   const auto& [careful, staged] = output.spreads;
   const std::string& name = output.spec.name;
   Budgets budgets(output.truth.size());
@@ -227,6 +229,7 @@ Budgets BudgetMeter::budgets_for(const Output& output, const Tensors& plain) {
     if (narrowed_.contains(name)) seen.narrowed_to = narrowed_.at(name);
     seen.inner = output.inner;
     if (!plain.empty()) seen.plain = plain.at(name).values();
+    if (!original.empty()) seen.original = original.at(name).values();
     budgets = black_box_budgets(problem_, output.spec, point_.inputs, seen, point_.is_probe);
   }
   // An approximation that is good to twenty last places is imprecise, but not wrong.
@@ -234,7 +237,7 @@ Budgets BudgetMeter::budgets_for(const Output& output, const Tensors& plain) {
     budgets.staged[i] =
         std::hypot(budgets.staged[i], 24 * f32_roundoff * scale_for(problem_) * output.truth[i]);
   for (const bool needs_staging : {false, true}) {
-    for (auto [position, other] : output.jumps[needs_staging].by_position()) {
+    for (auto [position, other] : output.jumps[needs_staging].by_position(point_.is_probe)) {
       other.needs_staging = needs_staging;
       budgets.alternatives[position].push_back(other);
     }
@@ -263,9 +266,12 @@ BudgetsByOutput BudgetMeter::after_round(int round) {
       std::ranges::all_of(outputs_, [](const Output& one) { return one.spreads[0].runs() == 0; }))
     return {};
   if (!is_traced && round >= 2) add_directed_runs();
-  const Tensors plain = is_traced || round < 3 ? Tensors() : kernel_.plain(point_);
+  const bool asks_plain = !is_traced && round >= 3;
+  const Tensors plain = asks_plain ? kernel_.plain(point_) : Tensors();
+  const Tensors original = asks_plain && plain.empty() ? kernel_.original_at(point_) : Tensors();
   BudgetsByOutput budgets;
-  for (const Output& output : outputs_) budgets[output.spec.name] = budgets_for(output, plain);
+  for (const Output& output : outputs_)
+    budgets[output.spec.name] = budgets_for(output, plain, original);
   return budgets;
 }
 

@@ -46,7 +46,7 @@ class BudgetMeter {
   void add_near_run(int index, bool is_staged);
   void add_far_runs(int count, bool is_staged);
   void add_directed_runs();
-  Budgets budgets_for(const Output& output, const Tensors& plain);
+  Budgets budgets_for(const Output& output, const Tensors& plain, const Tensors& original);
 
   ReferenceKernel& kernel_;
   const Problem& problem_;

@@ -92,9 +92,9 @@ bool Dependence::is_elementwise() const {
   return !shares.empty() && std::ranges::all_of(tensors, moves_little) && !mixes_places();
 }
 
-// Halves a path through the inputs, keeping the part where the outputs change most. What is left of
+// Halves a path through the inputs, keeping the part where the output changes most. What is left of
 // a smooth change is then next to nothing.
-bool Dependence::finds_a_jump() const {
+bool Dependence::finds_a_jump(const std::string& output) const {
   const auto truth_at = [&](double way) {
     Tensors moved = inputs_;
     Random random(0);
@@ -107,15 +107,12 @@ bool Dependence::finds_a_jump() const {
     return attempt_(moved);
   };
   const auto change = [&](const Tensors& from, const Tensors& to) {
+    const std::vector<double> was = from.at(output).values();
+    const std::vector<double> now = to.at(output).values();
+    const double typical = typical_size(was);
     double most = 0;
-    for (const TensorSpec& spec : problem_.tensors) {
-      if (!spec.is_written()) continue;
-      const std::vector<double> was = from.at(spec.name).values();
-      const std::vector<double> now = to.at(spec.name).values();
-      const double typical = typical_size(was);
-      for (size_t i = 0; i < was.size(); ++i)
-        most = std::fmax(most, std::abs(now[i] - was[i]) / (typical + std::abs(was[i])));
-    }
+    for (size_t i = 0; i < was.size(); ++i)
+      most = std::fmax(most, std::abs(now[i] - was[i]) / (typical + std::abs(was[i])));
     return most;
   };
   std::array ways{0.0, 0.5};
@@ -131,9 +128,10 @@ bool Dependence::finds_a_jump() const {
   return change(ends[0], ends[1]) > 0x1p-9;
 }
 
-bool Dependence::has_jumps() {
-  if (!has_jumps_) has_jumps_ = finds_a_jump();
-  return *has_jumps_;
+bool Dependence::has_jumps(const std::string& output) {
+  if (!has_jumps_.contains(output))
+    has_jumps_[output] = !is_floating(problem_.tensor(output).layout.dtype) || finds_a_jump(output);
+  return has_jumps_.at(output);
 }
 
 double Dependence::terms_in(const TensorSpec& output) {

@@ -19,22 +19,23 @@ class Dependence {
         attempt_(std::move(attempt)) {}
 
   bool is_elementwise() const;
-  // Whether it makes choices, as a top-k or a quantiser does. True if that cannot be told.
-  bool has_jumps();
+  // Whether an output follows choices, as a top-k's or a quantiser's does. True if that cannot be
+  // told.
+  bool has_jumps(const std::string& output);
   // About how many inputs feed one element of an output.
   double terms_in(const TensorSpec& output);
 
  private:
   std::map<std::string, double> shares_that_move(double share) const;
   bool mixes_places() const;
-  bool finds_a_jump() const;
+  bool finds_a_jump(const std::string& output) const;
 
   const Problem& problem_;
   Tensors inputs_;
   Tensors truth_;
   std::function<Tensors(Tensors)> attempt_;
   std::map<std::string, double> terms_;
-  std::optional<bool> has_jumps_;
+  std::map<std::string, bool> has_jumps_;
 };
 
 }  // namespace kg

@@ -115,6 +115,12 @@ class FloatProbes {
   std::span<const TensorSpec* const> largest_few() const {
     return std::span(inputs_).first(std::min(inputs_.size(), most_varied_alone));
   }
+  // An input that must be positive gets the mirror image instead.
+  static std::string below_zero(std::string name, std::span<const TensorSpec* const> inputs) {
+    const auto is_positive = [](const TensorSpec* spec) { return Domain(*spec).low >= 0; };
+    return std::ranges::any_of(inputs, is_positive) ? name + " (mirrored where a fill is positive)"
+                                                    : name;
+  }
   bool has_narrow_range() const {
     return std::ranges::any_of(problem_.tensors, [](const TensorSpec& spec) {
       return is_floating(spec.layout.dtype) && info(spec.layout.dtype).min_exponent > -100;
@@ -133,9 +139,9 @@ class FloatProbes {
     } else {
       add_to_all("values a millionth as large", scaled(0x1p-20));
     }
-    add_to(main, "far below zero", shifted(-256));
+    add_to(main, below_zero("far below zero", {inputs_.data(), 1}), shifted(-256));
     // A sigmoid or an exponential is small here, and has not yet underflowed.
-    add_to(main, "well below zero", shifted(-16));
+    add_to(main, below_zero("well below zero", {inputs_.data(), 1}), shifted(-16));
     add_to(main, "nearly constant, far above zero",
            shifted(main.layout.dtype == DType::bf16 ? 512 : 4096));
     add_to_all("values of very different sizes", [this](const TensorSpec& spec) -> Change {
@@ -148,12 +154,13 @@ class FloatProbes {
   }
 
   void add_signs_and_ties() {
-    add_to_all("negative values", by_value([](double value, double deviation) {
+    add_to_all(below_zero("negative values", inputs_), by_value([](double value, double deviation) {
                  return -std::abs(value) - 4 * deviation;
                }));
     add_to_all("positive values", by_value([](double value, double) { return std::abs(value); }));
     // Zero is then the largest, and its sign bit says otherwise.
-    add_to_all("nothing above minus zero", by_value([](double value, double deviation) {
+    add_to_all(below_zero("nothing above minus zero", inputs_),
+               by_value([](double value, double deviation) {
                  return value > deviation ? -0.0 : -std::abs(value);
                }));
     // These fall on the half steps of any quantiser whose step is a power of two.
@@ -241,7 +248,8 @@ class FloatProbes {
     add_to(main, "very large", by_value([=](double value, double deviation) {
              return (2 + std::abs(value / deviation)) * (is_narrow ? 0x1p12 : 0x1p16);
            }));
-    add_to(main, "very negative", by_value([=](double value, double deviation) {
+    add_to(main, below_zero("very negative", {inputs_.data(), 1}),
+           by_value([=](double value, double deviation) {
              return (3 + std::abs(value / deviation)) * (is_narrow ? -0x1p12 : -0x1p32);
            }));
     add_to_all("all zeros", scaled(0));

@@ -27,9 +27,9 @@ double largest_size(std::span<const double> values) {
 
 GrossFaults::GrossFaults(const Problem& problem, const Tensors& declared, const Tensors& inputs,
                          const std::function<Reference(const Tensors&)>& truth_on,
-                         const std::function<bool()>& has_jumps) {
+                         std::function<bool(const std::string& output)> has_jumps)
+    : has_jumps_(std::move(has_jumps)) {
   GenericProbe stretch;
-  bool is_rescaled = false;
   for (const TensorSpec& spec : problem.tensors) {
     if (!is_variable(spec) || !is_floating(spec.layout.dtype)) continue;
     std::vector<double> values = inputs.at(spec.name).values();
@@ -38,12 +38,11 @@ GrossFaults::GrossFaults(const Problem& problem, const Tensors& declared, const 
     const std::vector<double> usual = declared.at(spec.name).values();
     const double typical = typical_size(values);
     input_size_ = std::max(input_size_, typical);
-    is_rescaled |=
+    is_rescaled_ |=
         largest_size(values) > 2 * largest_size(usual) || 2 * typical < typical_size(usual);
     if (!Domain(spec).is_bounded()) stretch.changes[spec.name] = scaled(8);
   }
   stretched_ = truth_on(apply(stretch, problem, inputs).value_or(inputs));
-  may_tie_ = is_rescaled && has_jumps();
 }
 
 Reference GrossFaults::widened(Reference reference) const {
@@ -66,7 +65,7 @@ Reference GrossFaults::widened(Reference reference) const {
 
 bool GrossFaults::counts(const Observation& seen) const {
   return stretched_.rows && seen.kind != FindingKind::precision_loss &&
-         !(may_tie_ && seen.kind == FindingKind::mismatch);
+         !(is_rescaled_ && seen.kind == FindingKind::mismatch && has_jumps_(seen.output));
 }
 
 }  // namespace kg

@@ -17,10 +17,10 @@ constexpr double gross_overshoot = 64;
 
 class GrossFaults {
  public:
-  // `truth_on` gives the truth for other inputs. `has_jumps` is asked only if it matters.
+  // `truth_on` gives the truth for other inputs.
   GrossFaults(const Problem& problem, const Tensors& declared, const Tensors& inputs,
               const std::function<Reference(const Tensors&)>& truth_on,
-              const std::function<bool()>& has_jumps);
+              std::function<bool(const std::string& output)> has_jumps);
 
   // The probe's truth, with room for all but those. It must not outlive this.
   Reference widened(Reference reference) const;
@@ -29,7 +29,8 @@ class GrossFaults {
  private:
   Reference stretched_;  // it has no rows if the values are too extreme to tell
   double input_size_ = 1;
-  bool may_tie_ = false;
+  bool is_rescaled_ = false;
+  std::function<bool(const std::string&)> has_jumps_;
 };
 
 }  // namespace kg

@@ -55,7 +55,7 @@ bool differ_by_roundings(const DirectedValues& values) {
   return 100 * beyond <= values.nearest.size();
 }
 
-std::vector<double> inner_errors(const DirectedValues& values) {
+std::vector<double> inner_errors(const DirectedValues& values, bool is_probe) {
   constexpr double jump = 0x1p-16;
   const Movements moved(values);
   const size_t count = values.nearest.size();
@@ -70,10 +70,10 @@ std::vector<double> inner_errors(const DirectedValues& values) {
   const bool is_one_sided = std::max(up, down) > 64 * std::min(up, down);
   std::vector<double> errors(count);
   for (size_t i = 0; i < count; ++i) {
-    const double share = !is_one_sided ? std::max(moved.up(i), moved.down(i))
-                         : up < down   ? moved.up(i)
-                                       : moved.down(i);
-    if (share > 0 && share <= jump) errors[i] = share * moved.size(i) / f64_roundoff;
+    double share = std::max(moved.up(i), moved.down(i));
+    if (share == 0 || (share > jump && !is_probe)) continue;
+    if (is_one_sided && share <= jump) share = up < down ? moved.up(i) : moved.down(i);
+    errors[i] = share * moved.size(i) / f64_roundoff;
   }
   return errors;
 }

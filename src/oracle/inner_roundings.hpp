@@ -23,7 +23,8 @@ struct DirectedValues {
 // False if they differ by more than f64's roundings explain, as after a step in f32 or a rint().
 bool differ_by_roundings(const DirectedValues& values);
 
-// How far each element moves, in units of f64's roundoff.
-std::vector<double> inner_errors(const DirectedValues& values);
+// How far each element moves, in units of f64's roundoff. On the declared values a vast move is
+// taken for a jump, and left out. On a probe's it may be chaos.
+std::vector<double> inner_errors(const DirectedValues& values, bool is_probe);
 
 }  // namespace kg

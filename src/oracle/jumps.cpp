@@ -3,12 +3,6 @@
 #include <algorithm>
 
 namespace kg {
-namespace {
-
-// With more than this, some have likely been missed.
-constexpr size_t most_outcomes = 4;
-
-}  // namespace
 
 Jumps::Jumps(std::span<const double> truth, bool is_integer, int64_t width)
     : truth_(truth),
@@ -50,7 +44,9 @@ void Jumps::add(std::span<const double> values, std::span<const double> reach, d
   }
 }
 
-std::vector<std::pair<int64_t, Alternative>> Jumps::by_position() const {
+std::vector<std::pair<int64_t, Alternative>> Jumps::by_position(bool is_probe) const {
+  // With more than this, some have likely been missed. A probe can make ties of any width.
+  const size_t most_outcomes = is_probe && is_selection_ ? 1 : 4;
   std::vector<std::pair<int64_t, Alternative>> all;
   for (const auto& [position, seen] : outcomes_) {
     // An outcome that many runs have met only once speaks of others that they have not met.

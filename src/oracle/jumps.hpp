@@ -24,7 +24,7 @@ class Jumps {
   bool any() const { return !outcomes_.empty(); }
   // Whether each run has given integers that are all different along the last axis.
   bool is_selection() const { return any() && is_selection_; }
-  std::vector<std::pair<int64_t, Alternative>> by_position() const;
+  std::vector<std::pair<int64_t, Alternative>> by_position(bool is_probe) const;
 
  private:
   struct Outcome {

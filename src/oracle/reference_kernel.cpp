@@ -202,6 +202,22 @@ Tensors ReferenceKernel::plain(const Point& point) {
   return {};
 }
 
+Tensors ReferenceKernel::original_at(const Point& point) {
+  const Case& one = definition();
+  if (!one.original || point.cut || point.step.in_sequence() || !traits_of(context_.device).is_host)
+    return {};
+  Tensors inputs;
+  for (const auto& [name, values] : point.inputs)
+    inputs[name] = values.converted(one.problem.tensor(name).layout.dtype);
+  try {
+    return call_helper(context_.kernels, context_.helper("witness", *one.original),
+                       one.problem.tensors, one.problem.params.with(one.original->params), inputs)
+        .outputs;
+  } catch (const HelperFailed&) {
+    return {};
+  }
+}
+
 std::map<std::string, DirectedValues> ReferenceKernel::run_directed(Point point) {
   point.inputs = with_all_bits(std::move(point.inputs));
   std::map<std::string, DirectedValues> values;

@@ -51,12 +51,14 @@ class ReferenceKernel {
   Tensors attempt(const Point& point, const std::optional<Simulated>& simulated = {});
   // In working precision, with results in the declared dtypes. Only Python takes narrow floats.
   Tensors plain(const Point& point);
+  // The original's results, which are the nearest thing to that for a C reference.
+  Tensors original_at(const Point& point);
 
   // Each floating output of a black box under the three roundings. Nothing if they say nothing.
   std::map<std::string, DirectedValues> directed(const Point& point);
   // About how many inputs feed one element of an output, on the first values that it was given.
   double terms_in(const TensorSpec& output) { return dependence_.value().terms_in(output); }
-  bool has_jumps() { return dependence_.value().has_jumps(); }
+  bool has_jumps(const std::string& output) { return dependence_.value().has_jumps(output); }
 
  private:
   HelperResult call(const Point& point, const Params& request,

@@ -69,7 +69,9 @@ void Screening::screen(const TensorSpec& spec, std::span<const int64_t> rows,
   }
   if (leniency_ == Leniency::none) return;
   int64_t& broken = broken_down_[spec.name];
-  broken = std::max(broken, infinite + free_ill_conditioned(elements));
+  int64_t& swamped = swamped_[spec.name];
+  swamped = std::max(swamped, free_ill_conditioned(elements));
+  broken = std::max(broken, infinite + swamped);
   if (witnesses_.empty()) return;
   const RowView view(spec.layout.shape, sampling_of(problem_, spec));
   const Standard standard(problem_, {.layout = spec.layout});
@@ -140,15 +142,13 @@ Observations Screening::gross_faults(const Tensors& candidate) {
   if (!gross) return {};
   Observations faults =
       make_judge_(gross->widened(screened(false))).judge(candidate, nullptr, Effort::quick).seen;
-  std::erase_if(faults,
-                [&](const Observation& seen) { return !gross->counts(seen) || has_spread(seen); });
+  std::erase_if(faults, [&](const Observation& seen) {
+    // Where some elements are chaotic, several times as many may be so in f32 alone.
+    const int64_t excused =
+        seen.kind == FindingKind::non_finite ? broken_down_[seen.output] : swamped_[seen.output];
+    return !gross->counts(seen) || (excused > 0 && seen.wrong_elements <= 8 * excused);
+  });
   return faults;
-}
-
-// A breakdown spreads further in one algorithm than in another.
-bool Screening::has_spread(const Observation& seen) {
-  return scope_ == Scope::sums && seen.kind == FindingKind::non_finite &&
-         seen.wrong_elements <= broken_down_[seen.output];
 }
 
 Judgement Screening::judge(const Tensors& candidate, const Tensors* original) {
@@ -171,7 +171,10 @@ Judgement Screening::judge(const Tensors& candidate, const Tensors* original) {
   const std::vector<std::string> unwitnessed = outputs_without_a_witness();
   judgement = make_judge_(screened(false)).judge(candidate, original, Effort::quick);
   const auto erased = std::erase_if(judgement.seen, [&](const Observation& seen) {
-    return has_spread(seen) || std::ranges::count(unwitnessed, seen.output) > 0;
+    // A breakdown spreads further in one algorithm than in another.
+    const bool has_spread = scope_ == Scope::sums && seen.kind == FindingKind::non_finite &&
+                            seen.wrong_elements <= broken_down_[seen.output];
+    return has_spread || std::ranges::count(unwitnessed, seen.output) > 0;
   });
   is_dropped_ = erased > 0 && is_clean(judgement);
   return judgement;

@@ -48,7 +48,6 @@ class Screening {
   void find_witnesses(const Tensors* original);
   std::vector<std::string> outputs_without_a_witness();
   Observations gross_faults(const Tensors& candidate);
-  bool has_spread(const Observation& seen);
 
   const Problem& problem_;
   Reference reference_;
@@ -59,8 +58,8 @@ class Screening {
   std::vector<const Tensors*> witnesses_;
   Leniency leniency_ = Leniency::none;  // which of the witnesses' faults free an element
   std::optional<Judge> first_judge_;
-  std::map<std::string, int64_t>
-      broken_down_;  // elements that are infinite, or swamped by rounding
+  std::map<std::string, int64_t> swamped_;      // elements that rounding swamps
+  std::map<std::string, int64_t> broken_down_;  // those, and the infinite ones
   bool is_dropped_ = false;
 };
 

@@ -52,7 +52,7 @@ void use_reference(const CaseContext& context, bool is_coarse, TruthSources& sou
     };
   };
   sources.hints = [kernel]() -> const Hints& { return kernel->hints(); };
-  sources.has_jumps = [kernel] { return kernel->has_jumps(); };
+  sources.has_jumps = std::bind_front(&ReferenceKernel::has_jumps, kernel);
   sources.witness = [kernel](const Problem& problem, const Step& step, const Tensors& inputs) {
     // A case has `sample_axis` where whole tensors may be more than the reference can take.
     const auto is_vast = [](const TensorSpec& spec) { return spec.layout.count() > 1 << 22; };

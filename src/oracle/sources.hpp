@@ -31,7 +31,7 @@ struct TruthSources {
   // precision, and gives nothing if it cannot run.
   std::function<Tensors(const Problem&, const Step&, const Tensors& inputs)> witness;
   std::function<const Hints&()> hints;
-  std::function<bool()> has_jumps;
+  std::function<bool(const std::string& output)> has_jumps;
 
   // These fill up as the sources are used.
   std::shared_ptr<OracleRecord> record = std::make_shared<OracleRecord>();

@@ -48,6 +48,50 @@ MAP(steps_reference, double, rint(x * 4) * 0.1)
 MAP(steps, float, rintf(x * 4) * 0.1F)
 MAP(steps_coarse, float, rintf(x * 4) * 0.1001F)
 
+/* A low-pass filter whose poles are near 1, so that its coefficients' roundings are amplified. */
+#define FILTER(symbol, type, gain)                                           \
+  int symbol(const kg_call* c) {                                             \
+    const type pole = 1 - (type)c->number(c, "damping", 0);                  \
+    const type first = 2 * pole, second = pole * pole;                       \
+    type last = 0, before = 0;                                               \
+    for (int64_t i = 0; i < c->tensor(c, "x")->shape[0]; i++) {              \
+      const type next = DATA(type, "x")[i] + first * last - second * before; \
+      before = last;                                                         \
+      last = next;                                                           \
+      DATA(type, "out")[i] = (gain)*next;                                    \
+    }                                                                        \
+    return 0;                                                                \
+  }
+FILTER(filter_reference, double, 1)
+FILTER(filter, float, 1)
+FILTER(filter_too_loud, float, 1.01F)
+
+/* Chaotic for large values, and calm for the declared ones. */
+#define KICKED(name, type)                                              \
+  static type name(type x) {                                            \
+    type angle = 1;                                                     \
+    for (int i = 0; i < 40; i++) angle = 1 + x / 16 * (type)sin(angle); \
+    return angle;                                                       \
+  }
+KICKED(kicked_wide, double)
+KICKED(kicked_narrow, float)
+MAP(kicked_reference, double, kicked_wide(x))
+MAP(kicked, float, kicked_narrow(x))
+
+#define QUANTISE(symbol, type, skipped)                                                          \
+  int symbol(const kg_call* c) {                                                                 \
+    const type* x = DATA(type, "x");                                                             \
+    const int64_t count = c->tensor(c, "x")->shape[0];                                           \
+    double largest = 1e-9;                                                                       \
+    for (int64_t i = 0; i < count - (skipped); i++) largest = fmax(largest, fabs((double)x[i])); \
+    for (int64_t i = 0; i < count; i++)                                                          \
+      DATA(int32_t, "codes")[i] = (int32_t)lrint(x[i] / largest * 127);                          \
+    *DATA(type, "largest") = (type)largest;                                                      \
+    return 0;                                                                                    \
+  }
+QUANTISE(quantise_reference, double, 0)
+QUANTISE(quantise_skipping_the_last, float, 1)
+
 /* Rounded upward, its sum never stops growing. */
 static double exp_by_series(double x) {
   double sum = 1;

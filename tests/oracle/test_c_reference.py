@@ -50,8 +50,9 @@ def test_a_gross_fault_on_a_probe_needs_no_original(kg, reference, candidate, ki
         ("softplus_naive", "softplus_naively"),
         ("gap_expanded", "gap_expanded"),
         ("choice", "choice"),
+        ("kicked", "kicked"),
     ],
-    ids=["overflows", "cancels", "ties"],
+    ids=["overflows", "cancels", "ties", "chaotic"],
 )
 def test_the_reference_written_in_f32_passes(kg, reference, candidate):
     outcome = kg.gate(case(reference, candidate))
@@ -69,3 +70,23 @@ def test_what_is_no_rounding_to_f64_widens_no_budget(kg, reference, candidate):
 def test_a_reference_may_depend_on_rounding_to_the_nearest(kg, op):
     outcome = kg.gate(case(op, op, {"uniform": [-2, 2]}))
     assert outcome.code == 0 and not outcome.case["findings"], outcome
+
+
+@pytest.mark.parametrize(("kernel", "code"), [("filter", 0), ("filter_too_loud", 1)])
+def test_an_original_may_err_as_far_as_roundings_could_go(kg, kernel, code):
+    signal = {"x": {"shape": [4096]}, "out": {"shape": [4096], "role": "output"}}
+    keys = {"tensors": signal, "params": {"damping": 0.033}, "original": f"{SOURCE}:{kernel}"}
+    outcome = kg.gate(case("filter", kernel, **keys))
+    assert outcome.code == code, outcome
+    assert outcome.case["outputs"]["out"]["candidate_vs_fp64_sample"]["tight_score"] > 2
+
+
+def test_one_output_that_jumps_does_not_excuse_another(kg):
+    cases = case("quantise", "quantise_skipping_the_last")
+    cases["tensors"] = {
+        "x": {"shape": [512]},
+        "codes": {"shape": [512], "dtype": "i32", "role": "output"},
+        "largest": {"shape": [1], "role": "output"},
+    }
+    outcome = kg.gate(cases)
+    assert outcome.code == 1 and "dominant in its last column" in outcome.stdout, outcome
