@@ -116,7 +116,8 @@ class FloatProbes {
     return std::span(inputs_).first(std::min(inputs_.size(), most_varied_alone));
   }
   // An input that must be positive gets the mirror image instead.
-  static std::string below_zero(std::string name, std::span<const TensorSpec* const> inputs) {
+  static std::string below_zero(const std::string& name,
+                                std::span<const TensorSpec* const> inputs) {
     const auto is_positive = [](const TensorSpec* spec) { return Domain(*spec).low >= 0; };
     return std::ranges::any_of(inputs, is_positive) ? name + " (mirrored where a fill is positive)"
                                                     : name;

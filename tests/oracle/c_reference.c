@@ -67,14 +67,14 @@ FILTER(filter, float, 1)
 FILTER(filter_too_loud, float, 1.01F)
 
 /* Chaotic for large values, and calm for the declared ones. */
-#define KICKED(name, type)                                              \
-  static type name(type x) {                                            \
-    type angle = 1;                                                     \
-    for (int i = 0; i < 40; i++) angle = 1 + x / 16 * (type)sin(angle); \
-    return angle;                                                       \
+#define KICKED(name, type, sine)                                   \
+  static type name(type x) {                                       \
+    type angle = 1;                                                \
+    for (int i = 0; i < 40; i++) angle = 1 + x / 16 * sine(angle); \
+    return angle;                                                  \
   }
-KICKED(kicked_wide, double)
-KICKED(kicked_narrow, float)
+KICKED(kicked_wide, double, sin)
+KICKED(kicked_narrow, float, sinf)
 MAP(kicked_reference, double, kicked_wide(x))
 MAP(kicked, float, kicked_narrow(x))
 

@@ -102,6 +102,9 @@ def test_the_benchmarks_kernels_in_bf16(kg):
         for one in catalog.cases("development", label)
         if one["name"].startswith(ops) and ".bf16" in one["name"] and "cancel" not in one["name"]
     ]
+    # On this seed a probe makes a tie so wide that no sample meets all of its outcomes.
+    wide_tie = "grouped_router.right_sorted_candidates.bf16.1"
+    cases += [x for x in catalog.cases("held_out", "right", 1, False) if x["name"] == wide_tie]
     statuses = {r["id"]: r["status"] for r in kg.gate(cases, "--threads", 1).report["cases"]}
-    assert len(statuses) > 10
+    assert len(statuses) > 10 and wide_tie in statuses
     assert statuses == {name: "failed" if "wrong" in name else "passed" for name in statuses}
