@@ -266,9 +266,12 @@ BudgetsByOutput BudgetMeter::after_round(int round) {
       std::ranges::all_of(outputs_, [](const Output& one) { return one.spreads[0].runs() == 0; }))
     return {};
   if (!is_traced && round >= 2) add_directed_runs();
+  const bool has_inner =
+      std::ranges::any_of(outputs_, [](const Output& one) { return !one.inner.empty(); });
   const bool asks_plain = !is_traced && round >= 3;
   const Tensors plain = asks_plain ? kernel_.plain(point_) : Tensors();
-  const Tensors original = asks_plain && plain.empty() ? kernel_.original_at(point_) : Tensors();
+  const Tensors original =
+      asks_plain && plain.empty() && has_inner ? kernel_.original_at(point_) : Tensors();
   BudgetsByOutput budgets;
   for (const Output& output : outputs_)
     budgets[output.spec.name] = budgets_for(output, plain, original);

@@ -16,7 +16,7 @@ Domain::Domain(const TensorSpec& spec) {
   const double second = fill.numbers.at(1);
   const double least = std::ldexp(1.0, info(dtype).min_exponent);
   // At the least normal number, the product of two sizes would underflow.
-  near_zero = 0x1p-24 * std::max(std::abs(first), std::abs(second));
+  near_zero = 0x1p-24 * std::min(std::abs(first), std::abs(second));
   if (fill.kind == Fill::Kind::normal) {
     if (std::abs(first) >= 4 * second) (first > 0 ? low : high) = std::copysign(least, first);
     return;

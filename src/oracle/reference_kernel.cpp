@@ -53,11 +53,13 @@ const Tensor* scales_of(const Problem& problem, const Tensors& results, const st
   return found == results.end() || problem.find(found->first) != nullptr ? nullptr : &found->second;
 }
 
-ReferenceKernel::ReferenceKernel(const CaseContext& context, OracleRecord& record)
+ReferenceKernel::ReferenceKernel(const CaseContext& context, OracleRecord& record,
+                                 bool has_original)
     : context_(context),
       spec_((record.source == "original" ? definition().original : definition().reference).value()),
       kernel_(context.helper("reference", spec_)),
-      record_(record) {
+      record_(record),
+      has_original_(has_original) {
   record_.kind = kernel_.framework == "torch" ? "traced" : "black_box";
 }
 
@@ -204,16 +206,19 @@ Tensors ReferenceKernel::plain(const Point& point) {
 
 Tensors ReferenceKernel::original_at(const Point& point) {
   const Case& one = definition();
-  if (!one.original || point.cut || point.step.in_sequence() || !traits_of(context_.device).is_host)
+  if (!has_original_ || point.cut || point.step.in_sequence() ||
+      !traits_of(context_.device).is_host)
     return {};
+  const KernelSpec& original = one.original.value();
   Tensors inputs;
   for (const auto& [name, values] : point.inputs)
     inputs[name] = values.converted(one.problem.tensor(name).layout.dtype);
   try {
-    return call_helper(context_.kernels, context_.helper("witness", *one.original),
-                       one.problem.tensors, one.problem.params.with(one.original->params), inputs)
+    return call_helper(context_.kernels, context_.helper("witness", original), one.problem.tensors,
+                       one.problem.params.with(original.params), inputs)
         .outputs;
   } catch (const HelperFailed&) {
+    has_original_ = false;
     return {};
   }
 }

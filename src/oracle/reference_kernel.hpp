@@ -37,7 +37,7 @@ struct Simulated {
 class ReferenceKernel {
  public:
   // Keeps the record's `kind` and `fallback` up to date. Its `source` names the case's kernel.
-  ReferenceKernel(const CaseContext& context, OracleRecord& record);
+  ReferenceKernel(const CaseContext& context, OracleRecord& record, bool has_original);
   ReferenceKernel(const ReferenceKernel&) = delete;
 
   const Case& definition() const { return context_.definition; }
@@ -72,6 +72,7 @@ class ReferenceKernel {
   const KernelSpec& spec_;
   const Kernel& kernel_;
   OracleRecord& record_;
+  bool has_original_;  // that can be had, and has not failed here
   Hints hints_;
   bool knows_if_elementwise_ = false;
   std::optional<bool> takes_other_roundings_;

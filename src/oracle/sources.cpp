@@ -31,8 +31,10 @@ void remark_on_narrowing(const BudgetMeter& meter, Observations& remarks, Oracle
                      what + ", so the budget allows for its error too; keep it in f64 throughout"});
 }
 
-void use_reference(const CaseContext& context, bool is_coarse, TruthSources& sources) {
-  const auto kernel = std::make_shared<ReferenceKernel>(context, *sources.record);
+void use_reference(const CaseContext& context, const Sides& sides, bool is_coarse,
+                   TruthSources& sources) {
+  const auto kernel =
+      std::make_shared<ReferenceKernel>(context, *sources.record, sides.original != nullptr);
   sources.reference = [=](const Question& question) {
     const Point point = point_for(*kernel, question);
     if (question.role != "reference") return kernel->attempt(point);
@@ -136,7 +138,7 @@ TruthSources live_sources(const CaseContext& context, const Sides& sides,
     sources.witness = std::bind_front(call_simple, context);
   } else if (one.reference || (options.why_not_lifted.empty() && may_lift_original(context))) {
     record.source = one.reference ? "reference" : "original";
-    use_reference(context, options.is_coarse, sources);
+    use_reference(context, sides, options.is_coarse, sources);
   } else {
     record.kind = "original";
     record.fallback = options.why_not_lifted.empty() ? no_reference_reason : options.why_not_lifted;

@@ -1,5 +1,6 @@
 """A C reference takes f64 alone, so it cannot be its own witness."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -90,3 +91,13 @@ def test_one_output_that_jumps_does_not_excuse_another(kg):
     }
     outcome = kg.gate(cases)
     assert outcome.code == 1 and "dominant in its last column" in outcome.stdout, outcome
+
+
+def test_a_wrong_kernel_that_is_new_since_the_base_fails(kg):
+    git = ["git", "-C", kg.folder, "-c", "user.name=t", "-c", "user.email=t@example.invalid"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    subprocess.run([*git, "commit", "-qm", "Start", "--allow-empty"], check=True)
+    kg.write("new.c", SOURCE.read_text())
+    wrong = case("scale", "", probes=False) | {"candidate": "new.c:scale_with_ten_epsilons"}
+    outcome = kg.gate(wrong, "--base", "HEAD")
+    assert (outcome.code, outcome.kinds()) == (1, {"mismatch"}), outcome
