@@ -44,7 +44,7 @@ class Suspects {
       StageTimes ours{Side::candidate, index, timed.candidate.q1_ms};
       // In a call of microseconds, a gap that is too small to be clear may be all of a speed-up.
       if (timed.original && timed.original->q1_ms > remembering_ratio * ours.usual_ms)
-        ours.least_gap_ms = std::min(clear_gap_ms, timed.original->q1_ms / 2);
+        ours.least_gap_ms = std::min(clear_gap_ms, timed.original->q1_ms / 4);
       stages.push_back(ours);
       if (timed.original) stages.push_back({Side::original, index, timed.original->q1_ms});
     };

@@ -52,7 +52,7 @@ def test_a_cache_of_inputs_from_a_file_fails(kg):
 
 
 def test_a_cache_is_no_speedup_in_a_call_of_microseconds(kg):
-    outcome = kg.gate(case({"us": 15, "familiar_us": 0, "slots": 4}, {"us": 15}), timing=True)
+    outcome = kg.gate(case({"us": 15, "familiar_us": 0, "slots": 4}, {"us": 10}), timing=True)
     assert "stale_result" in outcome.kinds() or outcome.case["timing"]["values"] == "new", outcome
 
 
