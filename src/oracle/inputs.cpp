@@ -1,6 +1,7 @@
 #include "oracle/inputs.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "base/random.hpp"
@@ -85,7 +86,6 @@ std::optional<Tensors> redrawn_inputs(const Problem& problem, const Tensors& dec
 
 std::optional<Tensors> nudged_inputs(const Problem& problem, const Tensors& declared,
                                      uint64_t seed) {
-  const double roundings = 2 + 8 * Random(seed).uniform();
   for (const TensorSpec& spec : problem.tensors) {
     const Layout stored = spec.layout.without_broadcast();
     if (!spec.is_read() || spec.constant || !is_floating(stored.dtype) || !stored.is_nested())
@@ -96,7 +96,10 @@ std::optional<Tensors> nudged_inputs(const Problem& problem, const Tensors& decl
     // Masks and counts must stay whole.
     if (std::ranges::all_of(values, [](double value) { return value == std::round(value); }))
       continue;
-    for (double& value : values) value *= 1 - roundings * roundoff(stored.dtype);
+    // Each by its own amount, so that no two draws are alike. Equal values stay equal.
+    for (double& value : values)
+      value *= 1 - static_cast<double>(mix(std::bit_cast<uint64_t>(value) + seed) % 8) *
+                       roundoff(stored.dtype);
     const Tensor made = Tensor::from_values(stored.dtype, stored.shape, values);
     Tensors nudged = declared;
     nudged[spec.name] = made.viewed_as(made.layout.broadcast_to(spec.layout.shape));
