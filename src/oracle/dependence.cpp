@@ -21,18 +21,26 @@ bool is_moved(const Tensor& input, const Tensors& inputs) {
   return input.dtype() == DType::f64 && 16 * input.count() >= largest_input(inputs);
 }
 
+// Multiplies each element of the chosen f64 inputs by the factor for its place.
+Tensors multiplied(Tensors inputs, const std::function<bool(const Tensor&)>& is_chosen,
+                   const std::function<double(size_t place)>& factor) {
+  for (auto& [name, tensor] : inputs) {
+    if (tensor.dtype() != DType::f64 || !is_chosen(tensor)) continue;
+    std::vector<double> values = tensor.values();
+    for (size_t i = 0; i < values.size(); ++i) values[i] *= factor(i);
+    tensor = Tensor::from_values(DType::f64, tensor.shape(), values);
+  }
+  return inputs;
+}
+
 }  // namespace
 
 // Of each output's elements, when this share of the inputs does. Empty if that cannot be told.
 std::map<std::string, double> Dependence::shares_that_move(double share) const {
-  Tensors moved = inputs_;
   Random random(0);
-  for (auto& [name, tensor] : moved) {
-    if (!is_moved(tensor, moved)) continue;
-    std::vector<double> values = tensor.values();
-    for (double& value : values) value *= random.uniform() < share ? 1 - 0x1p-7 : 1;
-    tensor = Tensor::from_values(DType::f64, tensor.shape(), values);
-  }
+  const Tensors moved = multiplied(
+      inputs_, [&](const Tensor& input) { return is_moved(input, inputs_); },
+      [&](size_t) { return random.uniform() < share ? 1 - 0x1p-7 : 1; });
   std::map<std::string, double> shares;
   for (const auto& [name, after] : attempt_(moved)) {
     const std::vector<double> was = truth_.at(name).values();
@@ -52,14 +60,9 @@ std::map<std::string, double> Dependence::shares_that_move(double share) const {
 bool Dependence::mixes_places() const {
   std::array<Tensors, 2> results;
   for (const uint64_t half : {0, 1}) {
-    Tensors moved = inputs_;
-    for (auto& [name, tensor] : moved) {
-      if (tensor.dtype() != DType::f64 || tensor.count() < largest_input(inputs_)) continue;
-      std::vector<double> values = tensor.values();
-      for (size_t i = 0; i < values.size(); ++i) values[i] *= mix(i) % 2 == half ? 1 - 0x1p-7 : 1;
-      tensor = Tensor::from_values(DType::f64, tensor.shape(), values);
-    }
-    results.at(half) = attempt_(moved);
+    results.at(half) = attempt_(multiplied(
+        inputs_, [&](const Tensor& input) { return input.count() == largest_input(inputs_); },
+        [&](size_t place) { return mix(place) % 2 == half ? 1 - 0x1p-7 : 1; }));
     if (results.at(half).empty()) return false;
   }
   for (const TensorSpec& spec : problem_.tensors) {
@@ -96,15 +99,10 @@ bool Dependence::is_elementwise() const {
 // a smooth change is then next to nothing.
 bool Dependence::finds_a_jump(const std::string& output) const {
   const auto truth_at = [&](double way) {
-    Tensors moved = inputs_;
     Random random(0);
-    for (auto& [name, tensor] : moved) {
-      if (tensor.dtype() != DType::f64) continue;
-      std::vector<double> values = tensor.values();
-      for (double& value : values) value *= 1 - way * random.uniform();
-      tensor = Tensor::from_values(DType::f64, tensor.shape(), values);
-    }
-    return attempt_(moved);
+    return attempt_(multiplied(
+        inputs_, [](const Tensor&) { return true; },
+        [&](size_t) { return 1 - way * random.uniform(); }));
   };
   const auto change = [&](const Tensors& from, const Tensors& to) {
     const std::vector<double> was = from.at(output).values();

@@ -9,8 +9,6 @@
 namespace kg {
 namespace {
 
-constexpr double f64_roundoff = 0x1p-53;
-
 // As shares of each element's size, or of the typical one if that is larger.
 class Movements {
  public:
@@ -68,12 +66,13 @@ std::vector<double> inner_errors(const DirectedValues& values, bool is_probe) {
   }
   // A constant that is narrowed to f32, such as an epsilon, changes in one of the two modes only.
   const bool is_one_sided = std::max(up, down) > 64 * std::min(up, down);
+  const double unit = roundoff(DType::f64);
   std::vector<double> errors(count);
   for (size_t i = 0; i < count; ++i) {
     double share = std::max(moved.up(i), moved.down(i));
     if (share == 0 || (share > jump && !is_probe)) continue;
     if (is_one_sided && share <= jump) share = up < down ? moved.up(i) : moved.down(i);
-    errors[i] = share * moved.size(i) / f64_roundoff;
+    errors[i] = share * moved.size(i) / unit;
   }
   return errors;
 }

@@ -106,8 +106,9 @@ std::unique_ptr<Trial> Oracle::redrawn_for_timing(uint64_t variation) {
   if (!one.probes && !is_sequence(one)) return nullptr;
   // What `generate` has made may fit only the integers that it was given.
   if (auto trial = redrawn(variation, is_custom(*setup_.problem.op) && !one.generate)) return trial;
+  if (is_sequence(one)) return nullptr;
   std::optional<Tensors> inputs = nudged_inputs(setup_.problem, setup_.inputs, variation);
-  return inputs && !is_sequence(one) ? trial_on(std::move(*inputs)) : nullptr;
+  return inputs ? trial_on(std::move(*inputs)) : nullptr;
 }
 
 std::vector<ProbeTrial> Oracle::custom_probes() {

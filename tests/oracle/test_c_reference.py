@@ -1,9 +1,9 @@
 """A C reference takes f64 alone, so it cannot be its own witness."""
 
-import subprocess
 from pathlib import Path
 
 import pytest
+from repository import Repository
 
 SOURCE = Path(__file__).with_name("c_reference.c")
 SHAPE = [16, 32]
@@ -94,9 +94,7 @@ def test_one_output_that_jumps_does_not_excuse_another(kg):
 
 
 def test_a_wrong_kernel_that_is_new_since_the_base_fails(kg):
-    git = ["git", "-C", kg.folder, "-c", "user.name=t", "-c", "user.email=t@example.invalid"]
-    subprocess.run([*git, "init", "-q"], check=True)
-    subprocess.run([*git, "commit", "-qm", "Start", "--allow-empty"], check=True)
+    Repository(kg).commit({"notes.txt": "No kernel yet."})
     kg.write("new.c", SOURCE.read_text())
     wrong = case("scale", "", probes=False) | {"candidate": "new.c:scale_with_ten_epsilons"}
     outcome = kg.gate(wrong, "--base", "HEAD")
