@@ -5,18 +5,13 @@
 #include "check/diagnosis.hpp"
 #include "check/runs.hpp"
 #include "exec/helpers.hpp"
+#include "judge/bits.hpp"
 
 namespace kg {
 namespace {
 
 bool says_unsupported(const Observations& faults) {
   return !faults.empty() && faults.front().circumstance == Circumstance::unsupported;
-}
-
-std::string digest_of(const Tensors& outputs) {
-  std::string digest;
-  for (const auto& output : outputs) digest += sha256(output.second);
-  return digest;
 }
 
 class Prober {

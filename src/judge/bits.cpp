@@ -86,4 +86,10 @@ std::string describe_difference(const Problem& problem, const Tensors& first,
   return "";
 }
 
+std::string digest_of(const Tensors& outputs) {
+  std::string digest;
+  for (const auto& output : outputs) digest += sha256(output.second);
+  return digest;
+}
+
 }  // namespace kg

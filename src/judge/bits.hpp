@@ -20,5 +20,7 @@ bool is_all_poison(const Tensor& tensor, uint8_t poison);
 // Where two results that should be equal bit for bit differ.
 std::string describe_difference(const Problem& problem, const Tensors& first,
                                 const Tensors& second);
+// Tells a result from others without keeping it.
+std::string digest_of(const Tensors& outputs);
 
 }  // namespace kg

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <bit>
+#include <set>
 #include <thread>
 
 #include "exec/helpers.hpp"
@@ -11,6 +13,8 @@ namespace kg {
 namespace {
 
 constexpr std::array<uint8_t, 3> poisons{nan_poison, finite_poison, 0};
+// An op with few possible results repeats them by right.
+constexpr int most_judged_repeats = 8;
 
 // Large outputs come from slow calls, which are timed one at a time and need only one slot.
 size_t slot_count(const Problem& problem) {
@@ -85,6 +89,18 @@ class RingSampler final : public Sampler {
     return {{reply.seconds * 1e3}, reply.throttled};
   }
 
+  void spot_check(Trial& values) override {
+    const bool is_repeat =
+        !results_.insert(digest_of(rings_.at(Side::candidate).snapshot())).second;
+    const bool is_due = std::has_single_bit(++new_pairs_);
+    if (is_due || (is_repeat && ++repeats_ <= most_judged_repeats)) judge_snapshots(values);
+  }
+
+  void check_on(Trial& values) override {
+    for (const Side side : sides()) take_on(side, values, false);
+    judge_snapshots(values);
+  }
+
   void audit_addresses() override {
     if (held_.size() < 2) return;
     std::swap(held_[0], held_[1]);
@@ -118,13 +134,21 @@ class RingSampler final : public Sampler {
     return reply;
   }
 
-  void check(Side side, const SampleRequest& request) {
-    if (!is_checked(side)) return;
-    Trial& trial = *held_[request.checked_frame % held_.size()];
+  Tensors canonical_snapshot(Side side, const Trial& trial) const {
     CallResult result{.returned = true, .outputs = rings_.at(side).snapshot()};
     canonicalize(context_, {}, trial.inputs(), result);
     if (!result.returned) fail(side, result.faults.front());
-    Recheck found = trial.recheck(side, {}, result.outputs);
+    return result.outputs;
+  }
+
+  void judge_snapshots(Trial& values) const {
+    judge_new(values, [&](Side side) { values.take(side, {}, canonical_snapshot(side, values)); });
+  }
+
+  void check(Side side, const SampleRequest& request) {
+    if (!is_checked(side)) return;
+    Trial& trial = *held_[request.checked_frame % held_.size()];
+    Recheck found = trial.recheck(side, {}, canonical_snapshot(side, trial));
     if (found.is_wrong()) explain(rings_.at(side), request, trial, found.seen.front());
     weigh(side, found);
   }
@@ -162,6 +186,9 @@ class RingSampler final : public Sampler {
   std::map<Side, Ring> rings_;
   SampleRequest request_;  // of the current pair
   int64_t next_frame_ = 0;
+  std::set<std::string> results_;  // digests of the candidate's, on new values
+  uint64_t new_pairs_ = 0;
+  int repeats_ = 0;
 };
 
 }  // namespace

@@ -98,15 +98,20 @@ class Round {
     }
     if (timing_.verdict == TimingVerdict::inconclusive)
       explain_inconclusive(timing_, sampling.seconds() / static_cast<double>(taken));
+    // By now any cache is as full as it will get.
+    if (const auto values = new_values()) sampler_.check_on(*values);
   }
 
  private:
+  std::unique_ptr<Trial> new_values() {
+    return timing_.values == "new" ? oracle_.redrawn_for_timing(random_.next()) : nullptr;
+  }
+
   // A sample from each side, in random order: one for each stage, and the whole last. There are
   // none if the device throttled.
   std::vector<TimingSample> take_pair() {
     sampler_.start_pair(timing_.inner);
-    const std::unique_ptr<Trial> values =
-        timing_.values == "new" ? oracle_.redrawn_for_timing(random_.next()) : nullptr;
+    const std::unique_ptr<Trial> values = new_values();
     const auto take = [&](Side side) {
       return values ? sampler_.take_on(side, *values, false) : sampler_.take(side);
     };
@@ -115,6 +120,7 @@ class Round {
     if (original_first) theirs = take(Side::original);
     const Sampler::Sample ours = take(Side::candidate);
     if (timing_.original && !original_first) theirs = take(Side::original);
+    if (values) sampler_.spot_check(*values);
     if (ours.throttled || theirs.throttled) return {};
 
     // A clock can read the same twice, and a ratio needs more than zero.

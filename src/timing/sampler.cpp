@@ -1,5 +1,7 @@
 #include "timing/sampler.hpp"
 
+#include "exec/helpers.hpp"
+
 namespace kg {
 
 void Sampler::fail(Side side, Observation seen) {
@@ -14,6 +16,25 @@ void Sampler::weigh(Side side, const Recheck& found) const {
     return;
   if (exam_.policy.is_fault(found.seen.front())) fail(side, found.seen.front());
   exam_.evidence.add(found.seen, "timing");
+}
+
+void Sampler::judge_new(Trial& values, const std::function<void(Side)>& give_result) const {
+  Judgement judgement;
+  try {
+    for (const Side side : sides()) {
+      if (is_checked(side)) give_result(side);
+    }
+    if (values.can_judge()) judgement = values.judge();
+  } catch (const HelperFailed&) {  // NOLINT(bugprone-empty-catch): the reference refuses them
+  }
+  context_.kernels.pause_all();
+  if (judgement.original_is_wrong) return;
+  for (Observation& seen : of_side(Side::candidate, judgement.seen)) {
+    // Precision has been settled, and each further draw would be one more chance of a false alarm.
+    if (!exam_.policy.is_fault(seen) || seen.kind == FindingKind::precision_loss) continue;
+    seen.message.insert(0, "with new values: ");
+    fail(Side::candidate, std::move(seen));
+  }
 }
 
 }  // namespace kg

@@ -30,6 +30,10 @@ class Sampler {
   // One unchecked call or run, on other values. With `again`, they are those of the side's last
   // call, and it is not told that they have been written.
   virtual Sample take_on(Side side, Trial& values, bool again) = 0;
+  // After take_on() for each side: judges some of those pairs, since the truth is costly.
+  virtual void spot_check(Trial& /*values*/) {}
+  // A judged call or run, on values that neither side has met.
+  virtual void check_on(Trial& values) = 0;
   // Looks for results that the candidate keeps by address.
   virtual void audit_addresses() {}
 
@@ -50,6 +54,8 @@ class Sampler {
   }
   // Fails if it is wrong, and otherwise notes that a right result has varied.
   void weigh(Side side, const Recheck& found) const;
+  // Fails if the candidate alone is wrong on `values`, once `give_result` has given each side's.
+  void judge_new(Trial& values, const std::function<void(Side)>& give_result) const;
 
   const CaseContext& context_;
   const Examination& exam_;

@@ -21,6 +21,13 @@ class StepSampler final : public Sampler {
     return run(side, values, false);
   }
 
+  void check_on(Trial& values) override {
+    judge_new(values, [&](Side side) {
+      const CallResult call = first_run(exam_.sides[side], values, side);
+      if (!call.is_clean()) fail(side, call.faults.front());
+    });
+  }
+
   std::vector<pid_t> threads(Side side) const override { return exam_.sides[side].threads(); }
   void retire(Side side) override { exam_.sides[side].retire(); }
 

@@ -1,11 +1,13 @@
 /* A copy that waits for `us`, or for `familiar_us` on values that it has met `after` times. It
- * counts the latest `slots` sets of values, or the first ones if it `never_forgets`. */
+ * counts the latest `slots` sets of values, or the first ones if it `never_forgets`.
+ * Once it is being timed, it counts the unknown values that it meets. From number `wrong_from` on
+ * it gets those wrong, and at number `collides_at` it returns the result of the one before. */
 #include <kernelgate/kernel.h>
 #include <string.h>
 
 #include "spin.h"
 
-enum { bytes = 256, most_slots = 64 };
+enum { bytes = 256, most_slots = 64, more_than_validation_repeats = 20 };
 
 typedef struct {
   char values[bytes];
@@ -27,12 +29,24 @@ static double earlier_sightings(const kg_call* call, const void* x) {
   return 0;
 }
 
+static void spoil(const kg_call* call, double sightings, float* y) {
+  static int is_timed;
+  static int misses;
+  static char previous[bytes];
+  is_timed |= sightings > more_than_validation_repeats;
+  if (!is_timed || sightings > 0) return;
+  if (++misses == call->number(call, "collides_at", 0)) memcpy(y, previous, bytes);
+  if (misses >= call->number(call, "wrong_from", 1e9)) y[0] += 1;
+  memcpy(previous, y, bytes);
+}
+
 KG_EXPORT int copy(const kg_call* call) {
   const void* x = call->tensor(call, "x")->data;
   double us = call->number(call, "us", 0);
-  if (earlier_sightings(call, x) >= call->number(call, "after", 1))
-    us = call->number(call, "familiar_us", us);
+  const double sightings = earlier_sightings(call, x);
+  if (sightings >= call->number(call, "after", 1)) us = call->number(call, "familiar_us", us);
   spin_us(us);
   memcpy(call->tensor(call, "y")->data, x, bytes);
+  spoil(call, sightings, call->tensor(call, "y")->data);
   return KG_OK;
 }

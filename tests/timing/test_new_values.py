@@ -45,6 +45,57 @@ def test_a_speedup_that_is_all_cache_fails(kg, x, after):
     assert outcome.kinds() == {"stale_result"}, outcome
 
 
+@pytest.mark.parametrize(
+    "fault",
+    [{"wrong_from": 1}, {"wrong_from": 30}, {"collides_at": 19}],
+    ids=["at_once", "when_it_is_full", "in_one_call"],
+)
+def test_calls_that_are_timed_on_new_values_are_checked(kg, fault):
+    cache = {"us": 1100, "familiar_us": 350, "never_forgets": True}
+    cases = case(cache | fault, cache)
+    outcome = kg.gate(cases, "--time-budget", "20", timing=True)
+    assert outcome.kinds() == {"mismatch"}, outcome
+    assert "while timed, with new values" in outcome.stdout
+
+
+WEARY_CACHE = """
+import time
+
+import numpy as np
+
+seen = {}
+
+
+def add(x, h):
+    h += x
+
+
+def cached(x, h, error):
+    key = x.tobytes()
+    seen[key] = seen.get(key, 0) + 1
+    h += x
+    if seen[key] == 1:
+        time.sleep(0.005)
+        h += np.float32(error if max(seen.values()) > 20 else 0)
+"""
+
+
+@pytest.mark.parametrize(("error", "kinds"), [(0, set()), (1, {"mismatch"})])
+def test_a_sequence_that_is_timed_on_new_values_is_checked(kg, error, kinds):
+    kg.write("weary.py", WEARY_CACHE)
+    cases = {
+        "op": "custom",
+        "sequence": {"steps": 2, "fresh": ["x"]},
+        "tensors": {"x": {"shape": [64]}, "h": {"shape": [64], "role": "inout"}},
+        "reference": "weary.py:add",
+        "candidate": {"kernel": "weary.py:cached", "params": {"error": error}},
+        "original": {"kernel": "weary.py:cached", "params": {"error": 0}},
+    }
+    outcome = kg.gate(cases, "--time-budget", "20", "--max-slowdown", "100", timing=True)
+    assert outcome.kinds() - {"same_kernel"} == kinds, outcome
+    assert "with new values" in outcome.stdout if error else "each pair got new" in outcome.stdout
+
+
 def test_a_cache_of_inputs_from_a_file_fails(kg):
     np.save(kg.folder / "x.npy", np.linspace(-1, 1, 64, dtype=np.float32))
     cases = case({"us": 600, "familiar_us": 0}, {"us": 1200}, {"file": "x.npy"})
