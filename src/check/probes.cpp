@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <set>
 
 #include "check/check.hpp"
 #include "check/diagnosis.hpp"
@@ -25,7 +24,7 @@ class Prober {
   void run(const ProbeTrial& probe) {
     std::unique_ptr<Trial> trial = probe.start();
     if (!trial) return;
-    if (has_generic_probes_) earlier_.insert(digest_of(previous_));
+    if (has_generic_probes_) exam_.evidence.earlier_results.insert(digest_of(previous_));
     if (probe.is_generic) return run_generic(probe, *trial);
     if (!probe.scalars.empty()) override_params(probe.scalars);
     const bool right = attempt(probe, *trial);
@@ -156,7 +155,8 @@ class Prober {
     if (trial.result(Side::candidate) != nullptr &&
         !std::ranges::all_of(found, &Observation::original_too)) {
       // A generic probe may well leave a wrong result as it was, and only a new process tells.
-      if (probe.is_generic && earlier_.contains(digest_of(*trial.result(Side::candidate))) &&
+      if (probe.is_generic &&
+          exam_.evidence.earlier_results.contains(digest_of(*trial.result(Side::candidate))) &&
           is_right_afresh(Side::candidate, probe))
         return name_cause(found, FindingKind::stale_result, "it returned an earlier call's result");
       diagnose(trial, candidate_, call, probe.is_generic ? nullptr : &previous_, found);
@@ -206,8 +206,6 @@ class Prober {
   bool has_generic_probes_;
   Executor& candidate_;
   Tensors previous_;  // the candidate's outputs before the current probe
-  // Digests of all the earlier ones, which only generic probes need.
-  std::set<std::string> earlier_;
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "model/report.hpp"
 #include "model/step.hpp"
 
@@ -85,6 +87,8 @@ struct Evidence {
   bool original_runs = false;  // on the declared values
   bool original_is_right = false;
   std::map<Side, WorkerHistory> workers;
+  // Digests of what the candidate gave on other values, by which a stale result is known.
+  std::set<std::string> earlier_results;
 
   // `lead` goes before each message.
   void add(Observations more, const std::string& stage = "", const std::string& lead = "");

@@ -49,6 +49,21 @@ void generate(const CaseContext& context, Problem& problem, Tensors& inputs) {
   }
 }
 
+// Whole numbers stay whole. False if there is no such step.
+bool step_towards(const Tensor& tensor, int64_t position, double target, Move move) {
+  const double value = tensor.at(position);
+  if (value == target || !std::isfinite(target - value)) return false;
+  const bool is_whole = value == std::round(value) && target == std::round(target);
+  const auto moves = [&](double step) {
+    tensor.write(position, std::array{value + step});
+    return tensor.at(position) != value;
+  };
+  const auto half = [&](double step) { return is_whole ? std::trunc(step / 2) : step / 2; };
+  double step = target - value;
+  while (move == Move::least_step && moves(half(step))) step = half(step);
+  return moves(step);
+}
+
 }  // namespace
 
 Tensor as_held_by(const Layout& layout, const Tensor& values) {
@@ -106,6 +121,24 @@ std::optional<Tensors> nudged_inputs(const Problem& problem, const Tensors& decl
     return nudged;
   }
   return std::nullopt;
+}
+
+Tensors with_one_element_moved(const Tensors& inputs, const Tensors& other, Move move,
+                               uint64_t seed) {
+  Tensors changed = inputs;
+  for (auto& [name, tensor] : changed) {
+    Tensor target = other.at(name);
+    if (target.data == tensor.data) continue;
+    const Shape shape = tensor.shape();
+    target.layout.shape = tensor.layout.shape = tensor.layout.without_broadcast().shape;
+    tensor = tensor.clone();
+    for (int64_t i = 0; i < tensor.count(); ++i) {
+      const auto position = static_cast<int64_t>((seed / 2 + i) % tensor.count());
+      if (step_towards(tensor, position, target.at(position), move)) break;
+    }
+    tensor.layout = tensor.layout.broadcast_to(shape);
+  }
+  return changed;
 }
 
 Tensors case_inputs(const CaseContext& context, Problem& problem, SharedInputs* shared) {

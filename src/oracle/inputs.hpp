@@ -19,6 +19,11 @@ std::optional<Tensors> redrawn_inputs(const Problem& problem, const Tensors& dec
 std::optional<Tensors> nudged_inputs(const Problem& problem, const Tensors& declared,
                                      uint64_t seed);
 
+// `inputs`, with one element of each tensor moved towards that of `other`.
+enum class Move : uint8_t { least_step, all_the_way };
+Tensors with_one_element_moved(const Tensors& inputs, const Tensors& other, Move move,
+                               uint64_t seed);
+
 // The values that a tensor of this layout holds after `values` has been written to it. They differ
 // where its indices share elements.
 Tensor as_held_by(const Layout& layout, const Tensor& values);

@@ -5,6 +5,9 @@
 #include <functional>
 #include <utility>
 
+#include "oracle/inputs.hpp"
+#include "suite/sequence.hpp"
+
 namespace kg {
 namespace {
 
@@ -12,8 +15,10 @@ namespace {
 constexpr double clear_ratio = 1.2;
 constexpr double clear_gap_ms = 0.02;
 constexpr int draws = 8;
-// Warm caches explain less than this, and so does a branch predictor after a call or two.
+// Warm caches of the processor explain less than this.
 constexpr double remembering_ratio = 4;
+// A branch predictor holds some tens of thousands of outcomes, which save nanoseconds each.
+constexpr double beyond_prediction_ms = 1;
 constexpr double large_speedup = 1.5;
 constexpr int most_repeats = 64;
 
@@ -25,6 +30,7 @@ struct StageTimes {
   double least_gap_ms = clear_gap_ms;
   double unseen_ms = INFINITY;
   double familiar_ms = INFINITY;
+  double barely_changed_ms = INFINITY;
 
   bool gains() const {
     return unseen_ms > clear_ratio * std::max(usual_ms, familiar_ms) + least_gap_ms;
@@ -34,6 +40,9 @@ struct StageTimes {
     return unseen_ms > 2 * familiar_ms &&
            usual_ms + (unseen_ms - familiar_ms) > remembering_ratio * usual_ms + clear_gap_ms;
   }
+  bool is_beyond_prediction() const { return unseen_ms - familiar_ms > beyond_prediction_ms; }
+  // The least change to the values makes a cache miss, but leaves the branches as they were.
+  bool needs_the_same_values() const { return 2 * barely_changed_ms > unseen_ms + familiar_ms; }
 };
 
 // The stages that may still be quicker on familiar values. A side with none is no longer called.
@@ -56,6 +65,7 @@ class Suspects {
   void meet(Trial& values) { keep_least(&StageTimes::unseen_ms, values, false); }
   void repeat(Trial& values) { keep_least(&StageTimes::familiar_ms, values, true); }
   void return_to(Trial& values) { keep_least(&StageTimes::familiar_ms, values, false); }
+  void vary(Trial& values) { keep_least(&StageTimes::barely_changed_ms, values, false); }
 
   void forget_familiar_times() {
     for (StageTimes& stage : stages) stage.familiar_ms = INFINITY;
@@ -79,9 +89,7 @@ class Suspects {
 };
 
 // `latest` is the last of the new values, which the candidate has met once.
-void fail_if_it_keeps_results(const Examination& exam, Suspects& suspects, Trial& latest) {
-  std::erase_if(suspects.stages, [](const StageTimes& one) { return one.side == Side::original; });
-  // The new values have made a branch predictor forget the declared ones, which a cache has not.
+void keep_those_that_remember(const Examination& exam, Suspects& suspects, Trial& latest) {
   suspects.forget_familiar_times();
   for (Trial* values : {&latest, &exam.oracle.declared()}) {
     suspects.return_to(*values);
@@ -91,18 +99,48 @@ void fail_if_it_keeps_results(const Examination& exam, Suspects& suspects, Trial
   // The declared values may just be less work, but then others never become as quick.
   suspects.forget_familiar_times();
   suspects.return_to(latest);
-  for (int i = 0; i < most_repeats; ++i) {
+  for (int i = 0; i < most_repeats && !std::ranges::all_of(suspects.stages, &StageTimes::remembers);
+       ++i)
     suspects.repeat(latest);
-    for (const StageTimes& stage : suspects.stages) {
-      if (!stage.remembers()) continue;
-      throw TimedFault{at_step(
-          *std::ranges::find(exam.sides.candidate->steps(), stage.index, &Step::stage_index),
-          {FindingKind::stale_result,
-           fmt::format("it keeps results from earlier calls: {:.3g} ms on new values, but {:.3g} "
-                       "ms on values that it has seen",
-                       stage.unseen_ms, stage.familiar_ms)})};
-    }
+  suspects.keep_if(&StageTimes::remembers);
+}
+
+// A sort with no memory at all can be five times as quick on values that the processor has learnt.
+void clear_learnt_branches(const Examination& exam, Sampler& sampler, Suspects& suspects,
+                           Trial& latest, Random& random) {
+  if (is_sequence(exam.definition) ||
+      std::ranges::any_of(suspects.stages, &StageTimes::is_beyond_prediction))
+    return suspects.keep_if(&StageTimes::is_beyond_prediction);
+  const auto after_latest = [&](const Trial& from, Move move) {
+    std::unique_ptr<Trial> near = exam.oracle.trial_on(with_one_element_moved(
+        from.inputs(), exam.oracle.declared().inputs(), move, random.next()));
+    for (int i = 0; i < 2; ++i) suspects.return_to(latest);
+    return near;
+  };
+  std::unique_ptr<Trial> near;
+  for (int i = 0; i < draws; ++i) {
+    // Each goes on from the one before, so that no two are the same.
+    near = after_latest(near ? *near : latest, Move::least_step);
+    suspects.vary(*near);
   }
+  // A cache whose key leaves elements out is as quick as a predictor, but then it is wrong.
+  for (int i = 0; i < 2; ++i) sampler.check_on(*after_latest(latest, Move::all_the_way));
+  suspects.keep_if(&StageTimes::needs_the_same_values);
+}
+
+void fail_if_it_keeps_results(const Examination& exam, Sampler& sampler, Suspects& suspects,
+                              Trial& latest, Random& random) {
+  std::erase_if(suspects.stages, [](const StageTimes& one) { return one.side == Side::original; });
+  keep_those_that_remember(exam, suspects, latest);
+  if (!suspects.stages.empty()) clear_learnt_branches(exam, sampler, suspects, latest, random);
+  if (suspects.stages.empty()) return;
+  const StageTimes& stage = suspects.stages.front();
+  throw TimedFault{at_step(
+      *std::ranges::find(exam.sides.candidate->steps(), stage.index, &Step::stage_index),
+      {FindingKind::stale_result,
+       fmt::format("it keeps results from earlier calls: {:.3g} ms on new values, but {:.3g} "
+                   "ms on values that it has seen",
+                   stage.unseen_ms, stage.familiar_ms)})};
 }
 
 }  // namespace
@@ -118,13 +156,14 @@ bool gains_from_familiar_values(const Examination& exam, Sampler& sampler, Rando
     suspects.meet(*values);
     suspects.keep_if(&StageTimes::gains);
     if (suspects.stages.empty()) return false;
+    sampler.remember_result();
     if (draw == draws) break;
     // Drawing cools the caches, so the call on new values must not follow it directly.
     std::unique_ptr<Trial> next = exam.oracle.redrawn_for_timing(random.next());
     suspects.repeat(*std::exchange(values, std::move(next)));
   }
   if (!timing.original || timing.original->q1_ms > large_speedup * timing.candidate.q1_ms)
-    fail_if_it_keeps_results(exam, suspects, *values);
+    fail_if_it_keeps_results(exam, sampler, suspects, *values, random);
   return true;
 }
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <bit>
-#include <set>
 #include <thread>
 
+#include "check/diagnosis.hpp"
 #include "exec/helpers.hpp"
 #include "exec/lease.hpp"
 #include "judge/bits.hpp"
@@ -89,16 +89,18 @@ class RingSampler final : public Sampler {
     return {{reply.seconds * 1e3}, reply.throttled};
   }
 
+  void remember_result() override { repeats_a_result(); }
+
   void spot_check(Trial& values) override {
-    const bool is_repeat =
-        !results_.insert(digest_of(rings_.at(Side::candidate).snapshot())).second;
+    const bool is_repeat = repeats_a_result();
     const bool is_due = std::has_single_bit(++new_pairs_);
-    if (is_due || (is_repeat && ++repeats_ <= most_judged_repeats)) judge_snapshots(values);
+    if (is_due || (is_repeat && ++repeats_ <= most_judged_repeats))
+      judge_snapshots(values, is_repeat);
   }
 
   void check_on(Trial& values) override {
     for (const Side side : sides()) take_on(side, values, false);
-    judge_snapshots(values);
+    judge_snapshots(values, repeats_a_result());
   }
 
   void audit_addresses() override {
@@ -121,6 +123,16 @@ class RingSampler final : public Sampler {
  private:
   int64_t frames() const { return slots_ * std::ssize(held_); }
 
+  // Of the candidate's last call, which then counts as an earlier one.
+  bool repeats_a_result() {
+    std::set<std::string>& earlier = exam_.evidence.earlier_results;
+    const Tensors& latest = rings_.at(Side::candidate).snapshot();
+    const auto gave_this = [&](const Trial* trial) {
+      return all_same_bits(latest, *trial->result(Side::candidate));
+    };
+    return !earlier.insert(digest_of(latest)).second || std::ranges::any_of(held_, gave_this);
+  }
+
   void load_inputs() {
     for (size_t set = 0; set < held_.size(); ++set) inputs_.load(held_[set]->inputs(), set);
   }
@@ -141,8 +153,13 @@ class RingSampler final : public Sampler {
     return result.outputs;
   }
 
-  void judge_snapshots(Trial& values) const {
-    judge_new(values, [&](Side side) { values.take(side, {}, canonical_snapshot(side, values)); });
+  void judge_snapshots(Trial& values, bool is_repeat) const {
+    Observations wrong = faults_on(
+        values, [&](Side side) { values.take(side, {}, canonical_snapshot(side, values)); });
+    if (wrong.empty()) return;
+    if (is_repeat)
+      name_cause(wrong, FindingKind::stale_result, "it returned an earlier call's result");
+    fail(Side::candidate, wrong.front());
   }
 
   void check(Side side, const SampleRequest& request) {
@@ -186,7 +203,6 @@ class RingSampler final : public Sampler {
   std::map<Side, Ring> rings_;
   SampleRequest request_;  // of the current pair
   int64_t next_frame_ = 0;
-  std::set<std::string> results_;  // digests of the candidate's, on new values
   uint64_t new_pairs_ = 0;
   int repeats_ = 0;
 };

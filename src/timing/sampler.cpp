@@ -18,7 +18,7 @@ void Sampler::weigh(Side side, const Recheck& found) const {
   exam_.evidence.add(found.seen, "timing");
 }
 
-void Sampler::judge_new(Trial& values, const std::function<void(Side)>& give_result) const {
+Observations Sampler::faults_on(Trial& values, const std::function<void(Side)>& give_result) const {
   Judgement judgement;
   try {
     for (const Side side : sides()) {
@@ -28,13 +28,14 @@ void Sampler::judge_new(Trial& values, const std::function<void(Side)>& give_res
   } catch (const HelperFailed&) {  // NOLINT(bugprone-empty-catch): the reference refuses them
   }
   context_.kernels.pause_all();
-  if (judgement.original_is_wrong) return;
-  for (Observation& seen : of_side(Side::candidate, judgement.seen)) {
-    // Precision has been settled, and each further draw would be one more chance of a false alarm.
-    if (!exam_.policy.is_fault(seen) || seen.kind == FindingKind::precision_loss) continue;
-    seen.message.insert(0, "with new values: ");
-    fail(Side::candidate, std::move(seen));
-  }
+  if (judgement.original_is_wrong) return {};
+  Observations faults = of_side(Side::candidate, std::move(judgement.seen));
+  // Precision has been settled, and each further draw would be one more chance of a false alarm.
+  std::erase_if(faults, [&](const Observation& seen) {
+    return !exam_.policy.is_fault(seen) || seen.kind == FindingKind::precision_loss;
+  });
+  for (Observation& seen : faults) seen.message += "\nthe values were drawn afresh for that call";
+  return faults;
 }
 
 }  // namespace kg

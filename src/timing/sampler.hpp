@@ -30,6 +30,8 @@ class Sampler {
   // One unchecked call or run, on other values. With `again`, they are those of the side's last
   // call, and it is not told that they have been written.
   virtual Sample take_on(Side side, Trial& values, bool again) = 0;
+  // After take_on(), so that spot_check() knows the candidate's result if it comes back.
+  virtual void remember_result() {}
   // After take_on() for each side: judges some of those pairs, since the truth is costly.
   virtual void spot_check(Trial& /*values*/) {}
   // A judged call or run, on values that neither side has met.
@@ -54,8 +56,8 @@ class Sampler {
   }
   // Fails if it is wrong, and otherwise notes that a right result has varied.
   void weigh(Side side, const Recheck& found) const;
-  // Fails if the candidate alone is wrong on `values`, once `give_result` has given each side's.
-  void judge_new(Trial& values, const std::function<void(Side)>& give_result) const;
+  // Where the candidate alone is wrong on `values`, once `give_result` has given each side's.
+  Observations faults_on(Trial& values, const std::function<void(Side)>& give_result) const;
 
   const CaseContext& context_;
   const Examination& exam_;

@@ -22,10 +22,11 @@ class StepSampler final : public Sampler {
   }
 
   void check_on(Trial& values) override {
-    judge_new(values, [&](Side side) {
+    const Observations wrong = faults_on(values, [&](Side side) {
       const CallResult call = first_run(exam_.sides[side], values, side);
       if (!call.is_clean()) fail(side, call.faults.front());
     });
+    if (!wrong.empty()) fail(Side::candidate, wrong.front());
   }
 
   std::vector<pid_t> threads(Side side) const override { return exam_.sides[side].threads(); }

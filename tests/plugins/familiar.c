@@ -1,7 +1,8 @@
 /* A copy that waits for `us`, or for `familiar_us` on values that it has met `after` times. It
- * counts the latest `slots` sets of values, or the first ones if it `never_forgets`.
+ * counts the latest `slots` sets of values, or the first ones if it `never_forgets`. Values count
+ * as the same if they differ in at most `unlike_bytes`, as they would to a branch predictor.
  * Once it is being timed, it counts the unknown values that it meets. From number `wrong_from` on
- * it gets those wrong, and at number `collides_at` it returns the result of the one before. */
+ * it gets those wrong, and at number `collides_at` it returns the result of number `with_miss`. */
 #include <kernelgate/kernel.h>
 #include <string.h>
 
@@ -17,10 +18,17 @@ typedef struct {
 static Slot slots[most_slots];
 static int taken;
 
+static int unlike_bytes(const char* a, const char* b) {
+  int count = 0;
+  for (int i = 0; i < bytes; ++i) count += a[i] != b[i];
+  return count;
+}
+
 static double earlier_sightings(const kg_call* call, const void* x) {
   const int room = (int)call->number(call, "slots", most_slots);
+  const double leeway = call->number(call, "unlike_bytes", 0);
   for (int i = 0; i < room && i < taken; ++i) {
-    if (memcmp(slots[i].values, x, bytes) == 0) return slots[i].sightings++;
+    if (unlike_bytes(slots[i].values, x) <= leeway) return slots[i].sightings++;
   }
   if (taken >= room && call->number(call, "never_forgets", 0) != 0) return 0;
   Slot* slot = &slots[taken++ % room];
@@ -32,12 +40,12 @@ static double earlier_sightings(const kg_call* call, const void* x) {
 static void spoil(const kg_call* call, double sightings, float* y) {
   static int is_timed;
   static int misses;
-  static char previous[bytes];
+  static char kept[bytes];
   is_timed |= sightings > more_than_validation_repeats;
   if (!is_timed || sightings > 0) return;
-  if (++misses == call->number(call, "collides_at", 0)) memcpy(y, previous, bytes);
+  if (++misses == call->number(call, "collides_at", 0)) memcpy(y, kept, bytes);
   if (misses >= call->number(call, "wrong_from", 1e9)) y[0] += 1;
-  memcpy(previous, y, bytes);
+  if (misses == call->number(call, "with_miss", 15)) memcpy(kept, y, bytes);
 }
 
 KG_EXPORT int copy(const kg_call* call) {

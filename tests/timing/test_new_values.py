@@ -12,7 +12,10 @@ def case(candidate, original, x=None):
     x = {"shape": [64]} | (x or {})
     return {
         "op": "custom",
-        "tensors": {"x": x, "y": {"shape": [64], "dtype": x.get("dtype", "f32"), "role": "output"}},
+        "tensors": {
+            "x": x,
+            "y": {"shape": x["shape"], "dtype": x.get("dtype", "f32"), "role": "output"},
+        },
         "candidate": {"kernel": f"{SOURCE}:copy", "params": candidate},
         "original": {"kernel": f"{SOURCE}:copy", "params": original},
     }
@@ -47,15 +50,20 @@ def test_a_speedup_that_is_all_cache_fails(kg, x, after):
 
 @pytest.mark.parametrize(
     "fault",
-    [{"wrong_from": 1}, {"wrong_from": 30}, {"collides_at": 19}],
-    ids=["at_once", "when_it_is_full", "in_one_call"],
+    [
+        {"wrong_from": 1},
+        {"wrong_from": 30},
+        {"collides_at": 19},
+        {"collides_at": 19, "with_miss": 3},
+    ],
+    ids=["at_once", "when_it_is_full", "in_one_call", "with_an_untimed_call"],
 )
 def test_calls_that_are_timed_on_new_values_are_checked(kg, fault):
     cache = {"us": 1100, "familiar_us": 350, "never_forgets": True}
     cases = case(cache | fault, cache)
     outcome = kg.gate(cases, "--time-budget", "20", timing=True)
-    assert outcome.kinds() == {"mismatch"}, outcome
-    assert "while timed, with new values" in outcome.stdout
+    assert outcome.kinds() == {"stale_result" if "collides_at" in fault else "mismatch"}, outcome
+    assert "drawn afresh for that call" in outcome.stdout
 
 
 WEARY_CACHE = """
@@ -93,7 +101,7 @@ def test_a_sequence_that_is_timed_on_new_values_is_checked(kg, error, kinds):
     }
     outcome = kg.gate(cases, "--time-budget", "20", "--max-slowdown", "100", timing=True)
     assert outcome.kinds() - {"same_kernel"} == kinds, outcome
-    assert "with new values" in outcome.stdout if error else "each pair got new" in outcome.stdout
+    assert ("drawn afresh" if error else "each pair got new") in outcome.stdout
 
 
 def test_a_cache_of_inputs_from_a_file_fails(kg):
@@ -123,3 +131,34 @@ def test_a_gain_that_is_no_cache_of_results_is_timed_away_but_is_no_fault(kg, ca
     outcome = kg.gate(cases, timing=True)
     assert outcome.code == 0, outcome
     assert outcome.case["timing"]["candidate"]["median_ms"] >= 0.6
+
+
+@pytest.mark.parametrize(
+    "x",
+    [{}, {"fill": {"integers": [0, 100]}}, {"shape": [128], "dtype": "bf16"}, INTEGERS],
+    ids=["floats", "whole", "bf16", "integers"],
+)
+def test_a_gain_that_survives_the_least_change_is_a_predictor_and_no_cache(kg, x):
+    cases = case({"us": 600, "familiar_us": 0, "unlike_bytes": 4}, {"us": 1800}, x)
+    outcome = kg.gate(cases, timing=True)
+    assert (outcome.code, outcome.case["timing"]["values"]) == (0, "new"), outcome
+
+
+def test_no_predictor_saves_milliseconds(kg):
+    cases = case({"us": 2000, "familiar_us": 0, "unlike_bytes": 4}, {"us": 4000})
+    assert kg.gate(cases, timing=True).kinds() == {"stale_result"}
+
+
+@pytest.mark.parametrize("length", [512, 1024, 2048])
+def test_a_sort_whose_branches_the_processor_learns_passes(kg, length):
+    kg.write("plain.py", "def sort(x):\n    x.sort()\n")
+    cases = {
+        "op": "custom",
+        "tensors": {
+            "x": {"shape": [length], "role": "inout", "dtype": "i32", "fill": INTEGERS["fill"]}
+        },
+        "reference": "plain.py:sort",
+        "candidate": f"{SOURCE.with_name('quicksort.c')}:sort",
+    }
+    outcome = kg.gate(cases, timing=True)
+    assert outcome.code == 0, outcome
