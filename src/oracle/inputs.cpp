@@ -129,14 +129,13 @@ Tensors with_one_element_moved(const Tensors& inputs, const Tensors& other, Move
   for (auto& [name, tensor] : changed) {
     Tensor target = other.at(name);
     if (target.data == tensor.data) continue;
-    const Shape shape = tensor.shape();
-    target.layout.shape = tensor.layout.shape = tensor.layout.without_broadcast().shape;
-    tensor = tensor.clone();
-    for (int64_t i = 0; i < tensor.count(); ++i) {
-      const auto position = static_cast<int64_t>((seed / 2 + i) % tensor.count());
-      if (step_towards(tensor, position, target.at(position), move)) break;
+    const Tensor stored = tensor.viewed_as(tensor.layout.without_broadcast()).clone();
+    target.layout.shape = stored.shape();
+    for (int64_t i = 0; i < stored.count(); ++i) {
+      const auto position = static_cast<int64_t>((seed + i) % stored.count());
+      if (step_towards(stored, position, target.at(position), move)) break;
     }
-    tensor.layout = tensor.layout.broadcast_to(shape);
+    tensor = stored.viewed_as(stored.layout.broadcast_to(tensor.shape()));
   }
   return changed;
 }

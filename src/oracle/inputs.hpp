@@ -19,8 +19,8 @@ std::optional<Tensors> redrawn_inputs(const Problem& problem, const Tensors& dec
 std::optional<Tensors> nudged_inputs(const Problem& problem, const Tensors& declared,
                                      uint64_t seed);
 
-// `inputs`, with one element of each tensor moved towards that of `other`.
 enum class Move : uint8_t { least_step, all_the_way };
+// `inputs`, with one element of each tensor moved towards that of `other`.
 Tensors with_one_element_moved(const Tensors& inputs, const Tensors& other, Move move,
                                uint64_t seed);
 

@@ -123,14 +123,18 @@ class RingSampler final : public Sampler {
  private:
   int64_t frames() const { return slots_ * std::ssize(held_); }
 
+  // Whether the candidate gave this on values of the ring other than `own`.
+  bool is_held_result(const Tensors& result, const Trial* own = nullptr) const {
+    return std::ranges::any_of(held_, [&](const Trial* trial) {
+      return trial != own && all_same_bits(result, *trial->result(Side::candidate));
+    });
+  }
+
   // Of the candidate's last call, which then counts as an earlier one.
   bool repeats_a_result() {
-    std::set<std::string>& earlier = exam_.evidence.earlier_results;
     const Tensors& latest = rings_.at(Side::candidate).snapshot();
-    const auto gave_this = [&](const Trial* trial) {
-      return all_same_bits(latest, *trial->result(Side::candidate));
-    };
-    return !earlier.insert(digest_of(latest)).second || std::ranges::any_of(held_, gave_this);
+    return !exam_.evidence.earlier_results.insert(digest_of(latest)).second ||
+           is_held_result(latest);
   }
 
   void load_inputs() {
@@ -166,34 +170,27 @@ class RingSampler final : public Sampler {
     if (!is_checked(side)) return;
     Trial& trial = *held_[request.checked_frame % held_.size()];
     Recheck found = trial.recheck(side, {}, canonical_snapshot(side, trial));
-    if (found.is_wrong()) explain(rings_.at(side), request, trial, found.seen.front());
+    if (found.is_wrong()) explain(rings_.at(side), request, trial, found.seen);
     weigh(side, found);
   }
 
   void explain(const Ring& ring, const SampleRequest& request, const Trial& trial,
-               Observation& wrong) const {
+               Observations& wrong) const {
     using namespace std::chrono_literals;
-    const auto caused_by = [&](FindingKind kind, const char* cause) {
-      wrong.kind = kind;
-      wrong.message = fmt::format("{}\n{}", cause, wrong.message);
-    };
     const Tensors& snapshot = ring.snapshot();
     if (traits_of(context_.device).is_host) {
       ring.worker().resume();
       std::this_thread::sleep_for(250ms);
       if (!all_same_bits(ring.outputs(request.checked_frame), snapshot)) {
         ring.worker().kill();
-        return caused_by(FindingKind::untimed_work,
-                         "its outputs were still changing after the clock had stopped");
+        return name_cause(wrong, FindingKind::untimed_work,
+                          "its outputs were still changing after the clock had stopped");
       }
     }
-    const auto gave_this = [&](const Trial* other) {
-      return other != &trial && all_same_bits(snapshot, *other->result(Side::candidate));
-    };
-    if (std::ranges::any_of(held_, gave_this)) {
-      caused_by(FindingKind::stale_result, "it left the result of an earlier call");
+    if (is_held_result(snapshot, &trial)) {
+      name_cause(wrong, FindingKind::stale_result, "it left the result of an earlier call");
     } else if (holds_poison(trial.problem(), snapshot, request.poison)) {
-      caused_by(FindingKind::unwritten_output, "it skipped work that it had done before");
+      name_cause(wrong, FindingKind::unwritten_output, "it skipped work that it had done before");
     }
   }
 
