@@ -2,7 +2,7 @@
 # no file records the prefix, so an installation may be moved. See docs/install.md.
 set(resources lib/kernelgate)
 
-set(parts kernelgate-worker kernelgate_worker builtins)
+set(parts kernelgate-worker kernelgate-stored kernelgate_worker builtins)
 if(CUDAToolkit_FOUND)
   list(APPEND parts device_cuda)
   install(PROGRAMS ${KERNELGATE_RESOURCES}/builtins_cuda.so DESTINATION ${resources})

@@ -60,13 +60,15 @@ set_target_properties(kernelgate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_B
 
 # The same worker as a program for shared libraries, and as a library for other languages.
 add_executable(kernelgate-worker worker/main.cpp)
+add_executable(kernelgate-stored worker/stored/main.cpp)
 add_library(kernelgate_worker SHARED worker/host.h)
 target_link_libraries(kernelgate-worker PRIVATE kg_worker)
+target_link_libraries(kernelgate-stored PRIVATE kg_worker)
 target_link_libraries(kernelgate_worker PRIVATE kg_worker)
 target_link_options(kernelgate_worker PRIVATE LINKER:--undefined=kg_serve)
-set_target_properties(kernelgate-worker kernelgate_worker PROPERTIES LINKER_LANGUAGE CXX
+set_target_properties(kernelgate-worker kernelgate-stored kernelgate_worker PROPERTIES LINKER_LANGUAGE CXX
   RUNTIME_OUTPUT_DIRECTORY ${KERNELGATE_RESOURCES} LIBRARY_OUTPUT_DIRECTORY ${KERNELGATE_RESOURCES})
-add_dependencies(kernelgate kernelgate-worker kernelgate_worker)
+add_dependencies(kernelgate kernelgate-worker kernelgate-stored kernelgate_worker)
 
 configure_file(abi/kernelgate/kernel.h ${KERNELGATE_RESOURCES}/include/kernelgate/kernel.h COPYONLY)
 

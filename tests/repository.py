@@ -32,11 +32,11 @@ class Repository:
         """Unedited, harmlessly edited and broken, each time only in `file`."""
         outcome = self.gate(kernel, **options)
         assert outcome.code == 0, outcome
-        assert outcome.kinds("warning") == {"same_kernel"}
+        assert outcome.case["unchanged"] and not outcome.case["findings"]
         self.kg.write(file, template.format("2.0000002"))
         outcome = self.gate(kernel, **options)
         assert outcome.code == 0, outcome
-        assert outcome.kinds("warning") == set()
+        assert not outcome.case["unchanged"] and not outcome.case["findings"]
         self.kg.write(file, template.format("3"))
         outcome = self.gate(kernel, **options)
         assert outcome.code == 1, outcome

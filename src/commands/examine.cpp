@@ -27,6 +27,19 @@ void add_from_smaller(const Evidence& smaller, Evidence& evidence) {
   }
 }
 
+bool runs_same_code(const CaseContext& context) {
+  const Case& one = context.definition;
+  const KernelSpec& original = one.original.value();
+  const Kernel& ours = context.kernels.get("candidate", one.candidate, context.device);
+  const Kernel& theirs = context.kernels.get("original", original, context.device);
+  return ours.record.sha256 == theirs.record.sha256 &&
+         ours.loaded->own_late_code() == theirs.loaded->own_late_code() &&
+         ours.resolved->loadable.symbol == theirs.resolved->loadable.symbol &&
+         one.problem.params.with(one.candidate.params) ==
+             one.problem.params.with(original.params) &&
+         one.candidate.env == original.env && one.candidate.framework == original.framework;
+}
+
 Evidence examine(const CaseContext& context, const Policy& policy, Transcripts& transcripts,
                  CaseResult described, const Extras& extras) {
   const Case& one = context.definition;
@@ -51,6 +64,9 @@ Evidence examine(const CaseContext& context, const Policy& policy, Transcripts& 
     check(exam);
     if (extras.smaller != nullptr && !exam.is_settled())
       add_from_smaller(*extras.smaller, evidence);
+    // An original that has failed may not have loaded all of its code.
+    if (sides.original && !has_kind(evidence.seen, FindingKind::original_unavailable))
+      evidence.figures.unchanged = runs_same_code(context);
     if (extras.alpha && !exam.is_settled()) time_pairs(context, exam, *extras.alpha);
   } catch (const HelperFailed& failure) {
     evidence.add({{FindingKind::skipped, failure.what()}});

@@ -26,22 +26,6 @@ Evidence confirmed(const CaseContext& context, const Policy& policy,
   return reconcile(std::move(used), attempt(), *side, policy);
 }
 
-bool runs_same_code(const CaseContext& context, const Evidence& evidence) {
-  const Case& one = context.definition;
-  // An original that has failed may not have loaded all of its code.
-  if (!evidence.figures.original || has_kind(evidence.seen, FindingKind::original_unavailable))
-    return false;
-  const KernelSpec& original = one.original.value();
-  const Kernel& ours = context.kernels.get("candidate", one.candidate, context.device);
-  const Kernel& theirs = context.kernels.get("original", original, context.device);
-  return ours.record.sha256 == theirs.record.sha256 &&
-         ours.loaded->own_late_code() == theirs.loaded->own_late_code() &&
-         ours.resolved->loadable.symbol == theirs.resolved->loadable.symbol &&
-         one.problem.params.with(one.candidate.params) ==
-             one.problem.params.with(original.params) &&
-         one.candidate.env == original.env && one.candidate.framework == original.framework;
-}
-
 void forget_kernel_times(CaseResult& result) {
   result.kernel_ms = 0;
   result.candidate.prepare_ms = result.candidate.first_call_ms = std::nullopt;
@@ -67,7 +51,10 @@ Evidence gather_evidence(const CaseContext& context, const Policy& policy, Trans
     };
     explore(one, check_neighbour, policy, traits_of(context.device).sparse_reach, evidence);
   }
-  if (runs_same_code(context, evidence))
+  // Against a revision, most kernels are untouched.
+  if (evidence.figures.unchanged == true &&
+      (!policy.original_is_base ||
+       std::ranges::count(policy.fail_on, FindingKind::same_kernel) > 0))
     evidence.add({{FindingKind::same_kernel, "both sides run the same code with the same params"}});
   if (context.kernels.is_simulated(context.device)) forget_kernel_times(evidence.figures);
   return evidence;

@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/memory.hpp"
+#include "base/random.hpp"
 #include "tensor/runs.hpp"
 
 namespace kg {
@@ -74,10 +75,14 @@ void Arena::trim() {
   if (capacity_ > most_kept_bytes) *this = Arena();
 }
 
-BufferRef ArenaPlan::place(const std::string& name, const Layout& layout, int64_t offset) {
+BufferRef ArenaPlan::place(const std::string& name, const Layout& layout, int64_t offset,
+                           Placement placement) {
   const int64_t size = size_of(layout.dtype);
   const int64_t span = layout.span() * size;
-  const int64_t tail = round_up(offset * size + span, 256) + margin_;
+  // By name, since one tensor's buffers are copied to each other whole.
+  Random random(derive_seed(placement.seed, name));
+  const int64_t shift = placement.is_shuffled() ? 256 * random.below(page_size() / 256) : 0;
+  const int64_t tail = round_up(offset * size + span, 256) + margin_ + shift;
   BufferRef ref{
       .name = name, .arena = arena_, .bytes = round_up(tail + margin_ + 256, page_size())};
   ref.data.begin = ref.bytes - tail + offset * size;

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "base/files.hpp"
+#include "exec/placement.hpp"
 #include "tensor/tensor.hpp"
 #include "worker/messages.hpp"
 
@@ -39,8 +40,10 @@ class ArenaPlan {
   // `margin` is the least slack on each side of a tensor, for devices that have no guard pages.
   ArenaPlan(int32_t arena, int64_t margin) : arena_(arena), margin_(margin) {}
 
-  // The tensor starts `offset` elements past a 256-byte boundary, as near its guard as that allows.
-  BufferRef place(const std::string& name, const Layout& layout, int64_t offset);
+  // The tensor starts `offset` elements past a 256-byte boundary: as near its guard as that allows,
+  // or anywhere in a page if the placement is shuffled.
+  BufferRef place(const std::string& name, const Layout& layout, int64_t offset,
+                  Placement placement);
   int64_t bytes() const { return end_; }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include "exec/placement.hpp"
 #include "model/evidence.hpp"
 #include "tensor/tensor.hpp"
 
@@ -68,6 +69,8 @@ class Executor {
   virtual void override_params(const Params& /*params*/) {}
   // Ends its process, which may still be running the kernel. The next call starts another.
   virtual void retire() {}
+  // The next call prepares the kernel again, there.
+  virtual void move_to(Placement /*placement*/) {}
   // Ends the case, and gives what went wrong in doing so.
   virtual Observations release() { return {}; }
   // Lets it get on with that, while the other side is released.

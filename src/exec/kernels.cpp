@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/memory.hpp"
 #include "base/secrets.hpp"
@@ -15,6 +16,8 @@ namespace {
 
 // Each may hold a framework's runtime, or a device's context.
 constexpr size_t max_workers = 8;
+// A plain library loads in milliseconds, and one that brings a framework with it in a second.
+constexpr double slow_start_s = 0.25;
 
 // Kernels from one file share a worker, since starting one can take seconds.
 bool can_share_worker(const Kernel& a, const Kernel& b) {
@@ -118,7 +121,9 @@ void Kernels::load(Kernel& kernel) {
     shared.symbol.clear();
     kernel.loaded = &loaded_.try_emplace(shared, resolved.folder, shared.target).first->second;
     Reply reply;
-    if (worker(kernel, reply)) {
+    if (const auto process = worker(kernel, reply)) {
+      kernel.starts_quickly = resolved.loadable.command.empty() &&
+                              traits_of(kernel.device).is_host && process->start_s < slow_start_s;
       add_loaded_sources(kernel.record, resolved, reply.sources);
       kernel.framework = reply.framework;
       return refuse_work_tree_libraries(kernel);
@@ -224,13 +229,27 @@ std::shared_ptr<SharedWorker> Kernels::worker(const Kernel& kernel, Reply& reply
   }
   Resident& resident = residents_.front();
   resident.kernel = &kernel;
+  const Stopwatch watch;
+  reply = load_into(resident.process->worker, kernel);
+  if (resident.process->start_s == 0) resident.process->start_s = watch.seconds();
+  return reply.ok() ? resident.process : nullptr;
+}
+
+std::shared_ptr<SharedWorker> Kernels::own_worker(const Kernel& kernel, Reply& reply) {
+  const auto process = std::make_shared<SharedWorker>(loadable_for(kernel), OnLoaded());
+  process->worker.mute();  // there may be hundreds, which all print the same
+  std::erase_if(own_workers_, [](const auto& one) { return one.expired(); });
+  own_workers_.push_back(process);
+  reply = load_into(process->worker, kernel);
+  return reply.ok() ? process : nullptr;
+}
+
+Reply Kernels::load_into(Worker& worker, const Kernel& kernel) const {
   const Loadable& loadable = kernel.resolved->loadable;
-  reply =
-      resident.process->worker.request(LoadRequest{kernel.device, loadable.target, loadable.symbol},
-                                       {options_.compile_timeout_s, INT64_MAX});
-  if (reply.ok()) return resident.process;
-  resident.process->worker.kill();
-  return nullptr;
+  Reply reply = worker.request(LoadRequest{kernel.device, loadable.target, loadable.symbol},
+                               {options_.compile_timeout_s, INT64_MAX});
+  if (!reply.ok()) worker.kill();
+  return reply;
 }
 
 void Kernels::retire(const Kernel& kernel) {
@@ -239,6 +258,9 @@ void Kernels::retire(const Kernel& kernel) {
 
 void Kernels::pause_all() {
   for (const Resident& resident : residents_) resident.process->worker.pause();
+  for (const auto& own : own_workers_) {
+    if (const auto process = own.lock()) process->worker.pause();
+  }
 }
 
 const Kernel& CaseContext::helper(const std::string& role, const KernelSpec& spec) const {

@@ -24,6 +24,7 @@ struct Kernel {
   KernelRecord record;           // without what it has loaded
   LoadedCode* loaded = nullptr;  // null when it is absent
   std::string framework;         // "torch", "numpy" or "jax" for a Python kernel
+  bool starts_quickly = false;   // a worker of its own costs little: no imports and no device
 };
 
 // By their keys in a report, with all that their workers have loaded so far.
@@ -37,9 +38,11 @@ struct SharedWorker {
       : worker(loadable, std::move(on_loaded)) {}
 
   Worker worker;
+  double start_s = 0;  // until it had loaded its first kernel
   std::set<const Kernel*> has_run;
   std::vector<Leftover> leftovers;
   int64_t noted_bytes = 0;  // its memory at first, or when a leftover last told of it
+  int64_t bytes_before_placements = 0;
 };
 
 // A run's kernels and the workers that they live in. No two roles share a process or an arena.
@@ -71,6 +74,8 @@ class Kernels {
 
   // The kernel's worker, started again if it has died. When that fails, `reply` says why.
   std::shared_ptr<SharedWorker> worker(const Kernel& kernel, Reply& reply);
+  // The same, but a new one that nothing else uses, and that ends when it is let go.
+  std::shared_ptr<SharedWorker> own_worker(const Kernel& kernel, Reply& reply);
   // Ends its worker, if it has one.
   void retire(const Kernel& kernel);
   void pause_all();
@@ -93,6 +98,7 @@ class Kernels {
   std::string unused_report_key(const Kernel& kernel) const;
   Kernel& add(Kernel kernel);
   void load(Kernel& kernel);
+  Reply load_into(Worker& worker, const Kernel& kernel) const;
   bool loads_from_clean_copy(KernelSpec spec, const std::string& device);
 
   const RunOptions& options_;
@@ -102,6 +108,7 @@ class Kernels {
   std::map<Loadable, LoadedCode> loaded_;  // by all but the symbol
   std::list<Kernel> kernels_;
   std::list<Resident> residents_;  // the most recently used first
+  std::vector<std::weak_ptr<SharedWorker>> own_workers_;
   std::map<std::string, Arena> arenas_;
   std::set<const Kernel*> retried_;
 };

@@ -10,6 +10,7 @@ namespace {
 
 // Allocators keep less than this for their own ends.
 constexpr int64_t notable_bytes = 32 << 20;
+constexpr int64_t most_leaked_bytes = 512 << 20;
 
 }  // namespace
 
@@ -24,14 +25,31 @@ Observation fault_from(const Reply& reply) {
           .circumstance = Circumstance::unsupported};
 }
 
-Lease::Lease(Kernels& kernels, const Kernel& kernel, std::string case_id, Reply& reply)
-    : kernels_(kernels),
-      kernel_(kernel),
-      case_id_(std::move(case_id)),
-      process_(kernels.worker(kernel, reply)) {
+Reply Lease::bind(BindRequest request, std::span<const int> arenas, Placement placement) {
+  const bool is_own = placement.is_shuffled() && kernel_.starts_quickly;
+  const bool is_again = placement.is_shuffled() && !is_own;
+  request.shuffle = placement.seed;
+  request.renews_pages = is_again && traits_of(kernel_.device).is_host;
+  for (;;) {
+    Reply reply;
+    take(is_own ? kernels_.own_worker(kernel_, reply) : kernels_.worker(kernel_, reply));
+    if (!process_) return reply;
+    const int64_t held = worker().state().private_bytes;
+    if (!is_again || !history_.is_reused) process_->bytes_before_placements = held;
+    // A prepare may leak by right, as nothing asks for a release.
+    const bool is_full = held - process_->bytes_before_placements > most_leaked_bytes;
+    if (!is_full) reply = worker().request(request, kernels_.limits(true), arenas);
+    if (!is_again || !history_.is_reused || (reply.ok() && !is_full)) return reply;
+    worker().kill();
+  }
+}
+
+void Lease::take(std::shared_ptr<SharedWorker> process) {
+  process_ = std::move(process);
   if (!process_) return;
-  history_ = {!process_->has_run.empty(), process_->has_run.contains(&kernel), process_->leftovers};
-  process_->has_run.insert(&kernel);
+  history_ = {!process_->has_run.empty(), process_->has_run.contains(&kernel_),
+              process_->leftovers};
+  process_->has_run.insert(&kernel_);
   before_ = worker().state();
   if (!history_.is_reused) process_->noted_bytes = before_.private_bytes;
 }

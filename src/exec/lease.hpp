@@ -11,10 +11,14 @@ Observation fault_from(const Reply& reply);
 // One case's hold on a worker, which earlier cases may have used and later ones may use.
 class Lease {
  public:
-  // `case_id` names the case to later ones. If the kernel does not load, `reply` says why.
-  Lease(Kernels& kernels, const Kernel& kernel, std::string case_id, Reply& reply);
+  // `case_id` names the case to later ones.
+  Lease(Kernels& kernels, const Kernel& kernel, std::string case_id)
+      : kernels_(kernels), kernel_(kernel), case_id_(std::move(case_id)) {}
   Lease(const Lease&) = delete;
   ~Lease() { end(); }
+
+  // Takes a worker and prepares the kernel in it. Call it once.
+  Reply bind(BindRequest request, std::span<const int> arenas, Placement placement);
 
   bool is_alive() const { return process_ && process_->worker.is_alive(); }
   Worker& worker() const { return process_->worker; }
@@ -29,6 +33,7 @@ class Lease {
   void start_ending();
 
  private:
+  void take(std::shared_ptr<SharedWorker> process);
   std::vector<std::string> lasting_damage(const ProcessState& now) const;
   void note_leftovers(const ProcessState& now);
 

@@ -49,6 +49,8 @@ LiveExecutor::LiveExecutor(Kernels& kernels, const Kernel& kernel, std::vector<T
 LiveExecutor::~LiveExecutor() { LiveExecutor::release(); }
 
 void LiveExecutor::lay_out() {
+  binding_ = {.watched = std::move(binding_.watched)};
+  slots_.clear();
   std::vector<BufferRef>& buffers = binding_.buffers;
   if (shared_ != nullptr) {
     buffers = shared_->buffers();
@@ -57,7 +59,7 @@ void LiveExecutor::lay_out() {
   ArenaPlan plan(shared_ != nullptr ? 1 : 0, traits_of(kernel_.device).margin);
   for (const TensorSpec& spec : tensors_) {
     if (spec.alias.empty() && (shared_ == nullptr || !shared_->find(spec.name)))
-      buffers.push_back(plan.place(spec.name, spec.layout, spec.offset));
+      buffers.push_back(plan.place(spec.name, spec.layout, spec.offset, placement_));
   }
   arena_.reserve(plan.bytes());
   binding_.arena_bytes.push_back(plan.bytes());
@@ -98,16 +100,29 @@ void LiveExecutor::retire() {
   usage_.warm = false;
 }
 
-Observations LiveExecutor::release() {
-  Observations seen;
+void LiveExecutor::end_lease() {
   if (lease_) {
-    seen = lease_->end();
-    usage_.worker.left = lease_->history().left;
+    for (Observation& seen : lease_->end()) {
+      if (!has_kind(on_release_, seen.kind)) on_release_.push_back(std::move(seen));
+    }
+    if (usage_.worker.left.empty()) usage_.worker.left = lease_->history().left;
   }
   lease_.reset();
   prepared_ = false;
+}
+
+void LiveExecutor::move_to(Placement placement) {
+  end_lease();
+  placement_ = placement;
+  usage_.warm = false;
+  arena_ = Arena();
+  lay_out();
+}
+
+Observations LiveExecutor::release() {
+  end_lease();
   arena_.trim();
-  return seen;
+  return std::exchange(on_release_, {});
 }
 
 std::vector<pid_t> LiveExecutor::threads() const {
@@ -119,21 +134,21 @@ Reply LiveExecutor::prepare(const Step& step) {
   binding_.params = params_.with(step.params());
   if (has_worker()) {
     reply = lease_->worker().request(BindRequest{.params = binding_.params}, kernels_.limits(true));
-  } else if (lease_.emplace(kernels_, kernel_, case_id, reply).is_alive()) {
-    if (!usage_.record.prepare_ms) usage_.worker = lease_->history();
+  } else {
     std::vector arenas{arena_.fd()};
     if (shared_ != nullptr) arenas.insert(arenas.begin(), shared_->fd());
-    reply = lease_->worker().request(binding_, kernels_.limits(true), arenas);
+    reply = lease_.emplace(kernels_, kernel_, case_id).bind(binding_, arenas, placement_);
+    if (!usage_.record.prepare_ms) usage_.worker = lease_->history();
   }
   prepared_ = reply.ok();
   usage_.warm = false;
   met_.clear();
   if (reply.failure) reply.message.insert(0, "in prepare, ");
+  if (!placement_.is_shuffled()) usage_.seconds += reply.seconds;
   if (!usage_.record.prepare_ms) {
     usage_.record.prepare_ms = reply.seconds * 1e3;
     usage_.record.notes = reply.notes;
   }
-  usage_.seconds += reply.seconds;
   return reply;
 }
 

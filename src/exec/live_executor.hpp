@@ -20,6 +20,7 @@ class LiveExecutor final : public Executor {
   CallResult call(const Step& step, const Tensors& inputs, const CallSetting& setting) override;
   void override_params(const Params& params) override;
   void retire() override;
+  void move_to(Placement placement) override;
   Observations release() override;
   void start_release() override {
     if (lease_) lease_->start_ending();
@@ -48,6 +49,7 @@ class LiveExecutor final : public Executor {
 
   bool has_worker() const { return lease_ && lease_->is_alive(); }
   void lay_out();
+  void end_lease();
   Reply prepare(const Step& step);
   void load(const Tensors& inputs, bool with_state);
   CallRequest request_for(const Step& step, const CallSetting& setting, bool with_state) const;
@@ -61,10 +63,12 @@ class LiveExecutor final : public Executor {
   Params params_;
   SharedInputs* shared_;
   Arena& arena_;
+  Placement placement_;
   BindRequest binding_;
   std::vector<Slot> slots_;
   Tensors outputs_;
   std::optional<Lease> lease_;
+  Observations on_release_;  // of the leases so far
   bool prepared_ = false;
   bool has_run_once_ = false;
   std::set<std::pair<size_t, int64_t>> met_;  // stages and counts, since it was prepared

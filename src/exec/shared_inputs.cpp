@@ -5,10 +5,13 @@
 
 namespace kg {
 
-SharedInputs::SharedInputs(std::span<const TensorSpec> specs, const std::string& device) {
+SharedInputs::SharedInputs(std::span<const TensorSpec> specs, const std::string& device,
+                           Placement placement)
+    : placement_(placement) {
   ArenaPlan plan(0, traits_of(device).margin);
   for (const TensorSpec& spec : specs)
-    buffers_.emplace_back(plan.place(spec.name, spec.layout, spec.offset)).read_only = true;
+    buffers_.emplace_back(plan.place(spec.name, spec.layout, spec.offset, placement)).read_only =
+        true;
   bytes_ = std::max(plan.bytes(), page_size());
   arena_.reserve(bytes_);
   for (size_t i = 0; i < specs.size(); ++i) {

@@ -10,7 +10,8 @@ namespace kg {
 class SharedInputs {
  public:
   // A tensor that is listed twice has other values in a second set. The rest serve both sets.
-  SharedInputs(std::span<const TensorSpec> specs, const std::string& device);
+  SharedInputs(std::span<const TensorSpec> specs, const std::string& device,
+               Placement placement = {});
 
   std::optional<int32_t> find(std::string_view name, size_t set = 0) const;
   const Tensor& view(std::string_view name) const { return places_[find(name).value()].view; }
@@ -21,6 +22,7 @@ class SharedInputs {
 
   const std::vector<BufferRef>& buffers() const { return buffers_; }
   int64_t bytes() const { return bytes_; }
+  Placement placement() const { return placement_; }
   int fd() const { return arena_.fd(); }
 
  private:
@@ -29,6 +31,7 @@ class SharedInputs {
     Tensor loaded;
   };
 
+  Placement placement_;
   Arena arena_;
   int64_t bytes_ = 0;
   std::vector<BufferRef> buffers_;

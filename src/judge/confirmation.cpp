@@ -10,7 +10,7 @@ namespace {
 
 const Observation* trouble_of(const Evidence& evidence, Side side, const Policy& policy) {
   const auto found = std::ranges::find_if(evidence.seen, [&](const Observation& seen) {
-    // Timing has confirmed a slowdown in fresh workers already.
+    // A slowdown has been seen in many placements already.
     return seen.side == side && seen.kind != FindingKind::slower &&
            (policy.is_fault(seen) || (seen.kind == FindingKind::original_unavailable &&
                                       policy.weigh(seen) == Outcome::unjudged));

@@ -214,7 +214,8 @@ void excuse_losing_setting(CaseResult& result) {
 }
 
 bool is_starved(const Timing& timing) {
-  return timing.original && std::ssize(timing.round.samples) < minimum_pairs(timing.alpha);
+  const std::optional<Interval>& interval = timing.round.speedup_interval;
+  return timing.verdict == TimingVerdict::inconclusive && interval && std::isinf(interval->high);
 }
 
 std::vector<std::string> why_incomplete(const Report& report) {

@@ -43,7 +43,7 @@ CaseStatus status_of(const CaseResult& result);
 // Under `tune`, to be slow or unsupported is how a setting loses, and no fault of the kernel.
 void excuse_losing_setting(CaseResult& result);
 
-// Whether it took too few pairs for any verdict.
+// Whether it took too few placements for any verdict.
 bool is_starved(const Timing& timing);
 // Why the report's cases fall short of a full verdict.
 std::vector<std::string> why_incomplete(const Report& report);

@@ -67,9 +67,9 @@ struct TimingSample {
   bool original_first = false;
   std::optional<double> original_ms;  // absent when the candidate is timed alone
   double candidate_ms = 0;
+  std::optional<int64_t> placement;  // from 0; released reports do not say
 };
 
-// The pairs taken in one set of worker processes.
 struct TimingRound {
   std::vector<TimingSample> samples;
   std::optional<double> speedup;
@@ -80,13 +80,16 @@ struct PhaseSide {
   double median_ms = 0;
   double q1_ms = 0;
   double q3_ms = 0;
-  double tokens_per_second = 0;
+  std::optional<double> tokens_per_second;
 };
 
-// One stage of a sequence, or "total", over the same runs as the case's own samples.
+constexpr std::string_view forward_phase = "forward";
+constexpr std::string_view backward_phase = "backward";
+
+// One stage of a sequence, one of the two passes, or "total", over the case's own pairs.
 struct PhaseTiming {
   std::string name;
-  int64_t tokens = 0;  // the positions that it covers
+  std::optional<int64_t> tokens;  // the positions that a stage covers
   std::optional<TimingVerdict> verdict;
   TimingRound round;
   std::vector<TimingRound> earlier_rounds;
@@ -98,8 +101,8 @@ struct Timing {
   std::optional<TimingVerdict> verdict;  // absent when the candidate is timed alone
   std::string reason;                    // why it is inconclusive
   std::optional<double> budget_needed_s;
-  TimingRound round;                        // the deciding one; its fields sit directly in "timing"
-  std::vector<TimingRound> earlier_rounds;  // those that looked slower and were run again
+  TimingRound round;                        // its fields sit directly in "timing"
+  std::vector<TimingRound> earlier_rounds;  // only in released reports, which timed slowdowns again
   int64_t inner = 1;
   double alpha = 0;
   double max_slowdown = 0;
@@ -109,7 +112,8 @@ struct Timing {
   int64_t discarded_samples = 0;  // taken while the device was throttled
   SideTiming candidate;
   std::optional<SideTiming> original;
-  std::vector<PhaseTiming> phases;  // of a sequence
+  std::vector<PhaseTiming> phases;
+  std::string passes_not_timed;  // why forward and backward are no phases
 };
 
 // Where a sequence first went wrong.
@@ -173,6 +177,7 @@ struct CaseResult {
   SideRecord candidate;  // under "sides" in the file
   std::optional<SideRecord> original;
   std::optional<SequenceRecord> sequence;
+  std::optional<bool> unchanged;  // both sides run the same code with the same params
   std::optional<Timing> timing;
   double wall_ms = 0;    // the whole case
   double kernel_ms = 0;  // the part of validation spent inside kernels

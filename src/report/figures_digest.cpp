@@ -28,6 +28,11 @@ class Figures {
   void add(const Values&... values) {
     (put(values), ...);
   }
+  // For what released reports may lack.
+  template <typename T>
+  void add_if_set(const std::optional<T>& value) {
+    if (value) put(*value);
+  }
   std::string hex() { return digest_.hex(); }
 
  private:
@@ -58,7 +63,7 @@ class Figures {
   void put(const Comparison& one) {
     add(one.allclose, one.rtol, one.atol, one.relative_l2, one.max_abs, one.finite, one.passed,
         one.tight_score, one.loose_score);
-    if (one.max_ulp) add(*one.max_ulp);  // released reports have none
+    add_if_set(one.max_ulp);
   }
   void put(const OutputRecord* output) {
     const OutputMetrics& one = output->metrics;
@@ -73,14 +78,19 @@ class Figures {
     add(one.median_ms, one.q1_ms, one.q3_ms, one.peak_bytes, one.compile_ms, one.prepare_ms,
         one.first_call_ms, one.gflops, one.gbytes_per_second);
   }
-  void put(const TimingSample& one) { add(one.original_first, one.original_ms, one.candidate_ms); }
+  void put(const TimingSample& one) {
+    add(one.original_first, one.original_ms, one.candidate_ms);
+    add_if_set(one.placement);
+  }
   void put(const Interval& one) { add(one.low, one.high); }
   void put(const TimingRound& one) { add(one.samples, one.speedup, one.speedup_interval); }
   void put(const PhaseSide& one) {
-    add(one.median_ms, one.q1_ms, one.q3_ms, one.tokens_per_second);
+    add(one.median_ms, one.q1_ms, one.q3_ms);
+    add_if_set(one.tokens_per_second);
   }
   void put(const PhaseTiming* one) {
-    add(one->tokens, one->round, one->earlier_rounds, one->candidate, one->original);
+    add_if_set(one->tokens);
+    add(one->round, one->earlier_rounds, one->candidate, one->original);
   }
   void put(const Divergence& one) { add(one.step, one.position, one.layer); }
   void put(const SequenceRecord& one) {
@@ -101,6 +111,7 @@ std::string figures_digest(const CaseResult& result) {
   figures.add(result.findings, in_name_order(result.outputs), result.neighbours_explored,
               result.candidate, result.original, result.sequence, result.timing, result.wall_ms,
               result.kernel_ms);
+  figures.add_if_set(result.unchanged);
   return figures.hex();
 }
 

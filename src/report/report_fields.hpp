@@ -141,6 +141,7 @@ void describe(auto& field, TimingSample& sample) {
   });
   field("original_ms", sample.original_ms);
   field("candidate_ms", sample.candidate_ms);
+  field("placement", sample.placement);
 }
 
 void describe(auto& field, TimingRound& round) {
@@ -181,6 +182,7 @@ void describe(auto& field, Timing& timing) {
   describe(field, timing.round);
   field("earlier_rounds", timing.earlier_rounds);
   field("phases", by_name(timing.phases));
+  field("passes_not_timed", timing.passes_not_timed);
 }
 
 void describe(auto& field, Divergence& divergence) {
@@ -229,6 +231,7 @@ void describe(auto& field, CaseResult& result) {
     side("original", result.original);
   });
   field("sequence", result.sequence);
+  field("unchanged", result.unchanged);
   field("timing", result.timing);
   field("wall_ms", result.wall_ms);
   field("kernel_ms", result.kernel_ms);

@@ -7,7 +7,7 @@ ResolvedKernel resolve_stored(const KernelRequest& request) {
   if (!std::filesystem::exists(request.file)) throw KernelAbsent{request.file};
   ResolvedKernel kernel;
   kernel.loadable.target = request.file;
-  kernel.loadable.command = {resource_folder() / "kernelgate-worker", "--stored"};
+  kernel.loadable.command = {resource_folder() / "kernelgate-stored"};
   kernel.record.sha256 = sha256_of_file(request.file);
   return kernel;
 }

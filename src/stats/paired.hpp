@@ -15,20 +15,27 @@ struct Interval {
   double high = 0;
 };
 
-// The fewest pairs that give a finite interval.
-int64_t minimum_pairs(double alpha);
+// The fewest independent ratios for which median_interval is finite.
+int64_t ample_count(double alpha);
 
 // Holds the true median with probability 1 - alpha at every sample size at once, so it may be
-// looked at after each pair. It is (0, inf) below minimum_pairs.
+// looked at after each ratio. It assumes no distribution, and is (0, inf) below ample_count.
 Interval median_interval(std::vector<double> ratios, double alpha);
+
+// The fewest for which ratio_interval is finite: three, unless alpha is shared by many cases.
+int64_t least_count(double alpha);
+
+// median_interval where that is finite. For fewer ratios, a wide one that takes their logarithms to
+// be normal. It too may be looked at after each.
+Interval ratio_interval(const std::vector<double>& ratios, double alpha);
 
 // From an interval on original time / candidate time; `max_slowdown` is in percent.
 TimingVerdict timing_verdict(const Interval& speedup, double max_slowdown);
 
-// Whether more pairs could no longer change the verdict.
+// Whether more ratios could no longer change the verdict.
 bool is_settled(const Interval& speedup, double max_slowdown);
 
-// About how many pairs like these would decide for or against `slower`; 0 when no number would.
-int64_t pairs_to_settle(const std::vector<double>& ratios, double alpha, double max_slowdown);
+// About how many ratios like these would decide for or against `slower`; 0 when no number would.
+int64_t count_to_settle(const std::vector<double>& ratios, double alpha, double max_slowdown);
 
 }  // namespace kg

@@ -7,6 +7,7 @@
 
 #include "oracle/inputs.hpp"
 #include "suite/sequence.hpp"
+#include "timing/figures.hpp"
 
 namespace kg {
 namespace {
@@ -26,7 +27,7 @@ constexpr int most_repeats = 64;
 struct StageTimes {
   Side side;
   size_t index = 0;
-  double usual_ms = 0;  // the round's lower quartile, since a cache may have filled late in it
+  double usual_ms = 0;  // the placement's lower quartile, since a cache may have filled late in it
   double least_gap_ms = clear_gap_ms;
   double unseen_ms = INFINITY;
   double familiar_ms = INFINITY;
@@ -57,7 +58,10 @@ class Suspects {
       stages.push_back(ours);
       if (timed.original) stages.push_back({Side::original, index, timed.original->q1_ms});
     };
-    if (timing.phases.empty()) add(0, timing);
+    if (timing.phases.empty() || times_passes(timing)) {
+      add(0, timing);
+      return;
+    }
     // The last phase is the total.
     for (size_t i = 0; i + 1 < timing.phases.size(); ++i) add(i, timing.phases[i]);
   }

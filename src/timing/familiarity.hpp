@@ -8,7 +8,7 @@ namespace kg {
 // that the processor learns, is quicker on them than it will be in use.
 //
 // True if either side is clearly slower on values that it has not met. Throws TimedFault if that
-// explains a large speed-up. `timing` has the figures of a round that `sampler` has just taken.
+// explains a large speed-up. `timing` has the figures of pairs that `sampler` has just taken.
 bool gains_from_familiar_values(const Examination& exam, Sampler& sampler, Random& random,
                                 const Timing& timing);
 

@@ -6,13 +6,19 @@
 // Every figure in a Timing that follows from its samples. `verify` runs the same code.
 namespace kg {
 
-// Original time / candidate time, for each pair.
-std::vector<double> speedups(const std::vector<TimingSample>& samples);
+// For each placement, the original's median time / the candidate's. A released report names no
+// placements, and each of its pairs counts as one.
+std::vector<double> placement_speedups(const std::vector<TimingSample>& samples);
 
 // Sets a round's speed-up and interval, if its samples are pairs.
 void compute_speedup(TimingRound& round, double alpha);
 
-// Sets the verdict and each side's quartiles and rates, from `timing.round`.
-void compute_figures(Timing& timing, const Problem& problem);
+// Sets the verdicts and each side's quartiles and rates, from `timing.round` and the phases'.
+// Code that is `unchanged` is the same, whatever its times.
+void compute_figures(Timing& timing, const Problem& problem, bool unchanged);
+
+// Whether its phases are the forward and the backward pass.
+bool times_passes(const Timing& timing);
+void leave_out_passes(Timing& timing, std::string reason);
 
 }  // namespace kg

@@ -7,33 +7,37 @@ namespace kg {
 
 // One side's worker, bound to a ring of frames. Frame f reads input set f % sets and writes output
 // slot f % slots. The two counts share no factor, so each write to a slot changes its contents, and
-// a call that is skipped leaves a wrong result.
+// a call that is skipped leaves a wrong result. A second ring follows if the case has gradients:
+// the same frames without those.
 class Ring {
  public:
-  Ring(const CaseContext& context, Side side, const SharedInputs& inputs, size_t sets,
-       size_t slots);
+  // No kernel sees `snapshots`, so one placement can leave them to the next.
+  Ring(const CaseContext& context, Side side, const SharedInputs& inputs, Arena& snapshots,
+       size_t sets, size_t slots, Placement placement);
   Ring(const Ring&) = delete;
 
   Reply bind();
-  Reply sample(const SampleRequest& request);
+  Reply sample(SampleRequest request, bool forward_only);
 
   // The checked frame's outputs, as they were the moment that the last sample ended.
   const Tensors& snapshot() const { return snapshot_; }
   // A frame's outputs as they are now, on the CPU.
   const Tensors& outputs(size_t frame) const { return slot_outputs_[frame % slot_outputs_.size()]; }
-  Worker& worker() const { return lease_->worker(); }
+  Worker& worker() const { return lease_.worker(); }
 
  private:
+  void add_forward_frames(const std::vector<TensorSpec>& tensors);
+
   Kernels& kernels_;
-  const Kernel& kernel_;
-  int shared_fd_;
+  Placement placement_;
+  int64_t frames_;
+  std::array<int, 3> arenas_{};  // descriptors
   Arena arena_;
   BindRequest binding_;
   Tensors snapshot_;
   std::vector<Tensors> slot_outputs_;
-  std::string case_id_;
-  std::optional<Lease> lease_;
-  bool warm_ = false;
+  Lease lease_;
+  std::array<bool, 2> warm_{};  // of each ring
 };
 
 }  // namespace kg

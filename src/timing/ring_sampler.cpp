@@ -2,10 +2,12 @@
 #include <bit>
 #include <thread>
 
+#include "base/text.hpp"
 #include "check/diagnosis.hpp"
 #include "exec/helpers.hpp"
 #include "exec/lease.hpp"
 #include "judge/bits.hpp"
+#include "timing/figures.hpp"
 #include "timing/ring.hpp"
 #include "timing/sampler.hpp"
 
@@ -15,6 +17,7 @@ namespace {
 constexpr std::array<uint8_t, 3> poisons{nan_poison, finite_poison, 0};
 // An op with few possible results repeats them by right.
 constexpr int most_judged_repeats = 8;
+constexpr int64_t most_moved_input_bytes = 4 << 20;
 
 // Large outputs come from slow calls, which are timed one at a time and need only one slot.
 size_t slot_count(const Problem& problem) {
@@ -47,16 +50,15 @@ class RingSampler final : public Sampler {
         inputs_(shared_specs(exam.oracle), context.device),
         slots_(static_cast<int64_t>(slot_count(context.definition.problem))) {
     for (const auto& trial : exam.oracle.passed()) held_.push_back(trial.get());
-    load_inputs();
-    for (const Side side : sides()) {
-      Ring& ring =
-          rings_.try_emplace(side, context, side, inputs_, held_.size(), slots_).first->second;
-      if (const Reply reply = ring.bind(); !reply.ok()) fail(side, fault_from(reply));
-      // A fresh worker starts its threads in its first call, or autotunes, which no graph can hold.
-      const SampleRequest first{.poison = poisons[0], .clock = "wall"};
-      run(side, first);
-      check(side, first);
-    }
+    bind_rings({});
+  }
+
+  void move_to(Placement placement) override {
+    for (const Side side : shuffled_sides()) rings_.erase(side);
+    // Both sides read these very pages, and the luck of many evens out.
+    if (input_bytes() <= most_moved_input_bytes)
+      inputs_ = SharedInputs(shared_specs(exam_.oracle), context_.device, placement);
+    bind_rings(placement);
   }
 
   bool batches_calls() const override { return true; }
@@ -78,6 +80,8 @@ class RingSampler final : public Sampler {
     return {{reply.seconds * 1e3 / static_cast<double>(request_.calls)}, reply.throttled};
   }
 
+  Sample take_forward(Side side) override { return forward(side, request_); }
+
   Sample take_on(Side side, Trial& values, bool again) override {
     // They are written anew for each call, so that every call finds them in the same cache.
     for (const TensorSpec& spec : values.problem().tensors) {
@@ -85,7 +89,7 @@ class RingSampler final : public Sampler {
     }
     inputs_.load(values.inputs());
     const Reply reply = run(side, {.poison = poisons[0], .inputs_changed = !again});
-    next_frame_ = 1;
+    next_frame_ = 1 % frames();
     return {{reply.seconds * 1e3}, reply.throttled};
   }
 
@@ -123,6 +127,46 @@ class RingSampler final : public Sampler {
  private:
   int64_t frames() const { return slots_ * std::ssize(held_); }
 
+  int64_t input_bytes() const {
+    int64_t bytes = 0;
+    for (const BufferRef& buffer : inputs_.buffers()) bytes += buffer.bytes;
+    return bytes;
+  }
+
+  void bind_rings(Placement placement) {
+    load_inputs();
+    for (const Side side : shuffled_sides()) {
+      Ring& ring = rings_
+                       .try_emplace(side, context_, side, inputs_, snapshots_[side], held_.size(),
+                                    slots_, placement)
+                       .first->second;
+      if (const Reply reply = ring.bind(); !reply.ok()) fail(side, fault_from(reply));
+      // A fresh worker starts its threads in its first call, or autotunes, which no graph can hold.
+      const SampleRequest first{.poison = poisons[0], .clock = "wall"};
+      run(side, first);
+      check(side, first);
+      if (times_passes(timing_)) forward(side, first);
+    }
+    next_frame_ = 1 % frames();
+  }
+
+  // The snapshot keeps the gradients of the sample before, which was of the same frames.
+  Sample forward(Side side, const SampleRequest& request) {
+    try {
+      const Reply reply = run(side, request, true);
+      if (!reply.unchecked && is_checked(side)) {
+        Trial& trial = *held_[request.checked_frame % held_.size()];
+        const Recheck found = trial.recheck(side, {}, canonical_snapshot(side, trial));
+        if (found.is_wrong()) fail(side, found.seen.front());
+      }
+      return {{reply.seconds * 1e3 / static_cast<double>(request.calls)}, reply.throttled};
+    } catch (const TimedFault& fault) {
+      rings_.at(side).worker().kill();  // it may have been left in any state
+      throw NoForwardAlone{fmt::format("the {} does not work without gradients: {}", name_of(side),
+                                       split(fault.seen.message, '\n').front())};
+    }
+  }
+
   // Whether the candidate gave this on values of the ring other than `own`.
   bool is_held_result(const Tensors& result, const Trial* own = nullptr) const {
     return std::ranges::any_of(held_, [&](const Trial* trial) {
@@ -141,10 +185,10 @@ class RingSampler final : public Sampler {
     for (size_t set = 0; set < held_.size(); ++set) inputs_.load(held_[set]->inputs(), set);
   }
 
-  Reply run(Side side, SampleRequest request) {
+  Reply run(Side side, SampleRequest request, bool forward_only = false) {
     if (request.clock.empty()) request.clock = timing_.clock;
     request.cold = timing_.cache == "cold";
-    Reply reply = rings_.at(side).sample(request);
+    Reply reply = rings_.at(side).sample(request, forward_only);
     if (!reply.ok()) fail(side, fault_from(reply));
     context_.kernels.pause_all();  // thread pools spin while they wait for more work
     return reply;
@@ -197,6 +241,7 @@ class RingSampler final : public Sampler {
   SharedInputs inputs_;
   int64_t slots_;
   std::vector<Trial*> held_;  // whose values each input set holds now
+  std::map<Side, Arena> snapshots_;
   std::map<Side, Ring> rings_;
   SampleRequest request_;  // of the current pair
   int64_t next_frame_ = 0;

@@ -1,5 +1,7 @@
 #include "timing/sampler.hpp"
 
+#include <algorithm>
+
 #include "exec/helpers.hpp"
 
 namespace kg {
@@ -7,6 +9,12 @@ namespace kg {
 void Sampler::fail(Side side, Observation seen) {
   seen.side = side;
   throw TimedFault{std::move(seen)};
+}
+
+std::vector<Side> Sampler::shuffled_sides() {
+  std::vector<Side> order = sides();
+  if (random_.below(2) == 0) std::ranges::reverse(order);
+  return order;
 }
 
 void Sampler::weigh(Side side, const Recheck& found) const {

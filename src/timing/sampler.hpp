@@ -10,7 +10,12 @@ struct TimedFault {
   Observation seen;
 };
 
-// Takes checked samples from one set of workers. Its methods throw TimedFault.
+// A kernel need not work without its gradients, so this is no fault.
+struct NoForwardAlone {
+  std::string why;
+};
+
+// Takes checked samples from the two sides. Its methods throw TimedFault.
 class Sampler {
  public:
   struct Sample {
@@ -27,6 +32,8 @@ class Sampler {
   virtual bool batches_calls() const { return false; }
   virtual void start_pair(int64_t /*calls*/) {}
   virtual Sample take(Side side) = 0;
+  // After take(): the same calls without their gradients. Throws NoForwardAlone.
+  virtual Sample take_forward(Side /*side*/) { throw NoForwardAlone(); }
   // One unchecked call or run, on other values. With `again`, they are those of the side's last
   // call, and it is not told that they have been written.
   virtual Sample take_on(Side side, Trial& values, bool again) = 0;
@@ -40,8 +47,10 @@ class Sampler {
   virtual void audit_addresses() {}
 
   virtual std::vector<pid_t> threads(Side side) const = 0;
-  // Ends its worker, so that the next sampler gets a fresh one.
+  // Ends its worker, so that the next placement has a fresh one.
   virtual void retire(Side side) = 0;
+  // Prepares both sides again there, and makes their first calls.
+  virtual void move_to(Placement placement) = 0;
 
   std::vector<Side> sides() const {
     return timing_.original ? std::vector{Side::candidate, Side::original}
@@ -50,6 +59,8 @@ class Sampler {
 
  protected:
   [[noreturn]] static void fail(Side side, Observation seen);
+  // Whoever asks for memory first gets other pages than the second, so chance must decide.
+  std::vector<Side> shuffled_sides();
   // A wrong original's timed calls are not checked.
   bool is_checked(Side side) const {
     return side == Side::candidate || exam_.evidence.original_is_right;

@@ -32,6 +32,11 @@ class StepSampler final : public Sampler {
   std::vector<pid_t> threads(Side side) const override { return exam_.sides[side].threads(); }
   void retire(Side side) override { exam_.sides[side].retire(); }
 
+  void move_to(Placement placement) override {
+    for (const Side side : shuffled_sides()) exam_.sides[side].move_to(placement);
+    for (const Side side : shuffled_sides()) take(side);
+  }
+
  private:
   Sample run(Side side, Trial& trial, bool checked) {
     context_.kernels.pause_all();  // thread pools spin while they wait for more work

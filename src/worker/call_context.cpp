@@ -44,19 +44,14 @@ CallContext::CallContext(Device& device, const Buffers& buffers, std::vector<Fra
 
 CallContext::~CallContext() { active = nullptr; }
 
-void CallContext::set_params(Params params) {
-  params_ = std::move(params);
-  description_.clear();
-}
-
 void CallContext::set_state(void* state) {
   for (Frame& frame : frames_) frame.call.state = state;
 }
 
 const char* CallContext::description() {
   std::string& text = active->description_;
-  if (!text.empty()) return text.c_str();
-  for (const TensorRef& tensor : active->frame(0).tensors) {
+  text.clear();
+  for (const TensorRef& tensor : active->current_->ref.tensors) {
     text += fmt::format("tensor {} {}\n", tensor.role, tensor.name);
     if (tensor.constant) text += fmt::format("constant {}\n", tensor.name);
   }

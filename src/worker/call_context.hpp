@@ -17,10 +17,9 @@ class CallContext {
   CallContext(const CallContext&) = delete;
   ~CallContext();
 
-  void set_params(Params params);
+  void set_params(Params params) { params_ = std::move(params); }
   void set_state(void* state);
 
-  size_t frame_count() const { return frames_.size(); }
   const FrameRef& frame(size_t index) const { return frames_[index].ref; }
   // Makes it the frame whose tensors the kernel sees.
   const kg_call* enter(size_t index) {

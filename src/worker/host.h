@@ -45,7 +45,7 @@ KG_EXPORT int kg_serve(const kg_host* host);
 
 /* One line each, in the case's order: "tensor input q", "tensor output out", "tensor inout x",
  * "int heads", "float scale", "bool alibi", "text causal". A line such as "constant w" follows a
- * tensor that tensors_changed never concerns. Valid until release. */
+ * tensor that tensors_changed never concerns. Valid until it is called again. */
 KG_EXPORT const char* kg_describe(const kg_call* call);
 
 #endif

@@ -1,4 +1,4 @@
-// The worker for kernels in shared libraries and, given an argument, for stored outputs.
+// The worker for kernels in shared libraries.
 #include <dlfcn.h>
 #include <link.h>
 
@@ -8,7 +8,6 @@
 #include "worker/host.h"
 #include "worker/loadable.hpp"
 #include "worker/loaded_libraries.hpp"
-#include "worker/stored_outputs.hpp"
 
 namespace {
 
@@ -73,8 +72,7 @@ extern "C" __attribute__((visibility("default"))) int dlclose(void* library) noe
   return kg::close_noted_library(close, library);
 }
 
-int main(int count, char** /*arguments*/) {
-  if (count > 1) return kg_serve(&kg::stored_outputs_host());
+int main() {
   const kg_host host{.load = load, .prepare = prepare, .call = call_kernel, .release = release};
   return kg_serve(&host);
 }

@@ -84,8 +84,12 @@ struct BindRequest {
   std::vector<BufferRef> buffers;
   std::vector<FrameRef> frames;
   std::vector<std::string> watched;  // params, of which replies list those that are still unread
+  uint64_t shuffle = 0;              // unless 0, the seed by which the worker moves its own memory
+  bool renews_pages = false;         // it gets new ones for what earlier bindings have left too
 
-  auto fields() { return std::tie(params, threads, arena_bytes, buffers, frames, watched); }
+  auto fields() {
+    return std::tie(params, threads, arena_bytes, buffers, frames, watched, shuffle, renews_pages);
+  }
 };
 
 // One call on frame 0, on whatever earlier ones have left in the device's memory.
@@ -108,8 +112,10 @@ struct CallRequest {
   }
 };
 
-// One timing sample: `calls` calls on consecutive frames, wrapping round.
+// One timing sample: `calls` calls on consecutive frames, wrapping round within a ring.
 struct SampleRequest {
+  int64_t ring_start = 0;  // the frames below count from this one
+  int64_t ring_frames = 1;
   int64_t first_frame = 0;
   int64_t calls = 1;
   int64_t checked_frame = 0;
@@ -119,7 +125,8 @@ struct SampleRequest {
   bool cold = false;
 
   auto fields() {
-    return std::tie(first_frame, calls, checked_frame, poison, inputs_changed, clock, cold);
+    return std::tie(ring_start, ring_frames, first_frame, calls, checked_frame, poison,
+                    inputs_changed, clock, cold);
   }
 };
 

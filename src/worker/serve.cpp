@@ -12,6 +12,7 @@
 #include "worker/channel.hpp"
 #include "worker/loaded_libraries.hpp"
 #include "worker/session.hpp"
+#include "worker/shuffle.hpp"
 
 namespace kg {
 namespace {
@@ -67,6 +68,8 @@ class Server {
   Reply handle(BindRequest& request) {
     if (!request.buffers.empty()) {
       handle(ReleaseRequest{});
+      pages_.before_binding(request.renews_pages);
+      heap_padding_ = pad_heap(request.shuffle);
       session_.emplace(host_, *device_, request, channel_.take_descriptors());
     }
     return session_.value().prepare(std::move(request.params));
@@ -84,6 +87,8 @@ class Server {
   const kg_host& host_;
   Channel& channel_;
   std::unique_ptr<Device> device_;
+  PageRenewal pages_;
+  HeapPadding heap_padding_;
   std::optional<Session> session_;
 };
 

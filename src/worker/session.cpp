@@ -1,5 +1,6 @@
 #include "worker/session.hpp"
 
+#include <alloca.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -48,7 +49,8 @@ Session::Session(const kg_host& host, Device& device, BindRequest& request,
     : host_(host),
       device_(device),
       buffers_(device, request, arenas),
-      context_(device, buffers_, std::move(request.frames), request.threads) {
+      context_(device, buffers_, std::move(request.frames), request.threads),
+      stack_offset_(request.shuffle % 256 * 16) {
   if (host.reads != nullptr) {
     std::erase_if(request.watched,
                   [&](const std::string& name) { return host.reads(name.c_str()); });
@@ -110,21 +112,20 @@ int Session::collect(size_t frame) {
   return KG_OK;
 }
 
-int Session::measure(size_t first, int64_t calls, MeasureOptions options, Reply& reply) {
-  const size_t frames = context_.frame_count();
-  const int64_t distinct = std::min<int64_t>(calls, frames);
-  for (int64_t i = 0; i < distinct; ++i) {
-    for (const int32_t buffer : context_.frame((first + i) % frames).results)
+int Session::measure(const Calls& calls, MeasureOptions options, Reply& reply) {
+  *static_cast<volatile char*>(alloca(stack_offset_ + 1)) = 0;
+  for (int64_t i = 0; i < calls.distinct(); ++i) {
+    for (const int32_t buffer : context_.frame(calls.frame(i)).results)
       options.outputs.emplace_back(buffers_.data(buffer));
   }
   int status = KG_OK;
   errno = 0;
   const Measurement measured = device_.measure(
       [&] {
-        size_t frame = first;
-        for (int64_t left = calls; left > 0 && status == KG_OK; --left) {
-          status = host_.call(context_.enter(frame));
-          if (++frame == frames) frame = 0;
+        int64_t frame = calls.first;
+        for (int64_t left = calls.count; left > 0 && status == KG_OK; --left) {
+          status = host_.call(context_.enter(calls.ring_start + frame));
+          if (++frame == calls.ring_frames) frame = 0;
         }
       },
       options);
@@ -132,8 +133,8 @@ int Session::measure(size_t first, int64_t calls, MeasureOptions options, Reply&
   reply.throttled = reply.throttled || measured.throttled;
   if (!measured.untimed_work.empty()) fail(reply, FindingKind::untimed_work, measured.untimed_work);
   if (host_.collect == nullptr) return status;
-  for (int64_t i = calls - distinct; i < calls && status == KG_OK; ++i)
-    status = collect((first + i) % frames);
+  for (int64_t i = calls.count - calls.distinct(); i < calls.count && status == KG_OK; ++i)
+    status = collect(calls.frame(i));
   device_.synchronize();
   return status;
 }
@@ -153,7 +154,7 @@ Reply Session::call(CallRequest& request) {
   Reply measured;
   const int usual_rounding = std::fegetround();
   if (request.rounding) std::fesetround(*request.rounding);
-  const int status = measure(0, 1, std::move(options), measured);
+  const int status = measure(Calls(), std::move(options), measured);
   if (request.rounding) std::fesetround(usual_rounding);
   device_.synchronize();
   buffers_.download(request.downloads);
@@ -186,10 +187,10 @@ Reply Session::sample(const SampleRequest& request) {
   context_.takes_notes = false;
   uncollected_.clear();
   if (request.inputs_changed) buffers_.upload();
-  const size_t frames = context_.frame_count();
+  const Calls all{request.ring_start, request.ring_frames, request.first_frame, request.calls};
   std::vector<int32_t> poisoned;
-  for (int64_t i = 0; i < std::min<int64_t>(request.calls, frames); ++i) {
-    for (const int32_t buffer : context_.frame((request.first_frame + i) % frames).results) {
+  for (int64_t i = 0; i < all.distinct(); ++i) {
+    for (const int32_t buffer : context_.frame(all.frame(i)).results) {
       if (std::ranges::find(poisoned, buffer) != poisoned.end()) continue;
       buffers_.fill(buffer, request.poison);
       poisoned.push_back(buffer);
@@ -203,14 +204,15 @@ Reply Session::sample(const SampleRequest& request) {
   Reply measured;
   int status = KG_OK;
   for (int64_t done = 0; done < request.calls && status == KG_OK; done += together) {
-    const size_t frame = (request.first_frame + done) % frames;
-    for (const BufferCopy& restore : context_.frame(frame).restores) buffers_.copy(restore);
+    const Calls some{all.ring_start, all.ring_frames, (all.first + done) % all.ring_frames,
+                     together};
+    for (const BufferCopy& restore : context_.frame(some.frame(0)).restores) buffers_.copy(restore);
     if (in_place || (request.inputs_changed && done == 0)) tensors_changed();
-    status = measure(frame, together, {.clock = request.clock, .cold = request.cold}, measured);
+    status = measure(some, {.clock = request.clock, .cold = request.cold}, measured);
   }
-  for (const BufferCopy& snapshot : context_.frame(request.checked_frame).snapshots)
-    buffers_.copy(snapshot);
-  measured.unchecked = std::ranges::count(uncollected_, request.checked_frame) > 0;
+  const size_t checked = request.ring_start + request.checked_frame;
+  for (const BufferCopy& snapshot : context_.frame(checked).snapshots) buffers_.copy(snapshot);
+  measured.unchecked = std::ranges::count(uncollected_, checked) > 0;
   return status == KG_OK ? measured : reply_for(status);
 }
 

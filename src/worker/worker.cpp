@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -164,6 +165,8 @@ Reply Worker::put_down(FindingKind kind, std::string message) {
   return {.failure = kind, .spoiled = true, .message = std::move(message)};
 }
 
+void Worker::mute() { forwarded_bytes_ = max_forwarded_bytes; }
+
 void Worker::pause() {
   if (!is_alive() || std::exchange(paused_, true)) return;
   ::kill(pid_, SIGSTOP);
@@ -172,7 +175,23 @@ void Worker::pause() {
 }
 
 void Worker::resume() {
-  if (is_alive() && std::exchange(paused_, false)) ::kill(pid_, SIGCONT);
+  if (!is_alive() || !std::exchange(paused_, false)) return;
+  // We hold a core at this moment, so two of its threads would be woken on one of the rest, and
+  // wait for each other until the next tick. Its first gets ours, and the others keep off that.
+  cpu_set_t ours{};
+  CPU_SET(std::max(::sched_getcpu(), 0), &ours);
+  std::vector<std::pair<pid_t, cpu_set_t>> usual;
+  const std::vector<pid_t> all = threads();
+  for (const pid_t thread : all) {
+    cpu_set_t allowed{};
+    if (all.size() < 2 || ::sched_getaffinity(thread, sizeof allowed, &allowed) != 0) break;
+    cpu_set_t now;
+    CPU_AND(&now, &allowed, &ours);
+    if (thread != pid_) CPU_XOR(&now, &allowed, &now);
+    if (::sched_setaffinity(thread, sizeof now, &now) == 0) usual.emplace_back(thread, allowed);
+  }
+  ::kill(pid_, SIGCONT);
+  for (const auto& [thread, allowed] : usual) ::sched_setaffinity(thread, sizeof allowed, &allowed);
 }
 
 std::vector<pid_t> Worker::threads() const {

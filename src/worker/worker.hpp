@@ -44,6 +44,8 @@ class Worker {
   void pause();
   void resume();
   std::vector<pid_t> threads() const;
+  // What the kernel prints is then only quoted when it dies.
+  void mute();
   // As it last told.
   const ProcessState& state() const { return state_; }
 

@@ -195,7 +195,7 @@ def test_sampled_attention_gradients(kg):
     assert 16 <= len(of_k["rows_sampled"]) < of_k["rows_checked"] == of_k["rows_total"]
 
 
-def test_the_backward_pass_is_timed_apart(kg):
+def test_the_backward_pass_counts_as_work_and_as_a_phase(kg):
     variants = {"forward": {"mode": "forward"}, "both": {}}
     sizes = {"params": {"m": 64, "n": 64, "k": 64}, "timing": {"max_slowdown": 1e6}}
     outcome = kg.gate(MATMUL | sizes | {"variants": variants}, timing=True)
@@ -203,7 +203,7 @@ def test_the_backward_pass_is_timed_apart(kg):
     forward, both = (result["timing"]["candidate"] for result in outcome.report["cases"])
     work = [side["gflops"] * side["median_ms"] for side in (forward, both)]
     assert work[1] == pytest.approx(3 * work[0])
-    table = outcome.stdout.partition("Forward and backward apart")[2]
+    table = outcome.stdout.partition("Phases")[2]
     assert "matmul[variant=both]" in table and "variant=forward" not in table
 
 

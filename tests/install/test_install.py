@@ -55,7 +55,7 @@ def check_installation(prefix, folder, **user):
 
     resources = Path(run(command, "paths", "python").strip()).parent
     assert resources == (prefix / "lib/kernelgate").resolve()
-    for binary in (command, resources / "kernelgate-worker", *resources.glob("*.so")):
+    for binary in (command, *resources.glob("kernelgate-*"), *resources.glob("*.so")):
         needs = run("ldd", binary) + run("readelf", "--dynamic", binary)
         assert "not found" not in needs
         assert f"{BUILD}/" not in needs

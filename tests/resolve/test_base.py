@@ -55,7 +55,7 @@ def test_a_change_of_optimisation_is_timed(kg, repo):
     repo.commit({"k.c": c_source(), "cases.json": case({"kernel": "k.c:twice", "flags": "-O3"})})
     kg.write("cases.json", case({"kernel": "k.c:twice", "flags": "-O0"}))
     outcome = gate(kg, "--max-slowdown", "1e6", "--time-budget", "0.2", timing=True)
-    assert "same_kernel" not in outcome.kinds("warning")
+    assert not outcome.case["unchanged"]
     assert [record(outcome, side)["flags"][-1] for side in ("original", "candidate")] == [
         "-O3",
         "-O0",
@@ -121,7 +121,7 @@ def test_old_code_that_runs_todays_script_is_no_original(kg, repo):
     repo.commit({"k.py": source, "factor.py": "F = 2"})
     kg.write("factor.py", "F = 3")
     outcome = repo.gate("k.py:twice")
-    assert outcome.code == 3 and "same_kernel" not in outcome.kinds("warning"), outcome
+    assert outcome.code == 3 and not outcome.case.get("unchanged"), outcome
     assert repo.gate({"kernel": "k.py:twice", "files": "factor.py"}).code == 1
 
 

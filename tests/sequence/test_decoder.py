@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-import statistics
 from pathlib import Path
 
 import jsonschema
 import numpy as np
 import pytest
+from placements import placement_ratios, speedup_of
 
 NUMPY = f"{Path(__file__).with_name('faulty_decoder.py')}:decoder"
 SMALL = {"layers": 4, "hidden": 48, "heads": 4, "kv_heads": 2, "head_dim": 16, "vocab": 96}
@@ -163,8 +163,7 @@ def test_phases_follow_from_their_samples(kg):
     for first, rest, total in zip(*(phase["samples"] for phase in phases.values()), strict=True):
         assert first["candidate_ms"] + rest["candidate_ms"] == pytest.approx(total["candidate_ms"])
     for name, phase in phases.items():
-        ratios = [sample["original_ms"] / sample["candidate_ms"] for sample in phase["samples"]]
-        assert phase["speedup"] == pytest.approx(statistics.median(ratios))
+        assert phase["speedup"] == pytest.approx(speedup_of(phase))
         rate = 1e3 * phase["tokens"] / phase["candidate"]["median_ms"]
         assert phase["candidate"]["tokens_per_second"] == pytest.approx(rate)
         assert "verdict" in phase
@@ -179,7 +178,7 @@ def test_one_slower_phase_fails_a_faster_total(kg):
     outcome = kg.gate(planted, timing=True)
     assert outcome.kinds() == {"slower"}, outcome
     assert outcome.case["findings"][0]["message"].startswith("decode is ")
-    assert outcome.case["timing"]["phases"]["decode"]["earlier_rounds"]
+    assert len(placement_ratios(outcome.case["timing"]["phases"]["decode"])) >= 3
 
 
 @pytest.mark.parametrize(("fault", "kind"), [("tires", "mismatch"), ("remembers", "stale_result")])

@@ -78,7 +78,7 @@ TEST_P(UnderNoise, EqualKernelsAreNeverSlowerAndASlowdownIsFound) {
 }
 
 TEST(Paired, ElevenPairsAreTheFewestThatDecide) {
-  EXPECT_EQ(minimum_pairs(alpha), 11);
+  EXPECT_EQ(ample_count(alpha), 11);
   const auto verdict = [](size_t pairs) {
     return timing_verdict(median_interval(std::vector(pairs, 0.5), alpha), 2);
   };
@@ -103,11 +103,11 @@ TEST(Paired, SlowerNeedsTheWholeIntervalBeyondTheLimit) {
 
 TEST(Paired, TheEstimatedPairsAreEnoughToSettle) {
   const std::vector<double> pattern{0.9, 1, 1, 0.9, 1};
-  const int64_t needed = pairs_to_settle(pattern, alpha, 2);
+  const int64_t needed = count_to_settle(pattern, alpha, 2);
   std::vector<double> ratios;
   while (std::ssize(ratios) < needed) ratios.insert(ratios.end(), pattern.begin(), pattern.end());
   EXPECT_EQ(timing_verdict(median_interval(ratios, alpha), 2), TimingVerdict::same);
-  EXPECT_EQ(pairs_to_settle({0.9, 1}, alpha, 2), 0);
+  EXPECT_EQ(count_to_settle({0.9, 1}, alpha, 2), 0);
 }
 
 TEST(Quantile, InterpolatesAsNumPyDoes) {

@@ -15,7 +15,7 @@ Timing figures_of(const std::vector<TimingSample>& samples) {
       R"({"op": "matmul", "params": {"m": 100, "n": 50, "k": 200}, "candidate": "builtin:x"})",
       ".");
   Timing timing{.round = {.samples = samples}, .alpha = 0.01, .original = SideTiming()};
-  compute_figures(timing, one.problem);
+  compute_figures(timing, one.problem, false);
   return timing;
 }
 

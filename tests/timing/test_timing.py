@@ -3,17 +3,18 @@
 import statistics
 
 import pytest
+from placements import placement_ratios, speedup_of
 from plugins.misbehaving import case
 
 SLOW, QUICK = {"spin_us": 600}, {"spin_us": 150}
 
 
-def test_a_slower_candidate_fails_once_fresh_workers_confirm_it(kg):
+def test_a_slower_candidate_fails(kg):
     outcome = kg.gate(case(original=QUICK, **SLOW), "--time-budget", "60", timing=True)
     assert (outcome.code, outcome.kinds()) == (1, {"slower"}), outcome
     timing = outcome.case["timing"]
     assert timing["verdict"] == "slower"
-    assert timing["earlier_rounds"]
+    assert len(placement_ratios(timing)) >= 5
 
 
 def test_the_tolerated_slowdown_can_be_raised(kg):
@@ -29,8 +30,7 @@ def test_the_figures_follow_from_the_samples(kg):
     assert timing["values"] == "repeated"
     samples = timing["samples"]
     assert {sample["order"][0] for sample in samples} == {"original", "candidate"}
-    ratios = [sample["original_ms"] / sample["candidate_ms"] for sample in samples]
-    assert timing["speedup"] == pytest.approx(statistics.median(ratios))
+    assert timing["speedup"] == pytest.approx(speedup_of(timing))
     low, high = timing["speedup_interval"]
     assert low <= timing["speedup"] <= high
     for side in ("candidate", "original"):
@@ -49,11 +49,11 @@ def test_a_tiny_kernel_is_called_many_times_a_sample(kg):
 
 
 def test_a_budget_too_small_for_a_verdict_exits_3_and_names_a_better_one(kg):
-    cases = case(original={"spin_us": 20_000}, spin_us=20_000)
+    cases = case(original={"spin_us": 20_000}, spin_us=20_001)
     outcome = kg.gate(cases, "--time-budget", "0.05", timing=True)
     timing = outcome.case["timing"]
     assert (outcome.code, timing["verdict"]) == (3, "inconclusive"), outcome
-    assert "a verdict needs 11" in timing["reason"]
+    assert "a verdict needs 3 placements" in timing["reason"]
     assert "--time-budget" in timing["reason"]
     assert timing["budget_needed_s"] > 0.44
     failing = kg.gate(cases, "--time-budget", "0.05", "--fail-on", "inconclusive", timing=True)

@@ -29,7 +29,7 @@ std::optional<Rejudged> rejudge(const Path& file, bool with_scores, CaseResult& 
 std::set<std::string> keep_reported_scores(const CaseResult& reported,
                                            std::map<std::string, OutputMetrics>& metrics);
 
-void recompute_timing(const Case& one, Timing& timing, Disagreements& found);
+void recompute_timing(const Case& one, bool unchanged, Timing& timing, Disagreements& found);
 
 // Holds the report's findings against the recomputed ones and the timing, and sets the status.
 void recompute_verdict(const Case& one, const Params& policy, bool may_be_slow,

@@ -26,7 +26,7 @@ void forget_figures(auto& timed) {
 
 }  // namespace
 
-void recompute_timing(const Case& one, Timing& timing, Disagreements& found) {
+void recompute_timing(const Case& one, bool unchanged, Timing& timing, Disagreements& found) {
   const auto sound = [&](const TimingRound& round) {
     return is_sound(round, timing.original.has_value());
   };
@@ -44,7 +44,7 @@ void recompute_timing(const Case& one, Timing& timing, Disagreements& found) {
   }
   forget_figures(timing);
   for (PhaseTiming& phase : timing.phases) forget_figures(phase);
-  compute_figures(timing, one.problem);
+  compute_figures(timing, one.problem, unchanged);
   for (TimingRound& round : timing.earlier_rounds) compute_speedup(round, timing.alpha);
 }
 

@@ -113,7 +113,7 @@ class Verifier {
       judged = rejudge(*file, has_our_method(), result, found);
     verified.tensors = judged.has_value();
     verified.timing = result.timing.has_value();
-    if (result.timing) recompute_timing(one, *result.timing, found);
+    if (result.timing) recompute_timing(one, result.unchanged == true, *result.timing, found);
     recompute_verdict(one, reported_.policy, may_be_slow_.contains(result.id), judged, result,
                       found);
     if (reported_.tuning) tuned_[result.id] = std::move(one);

@@ -102,15 +102,12 @@ const std::vector<TimingColumn> timing_columns{
     {{"speedup", "speed-up", true}, speedup_cell},
     {{"speedup_interval", "interval", true},
      [](const Timing& t) { return interval_cell(t.round.speedup_interval); }},
-    {{"verdict", "verdict"},
-     [](const Timing& t) {
-       return t.verdict ? Cell{std::string(name_of(*t.verdict)), tone_of(t.verdict)} : Cell{};
-     }},
 };
 
 // Only a sweep is about memory; elsewhere CSV alone has it.
 std::vector<Column> last_columns(bool is_sweep) {
-  return {{"original_peak_bytes", is_sweep ? "original peak" : "", true},
+  return {{"verdict", "verdict"},
+          {"original_peak_bytes", is_sweep ? "original peak" : "", true},
           {"candidate_peak_bytes", is_sweep ? "candidate peak" : "", true},
           {"findings", "findings"},
           {"waived"},
@@ -129,7 +126,8 @@ Cell ulp_cell(const CaseResult& result) {
 }
 
 Line last_cells(const CaseResult& result) {
-  return {number_cell(original_peak_bytes(result), format_bytes),
+  return {verdict_cell(result.timing ? result.timing->verdict : std::nullopt, result),
+          number_cell(original_peak_bytes(result), format_bytes),
           number_cell(candidate_peak_bytes(result), format_bytes),
           findings_cell(result),
           {join(result.waived, " ")},
@@ -205,6 +203,9 @@ Entry entry_of(const CaseResult& result) {
           {Tone::muted, "new values", "timing",
            "one side was quicker on the repeated values, so each pair got new ones"});
     }
+    if (!timing->passes_not_timed.empty())
+      entry.notes.push_back(
+          {Tone::muted, "both passes timed as one", "timing", timing->passes_not_timed});
     if (!timing->round.samples.empty()) entry.charts.push_back(samples_chart(timing->round));
   }
   return entry;
@@ -213,7 +214,10 @@ Entry entry_of(const CaseResult& result) {
 std::string timing_totals(const Report& report) {
   std::map<TimingVerdict, size_t> verdicts;
   std::vector<double> speedups;
+  size_t unchanged = 0;
   for (const CaseResult& result : report.cases) {
+    unchanged += result.unchanged == true ? 1 : 0;
+    if (result.unchanged == true) continue;
     if (!result.timing || !result.timing->verdict) continue;
     if (report.tuning && std::ranges::count(report.tuning->held_out, result.id) == 0) continue;
     ++verdicts[*result.timing->verdict];
@@ -223,6 +227,7 @@ std::string timing_totals(const Report& report) {
   for (const auto& [verdict, count] : verdicts) {
     text += fmt::format("{} {} {}", text.empty() ? ";" : ",", count, name_of(verdict));
   }
+  if (unchanged > 0) text += fmt::format("{} {} unchanged", text.empty() ? ";" : ",", unchanged);
   if (speedups.size() < 2) return text;
   double log_sum = 0;
   for (const double speedup : speedups) log_sum += std::log(speedup);
@@ -287,6 +292,11 @@ Params kernel_facts(const Report& report) {
 
 }  // namespace
 
+Cell verdict_cell(std::optional<TimingVerdict> verdict, const CaseResult& result) {
+  if (result.unchanged == true) return {"unchanged", Tone::muted};
+  return verdict ? Cell{std::string(name_of(*verdict)), tone_of(verdict)} : Cell{};
+}
+
 Tone tone_of(std::optional<TimingVerdict> verdict) {
   if (verdict == TimingVerdict::faster) return Tone::good;
   if (verdict == TimingVerdict::slower) return Tone::bad;
@@ -313,7 +323,6 @@ Document view_of(const Report& report) {
   if (report.base) add_changed_cases(document, *report.base);
   document.further.push_back(phases_section(report));
   if (report.command == "sweep") document.further.push_back(scaling_section(find_scaling(report)));
-  document.further.push_back(backward_section(report));
   document.further.push_back(metrics_section(group_by_seed(report)));
   if (report.tuning) add_tuning(document, *report.tuning);
   std::erase_if(document.further, [](const Section& section) { return section.entries.empty(); });

@@ -10,14 +10,12 @@ namespace kg::view {
 Document view_of(const Report& report);
 
 Tone tone_of(std::optional<TimingVerdict> verdict);
+Cell verdict_cell(std::optional<TimingVerdict> verdict, const CaseResult& result);
 
 Section phases_section(const Report& report);
 Section scaling_section(const std::vector<Scaling>& series);
 Section metrics_section(const std::vector<SeedGroup>& groups);
 // The table of settings, and a remark on the choice.
 void add_tuning(Document& document, const Tuning& tuning);
-
-// For each timed forward_backward case that has a forward twin, the difference of their times.
-Section backward_section(const Report& report);
 
 }  // namespace kg::view

@@ -67,7 +67,10 @@ class Framework(ABC):
     def differentiate(
         self, forward: Callable[[Arrays], Arrays], inputs: Arrays, output_gradients: Arrays
     ) -> tuple[Arrays, Arrays]:
-        """Runs `forward` on `inputs`; returns its outputs and the gradient of each input."""
+        """Runs `forward` on `inputs`; returns its outputs and the gradient of each input.
+
+        With no `output_gradients` it only records what a backward pass would need.
+        """
         raise NotImplementedError(
             f"{self.name} has no autograd: name grad_out, and compute the gradients in the kernel"
         )

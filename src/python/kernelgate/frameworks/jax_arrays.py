@@ -56,6 +56,9 @@ class Jax(Framework):
     def differentiate(
         self, forward: Callable[[Arrays], Arrays], inputs: Arrays, output_gradients: Arrays
     ) -> tuple[Arrays, Arrays]:
+        if not output_gradients:
+            return jax.vjp(forward, inputs)[0], {}
+
         def split(leaves: Arrays) -> tuple[Arrays, Arrays]:
             outputs = forward(leaves)
             return {name: outputs[name] for name in output_gradients}, outputs

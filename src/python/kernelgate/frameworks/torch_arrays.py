@@ -78,6 +78,8 @@ class Torch(Framework):
         leaves = {name: array.detach().requires_grad_() for name, array in inputs.items()}
         with torch.enable_grad():
             outputs = forward(leaves)
+        if not output_gradients:
+            return outputs, {}
         connected = [name for name in output_gradients if outputs[name].requires_grad]
         if not connected:
             raise RuntimeError(

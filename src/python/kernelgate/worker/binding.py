@@ -58,8 +58,14 @@ class Arguments:
 
 class Binding:
     def __init__(
-        self, arguments: Arguments, function: Function, state: object, under: Wrapper
+        self,
+        arguments: Arguments,
+        function: Function,
+        state: object,
+        under: Wrapper,
+        recorded: list[str],
     ) -> None:
+        """A call without gradients still records a graph for `recorded`, as in training."""
         self._arguments = arguments
         self._under = under
         self._function = function
@@ -70,12 +76,13 @@ class Binding:
         self.result: Any = None
 
         self._output_gradients = self._find_output_gradients()
-        self._differentiable = [
+        wanted = [
             name
             for name in self._call.named("input", "inout")
             if self._output_gradients and f"grad_{name}" in self._call.named("output")
         ]
-        gradients = [f"grad_{name}" for name in self._differentiable]
+        self.differentiable = wanted or recorded
+        gradients = [f"grad_{name}" for name in wanted]
         self._forward = self._returns(
             [n for n in self._call.named("output", "inout") if n not in gradients]
         )
@@ -107,7 +114,7 @@ class Binding:
 
     def _make_run(self) -> Callable[[], object]:
         run: Callable[[], object] = self._run_with_autograd
-        if not self._differentiable:
+        if not self.differentiable:
             run = self._arguments.bind(self._function, self._state)
             run = self._renewing(run) if self._framework.immutable else run
         if self._call.stream and self._framework.own_streams:
@@ -138,7 +145,7 @@ class Binding:
 
         outputs, gradients = self._framework.differentiate(
             forward,
-            {name: view_of(name) for name in self._differentiable},
+            {name: view_of(name) for name in self.differentiable},
             {output: view_of(name) for output, name in self._output_gradients.items()},
         )
         return {**outputs, **{f"grad_{name}": array for name, array in gradients.items()}}

@@ -36,6 +36,7 @@ class Host:
         self._state: object = None
         self._loaded = LoadedFiles()
         self._bindings: dict[int, Binding] = {}
+        self._differentiable: list[str] = []
 
     def load(self, target: bytes, symbol: bytes) -> int | None:
         self._loaded.stop_watching()
@@ -64,8 +65,9 @@ class Host:
             under = _as_requested(arguments)
             if self._kernel.prepare is not None:
                 self._state = under(arguments.bind(self._kernel.prepare, None))()
-            binding = Binding(arguments, self._kernel.function, self._state, under)
+            binding = Binding(arguments, self._kernel.function, self._state, under, [])
             self._bindings[address] = binding
+            self._differentiable = binding.differentiable
         except BaseException as error:
             return self._fail(address, error)
         return abi.OK
@@ -123,7 +125,10 @@ class Host:
 
     def _bind(self, address: int) -> Binding:
         arguments = self._arguments(address)
-        binding = Binding(arguments, self._kernel.function, self._state, _as_requested(arguments))
+        under = _as_requested(arguments)
+        binding = Binding(
+            arguments, self._kernel.function, self._state, under, self._differentiable
+        )
         self._bindings[address] = binding
         return binding
 

@@ -1,5 +1,6 @@
-#include "worker/stored_outputs.hpp"
-
+// The worker that stands in for a kernel that ran elsewhere. "FILE.safetensors:SIDE" gives, for
+// each output NAME, the tensor stored as SIDE.NAME. It is a program of its own because the
+// libraries that it needs would slow the start of every other worker tenfold.
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "tensor/tensor_file.hpp"
+#include "worker/host.h"
 
 namespace kg {
 namespace {
@@ -30,7 +32,7 @@ void load_side(const Path& file, const std::string& side) {
               file.string(), sides.empty() ? "no side" : fmt::to_string(fmt::join(sides, ", ")));
 }
 
-const char* load(const char* target, const char* symbol) {
+const char* load_outputs(const char* target, const char* symbol) {
   static std::string problem;
   try {
     load_side(target, symbol);
@@ -85,13 +87,12 @@ int give_outputs(const kg_call* call) {
 }
 
 }  // namespace
-
-const kg_host& stored_outputs_host() {
-  static const kg_host host{.load = load,
-                            .prepare = [](const kg_call*, void**) { return 0; },
-                            .call = give_outputs,
-                            .release = [](void*) {}};
-  return host;
-}
-
 }  // namespace kg
+
+int main() {
+  const kg_host host{.load = kg::load_outputs,
+                     .prepare = [](const kg_call*, void**) { return 0; },
+                     .call = kg::give_outputs,
+                     .release = [](void*) {}};
+  return kg_serve(&host);
+}

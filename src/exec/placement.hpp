@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+namespace kg {
+
+// Where a kernel and its tensors lie in memory, which can change its speed by a quarter. The
+// default is in the worker that cases share, with each tensor against its guard.
+struct Placement {
+  // Unless 0, it moves the stack, the heap and each tensor, and all get new pages. A kernel that
+  // starts quickly then has a worker of its own.
+  uint64_t seed = 0;
+
+  bool is_shuffled() const { return seed != 0; }
+};
+
+}  // namespace kg

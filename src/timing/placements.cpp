@@ -1,0 +1,205 @@
+#include "timing/placements.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/clock.hpp"
+#include "stats/quantile.hpp"
+#include "timing/familiarity.hpp"
+#include "timing/figures.hpp"
+#include "timing/pairs.hpp"
+#include "timing/pinning.hpp"
+#include "timing/stopping.hpp"
+#include "timing/warm_up.hpp"
+
+namespace kg {
+namespace {
+
+// Enough in one process to show a fault that starts late.
+constexpr int64_t long_series_calls = 30;
+constexpr int64_t long_series_pairs = 10;
+constexpr int64_t watched_placements = 3;
+constexpr int64_t least_placement_pairs = 4;
+constexpr int64_t most_placement_pairs = 64;
+// The order of a pair, and an interruption, are nothing beside calls as long as this.
+constexpr double long_pair_s = 0.05;
+
+class Placements {
+ public:
+  Placements(const CaseContext& context, const Examination& exam, Sampler& sampler, Random& random,
+             Timing& timing)
+      : context_(context),
+        exam_(exam),
+        sampler_(sampler),
+        random_(random),
+        timing_(timing),
+        pairs_(exam.oracle, sampler, random, timing),
+        budget_{context.kernels.options().time_budget_s.value_or(default_time_budget_s),
+                !context.kernels.options().time_budget_s},
+        is_threaded_(std::ranges::any_of(sampler.sides(), [&](Side side) {
+          return exam.sides[side].usage().threaded || sampler.threads(side).size() > 1;
+        })) {}
+
+  void run() {
+    take_first();
+    // A simulator's calls have been checked, but its times are made up.
+    if (timing_.round.samples.empty() || context_.kernels.is_simulated(context_.device)) return;
+    take_until_enough();
+    if (keeps_a_worker() && is_narrow(timing_)) take_as_many_in_fresh_workers();
+    if (timing_.verdict == TimingVerdict::inconclusive) explain_inconclusive(timing_, spent());
+  }
+
+ private:
+  Spent spent() const { return {placement_ + 1, watch_.seconds(), placing_s_}; }
+
+  void take_until_enough() {
+    for (int64_t next_look = 0;; take_next()) {
+      if (placement_ < next_look && watch_.seconds() < budget_.seconds) continue;
+      next_look = placement_ + 1 + placement_ / 16;  // a look sorts the samples
+      update_figures();
+      if (is_enough(timing_, is_unchanged(), budget_, spent())) return;
+    }
+  }
+
+  bool keeps_a_worker() const {
+    return std::ranges::any_of(sampler_.sides(), [&](Side side) {
+      const KernelSpec& spec = exam_.definition.kernel_of(side);
+      return !context_.kernels.get(name_of(side), spec, context_.device).starts_quickly;
+    });
+  }
+
+  // Placements in one worker share the addresses of its code, which are worth a percent or two.
+  // When half come from another, the interval spans whatever the two disagree on.
+  void take_as_many_in_fresh_workers() {
+    for (const Side side : sampler_.sides()) sampler_.retire(side);
+    for (const int64_t last = 2 * placement_ + 1; placement_ < last;) take_next();
+    take_until_enough();
+  }
+
+  bool is_unchanged() const { return exam_.evidence.figures.unchanged == true; }
+  void update_figures() { compute_figures(timing_, exam_.definition.problem, is_unchanged()); }
+
+  // Only once the workers have started, since thread pools size themselves by the cores they see.
+  void pin(std::optional<Pinning>& pinning) const {
+    if (!traits_of(context_.device).is_host) return;
+    const auto threads = [this] {
+      std::vector<pid_t> all;
+      for (const Side side : sampler_.sides())
+        std::ranges::copy(sampler_.threads(side), std::back_inserter(all));
+      return all;
+    };
+    pinning.emplace(threads, is_threaded_ ? context_.kernels.options().threads : 1);
+  }
+
+  void take_first() {
+    std::optional<Pinning> pinning;
+    pin(pinning);
+    const Timing blank = timing_;
+    if (sampler_.batches_calls()) find_inner(pairs_, timing_, is_threaded_, budget_.seconds / 8);
+    for (const Pair& pair : long_series()) keep(pair);
+    if (!timing_.round.samples.empty() && !context_.kernels.is_simulated(context_.device)) {
+      update_figures();
+      if (gains_from_familiar_values(exam_, sampler_, random_, timing_)) start_on_new_values(blank);
+    }
+    sampler_.audit_addresses();
+  }
+
+  void start_on_new_values(const Timing& blank) {
+    timing_ = blank;
+    timing_.values = "new";
+    if (times_passes(timing_))
+      leave_out_passes(timing_, "a forward call would meet values that it has seen");
+    watch_ = Stopwatch();
+    for (const Pair& pair : long_series()) keep(pair);
+    // By now any cache is as full as it will get.
+    if (const auto values = pairs_.new_values()) sampler_.check_on(*values);
+  }
+
+  // With `until_warm`, it ends once the times are those of the first placement.
+  std::vector<Pair> long_series(bool until_warm = false) {
+    const int64_t wanted = std::max(long_series_pairs, long_series_calls / timing_.inner);
+    std::vector<Pair> series;
+    const Stopwatch watch;
+    // Some of a device's samples are discarded.
+    const auto may_go_on = [&] {
+      return watch.seconds() < budget_.seconds / (series.empty() ? 1 : 8);
+    };
+    do {
+      if (Pair pair = pairs_.take(); !pair.empty()) {
+        series.push_back(std::move(pair));
+      } else {
+        ++timing_.discarded_samples;
+      }
+    } while (std::ssize(series) < wanted && may_go_on() &&
+             !(until_warm && has_warmed_up(series, timing_)));
+    return series;
+  }
+
+  void take_next() {
+    ++placement_;
+    const Stopwatch placing;
+    sampler_.move_to({random_.next() | 1});
+    std::optional<Pinning> pinning;
+    pin(pinning);
+    std::vector<Pair> series;
+    if (cold_counts_.empty()) {
+      placing_s_ += placing.seconds();
+      series = long_series(true);
+      cold_counts_.push_back(cold_pairs_ = count_cold_pairs(series));
+    } else {
+      while (std::ssize(series) < cold_pairs_) series.push_back(pairs_.take());
+      placing_s_ += placing.seconds();
+      add_short_series(series, placing.seconds());
+    }
+    std::for_each(series.begin() + cold_pairs_, series.end(), [&](Pair& pair) { keep(pair); });
+    // Noise can look like warming up, but not in most placements.
+    if (placement_ == 1 || placement_ > watched_placements) return;
+    std::erase_if(series, [](const Pair& pair) { return pair.empty(); });
+    cold_counts_.push_back(count_cold_pairs(series));
+    if (placement_ == watched_placements) cold_pairs_ = std::llround(median(cold_counts_));
+  }
+
+  // The more a placement has cost, the more is got out of it.
+  void add_short_series(std::vector<Pair>& series, double cost_s) {
+    const Stopwatch sampling;
+    pairs_.start_couple();
+    for (int64_t taken = 1; taken <= most_placement_pairs; ++taken) {
+      series.push_back(pairs_.take());
+      const bool is_balanced = (taken >= least_placement_pairs && taken % 2 == 0) ||
+                               sampling.seconds() > long_pair_s * taken;
+      if (is_balanced && sampling.seconds() > cost_s / 3) return;
+    }
+  }
+
+  void keep(Pair pair) {
+    timing_.discarded_samples += pair.empty() ? 1 : 0;
+    if (pair.empty()) return;
+    for (TimingSample& sample : pair) sample.placement = placement_;
+    for (size_t i = 0; i < timing_.phases.size(); ++i)
+      timing_.phases[i].round.samples.push_back(pair[i]);
+    timing_.round.samples.push_back(pair.back());
+  }
+
+  const CaseContext& context_;
+  const Examination& exam_;
+  Sampler& sampler_;
+  Random& random_;
+  Timing& timing_;
+  Pairs pairs_;
+  TimeBudget budget_;
+  bool is_threaded_;
+  int64_t placement_ = 0;
+  int64_t cold_pairs_ = 0;           // dropped at the start of each fresh placement
+  std::vector<double> cold_counts_;  // that the first few have needed
+  Stopwatch watch_;
+  double placing_s_ = 0;
+};
+
+}  // namespace
+
+void take_placements(const CaseContext& context, const Examination& exam, Sampler& sampler,
+                     Random& random, Timing& timing) {
+  Placements(context, exam, sampler, random, timing).run();
+}
+
+}  // namespace kg

@@ -1,0 +1,84 @@
+#include "timing/warm_up.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/clock.hpp"
+#include "stats/quantile.hpp"
+
+namespace kg {
+namespace {
+
+// Waking a worker, and its threads, disturbs the first tens of microseconds of a sample.
+constexpr double least_sample_ms = 0.25;
+constexpr double least_threaded_sample_ms = 1;
+// The slower side of a lopsided pair must not use up the budget.
+constexpr double most_sample_ms = 20;
+// A held stream queues only so many launches, and its clock does not see the host make them.
+constexpr double most_queued_calls = 256;
+constexpr std::ptrdiff_t window = 3;
+
+double fastest_ms(const TimingSample& sample) {
+  return std::min(sample.candidate_ms, sample.original_ms.value_or(INFINITY));
+}
+double slowest_ms(const TimingSample& sample) {
+  return std::max(sample.candidate_ms, sample.original_ms.value_or(0));
+}
+
+int64_t count_cold(const std::vector<double>& times) {
+  if (std::ssize(times) <= window) return 0;
+  const double usual = 1.02 * *std::max_element(times.end() - window, times.end());
+  auto at = times.begin();
+  while (at + window < times.end() && std::max(*at, median({at, at + window})) > usual) ++at;
+  return at - times.begin();
+}
+
+}  // namespace
+
+void find_inner(Pairs& pairs, Timing& timing, bool threaded, double most_seconds) {
+  const double target_ms = threaded ? least_threaded_sample_ms : least_sample_ms;
+  std::vector<double> totals;
+  for (const Stopwatch watch; watch.seconds() < most_seconds;) {
+    const Pair pair = pairs.take();
+    if (pair.empty()) continue;
+    const TimingSample& sample = pair.back();
+    double wanted = std::min(target_ms / fastest_ms(sample), most_sample_ms / slowest_ms(sample));
+    if (timing.clock != "wall") wanted = std::min(wanted, most_queued_calls);
+    if (timing.cache != "cold" && wanted > 1.2 * static_cast<double>(timing.inner)) {
+      timing.inner = std::min(static_cast<int64_t>(std::ceil(wanted)), 100 * timing.inner);
+      // Or every slot would be written equally often, and a skipped call could go unseen.
+      if (timing.inner % 3 == 0) ++timing.inner;
+      totals.clear();
+      continue;
+    }
+    totals.push_back(sample.candidate_ms + sample.original_ms.value_or(0));
+    if (std::ssize(totals) < 2 * window) continue;
+    const auto recent = totals.end() - window;
+    if (median({recent, totals.end()}) > 0.98 * median({recent - window, recent})) return;
+  }
+}
+
+bool has_warmed_up(std::span<const Pair> series, const Timing& timing) {
+  if (std::ssize(series) < 2 * window) return false;
+  return std::ranges::all_of(series.last(window), [&](const Pair& pair) {
+    const TimingSample& now = pair.back();
+    return now.candidate_ms <= 1.05 * timing.candidate.q3_ms &&
+           (!timing.original || now.original_ms <= 1.05 * timing.original->q3_ms);
+  });
+}
+
+int64_t count_cold_pairs(std::span<const Pair> series) {
+  int64_t cold = 0;
+  for (size_t phase = 0; !series.empty() && phase < series.front().size(); ++phase) {
+    std::vector<double> ours;
+    std::vector<double> theirs;
+    for (const Pair& pair : series) {
+      ours.push_back(pair[phase].candidate_ms);
+      theirs.push_back(pair[phase].original_ms.value_or(0));
+    }
+    cold = std::max({cold, count_cold(ours), count_cold(theirs)});
+  }
+  return cold;
+}
+
+}  // namespace kg

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+
+#include "timing/pairs.hpp"
+
+namespace kg {
+
+// Sets `timing.inner`, and goes on while the times still fall. Each side has made one call.
+void find_inner(Pairs& pairs, Timing& timing, bool threaded, double most_seconds);
+
+// Whether a fresh placement's last pairs are as quick as `timing` has them.
+bool has_warmed_up(std::span<const Pair> series, const Timing& timing);
+// How many of a fresh placement's pairs it took for both sides to reach their usual speed.
+int64_t count_cold_pairs(std::span<const Pair> series);
+
+}  // namespace kg
