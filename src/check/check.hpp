@@ -25,4 +25,8 @@ void check(const Examination& exam);
 void check_repeats(const Examination& exam);
 void check_probes(const Examination& exam);
 
+// Measures a side's peak memory again if earlier cases could have changed it. A kernel that starts
+// quickly is measured in a fresh worker, and any other in one that has run the case before.
+void measure_memory(const Examination& exam);
+
 }  // namespace kg

@@ -111,6 +111,14 @@ void RunFlags::declare(Arguments& arguments) {
       arguments, "--max-slowdown", "P",
       [this](Text text) { run.max_slowdown = parse_percent(text); },
       "The slowdown tolerated, in percent (default 2)");
+  repeated(
+      arguments, "--max-memory-growth", "P",
+      [this](Text text) { run.max_memory_growth = parse_percent(text); },
+      "Fail a candidate whose peak memory is over P percent more than the original's");
+  arguments.option(
+      "--jobs", "N",
+      [this](Text text) { run.jobs = std::min<int64_t>(parse_integer(text, 1), 256); },
+      "Validate N cases at once; each is still timed alone (default 1)");
   arguments.flag("--explore", run.explore,
                  "Also try sizes and layouts near the declared ones, and shrink what fails");
   arguments.option("--save", "DIR", store(run.save), "Keep the tensors here, for verify");

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "judge/policy.hpp"
 #include "report/facts.hpp"
@@ -105,11 +106,43 @@ Report Run::finish() {
   return std::move(report_);
 }
 
-CaseResult Run::run(const Case& one) {
-  CaseResult result = runner_.run(one);
-  if (hooks_.journal != nullptr)
-    hooks_.journal->append({{entry_for(result, heading_, records_of(runner_.kernels_of(one)))}});
-  return result;
+void Run::run(std::span<Planned> planned, const std::function<void(const Case&)>& on_start) {
+  std::mutex mutex;  // for the next two, the journal and `on_start`
+  auto next = planned.begin();
+  std::exception_ptr failure;
+  const auto take = [&]() -> Planned* {
+    const std::lock_guard lock(mutex);
+    next = std::find_if(next, planned.end(), [](const Planned& one) { return !one.result; });
+    if (next == planned.end() || failure) return nullptr;
+    on_start(*next->definition);
+    return &*next++;
+  };
+  const auto keep = [&](const Case& one, int job, const CaseResult& result) {
+    if (hooks_.journal == nullptr) return;
+    const Report entry = entry_for(result, heading_, records_of(runner_.kernels_of(one, job)));
+    const std::lock_guard lock(mutex);
+    hooks_.journal->append({&entry, 1});
+  };
+  const auto work = [&](int job) {
+    try {
+      while (Planned* one = take()) {
+        const Case& definition = *one->definition;
+        one->result =
+            runner_.run(definition, job, std::bind_front(keep, std::cref(definition), job));
+      }
+    } catch (...) {
+      const std::lock_guard lock(mutex);
+      if (!failure) failure = std::current_exception();
+    }
+    // A worker dies with the thread that has started it.
+    if (job > 0) runner_.end_workers(job);
+  };
+  {
+    std::vector<std::jthread> others;
+    for (int job = 1; job < runner_.job_count(); ++job) others.emplace_back(work, job);
+    work(0);
+  }
+  if (failure) std::rethrow_exception(failure);
 }
 
 void Run::read_earlier_results() {

@@ -26,6 +26,11 @@ class RunStopped : public Error {
   std::shared_ptr<const Report> report_;
 };
 
+struct Planned {
+  const Case* definition;
+  std::optional<CaseResult> result;
+};
+
 // Fills one report. Each finished case goes to the journal, if there is one, and a resumed run
 // takes from there whatever still holds.
 class Run {
@@ -40,7 +45,9 @@ class Run {
   // Loads every kernel, lets `add_cases` fill the report, and finishes it. Throws RunStopped.
   Report complete(const std::function<void()>& add_cases);
 
-  CaseResult run(const Case& one);
+  // Runs those that have no result yet, as many at once as there are jobs. After an Error, the
+  // results that were finished are set.
+  void run(std::span<Planned> planned, const std::function<void(const Case&)>& on_start);
   // An earlier run's result, if running the case now could not give another.
   std::optional<CaseResult> finished(const Case& one);
   // Says how many results are kept, and why the others run again.

@@ -6,6 +6,7 @@
 #include "check/explore.hpp"
 #include "commands/examine.hpp"
 #include "judge/confirmation.hpp"
+#include "judge/memory.hpp"
 #include "oracle/footprint.hpp"
 
 namespace kg {
@@ -51,6 +52,9 @@ Evidence gather_evidence(const CaseContext& context, const Policy& policy, Trans
     };
     explore(one, check_neighbour, policy, traits_of(context.device).sparse_reach, evidence);
   }
+  if (const auto& growth = context.kernels.options().max_memory_growth;
+      growth && evidence.original_runs && !one.expect_error)
+    judge_memory(evidence, *growth);
   // Against a revision, most kernels are untouched.
   if (evidence.figures.unchanged == true &&
       (!policy.original_is_base ||

@@ -7,11 +7,13 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "base/memory.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "commands/environment.hpp"
 #include "commands/preflight.hpp"
 #include "exec/saved_case.hpp"
+#include "oracle/footprint.hpp"
 #include "oracle/inputs.hpp"
 #include "report/env_values.hpp"
 #include "report/figures_digest.hpp"
@@ -39,6 +41,14 @@ void in_case(const Case& one, const auto& step) {
 }
 
 bool is_timed(const Case& one) { return one.timing.enabled && !one.expect_error; }
+
+// Of time or memory, which other jobs may have taken.
+bool ran_short(const CaseResult& result) {
+  return std::ranges::count(result.waived, "original_too_costly") > 0 ||
+         std::ranges::any_of(result.findings, [](const Finding& finding) {
+           return is_exhaustion(finding.kind) || finding.kind == FindingKind::reference_unavailable;
+         });
+}
 
 std::string repro_line(const Case& one, const RunOptions& options) {
   const std::string file = one.file.string();
@@ -99,6 +109,7 @@ Params describe_policy(const RunOptions& options) {
                             "covered unless explored.")},
   };
   if (options.memory_limit) policy["memory_limit_bytes"] = *options.memory_limit;
+  if (options.max_memory_growth) policy["max_memory_growth"] = *options.max_memory_growth;
   return policy;
 }
 
@@ -107,8 +118,10 @@ Params describe_policy(const RunOptions& options) {
 Runner::Runner(RunOptions options, std::span<const Case> cases)
     : options_(std::move(options)),
       cases_(cases),
-      kernels_(options_),
+      kernels_(jobs_.emplace_back(Kernels(options_)).kernels),
+      job_share_bytes_(static_cast<double>(available_memory()) / 2 / options_.jobs),
       alpha_(run_alpha / std::max<double>(1, std::ranges::count_if(cases, is_timed))) {
+  while (std::ssize(jobs_) < options_.jobs) jobs_.emplace_back(kernels_.for_another_job());
   keep_freed_memory();
 }
 
@@ -135,15 +148,16 @@ std::vector<Path> Runner::input_files() const {
   return {files.begin(), files.end()};
 }
 
-std::vector<const Kernel*> Runner::kernels_of(const Case& one) {
-  const CaseContext context = context_for(one);
+std::vector<const Kernel*> Runner::kernels_of(const Case& one, int job) {
+  const CaseContext context = context_for(one, job);
+  Kernels& kernels = context.kernels;
   const std::string& device = context.device;
-  if (!kernels_.unavailable(device).empty()) return {};
+  if (!kernels.unavailable(device).empty()) return {};
   // The candidate comes first, so that its own faults are not taken for the base's.
-  std::vector<const Kernel*> used{&kernels_.get("candidate", one.candidate, device)};
+  std::vector<const Kernel*> used{&kernels.get("candidate", one.candidate, device)};
   for_each_kernel(one, [&](const std::string& role, const KernelSpec& spec) {
     if (role == "original") {
-      used.push_back(&kernels_.get_original(spec, options_.base ? one.candidate : spec, device));
+      used.push_back(&kernels.get_original(spec, options_.base ? one.candidate : spec, device));
     } else if (role != "candidate") {
       used.push_back(&context.helper(role, spec));
     }
@@ -166,6 +180,7 @@ std::string Runner::digest_of_work(const Case& one, const Params& params) {
 }
 
 const std::string& Runner::file_digest(const Path& path) {
+  const std::lock_guard lock(digests_mutex_);
   const auto known = file_digests_.find(path);
   return known != file_digests_.end() ? known->second : file_digests_[path] = sha256_of_file(path);
 }
@@ -190,21 +205,46 @@ CaseResult Runner::describe(const Case& one) {
   return result;
 }
 
-CaseResult Runner::run(const Case& one) {
+bool Runner::needs_the_machine(const Case& one) const {
+  // Nothing tells how much of a device's memory a case will take.
+  return !traits_of(kernels_.device_for(one)).is_host || memory_needed(one) > job_share_bytes_;
+}
+
+CaseResult Runner::run(const Case& one, int job,
+                       const std::function<void(const CaseResult&)>& on_done) {
+  const CaseContext context = context_for(one, job);
+  const bool has_company = options_.jobs > 1 && !needs_the_machine(one);
+  const Kernels::Turn turn(context.kernels, !has_company);
   const Stopwatch watch;
+  const double waited_before = context.kernels.waited_s();
   CaseResult result;
-  in_case(one, [&] {
+  const auto attempt = [&] {
     const bool timed = options_.timing && is_timed(one);
-    result = run_case(context_for(one), describe(one), timed ? std::optional(alpha_) : std::nullopt,
-                      transcripts_);
-    for (const Kernel* kernel : kernels_of(one)) refuse_work_tree_libraries(*kernel);
+    result = run_case(context, describe(one), timed ? std::optional(alpha_) : std::nullopt,
+                      jobs_[job].transcripts);
+  };
+  in_case(one, [&] {
+    attempt();
+    if (has_company && ran_short(result)) {
+      const Kernels::Turn alone(context.kernels, true);
+      CaseResult crowded = std::move(result);
+      const Stopwatch again;
+      attempt();
+      // Company can make a call some times slower, but it does not make a quick one hang.
+      const double limit_s = std::min(options_.timeout_s, options_.compile_timeout_s);
+      if (has_finding(crowded.findings, FindingKind::timeout) &&
+          4 * options_.jobs * again.seconds() < limit_s)
+        result = std::move(crowded);
+    }
+    for (const Kernel* kernel : kernels_of(one, job)) refuse_work_tree_libraries(*kernel);
   });
   for (const Path& file : one.problem.op->model_files(one.problem)) {
     if (result.sequence) result.sequence->checkpoint_sha256[file.filename()] = file_digest(file);
   }
   for_each_kernel(one, [&](const char*, const KernelSpec& spec) { hide_values(result, spec.env); });
   abridge_messages(result);
-  result.wall_ms = watch.milliseconds();
+  result.wall_ms = watch.milliseconds() - 1e3 * (context.kernels.waited_s() - waited_before);
+  if (on_done) on_done(result);
   return result;
 }
 

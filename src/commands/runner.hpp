@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 
 #include "commands/run_case.hpp"
@@ -23,12 +24,17 @@ class Runner {
 
   // What a result says before the case has run: its id, definition, digest and repro line.
   CaseResult describe(const Case& one);
-  CaseResult run(const Case& one);
+  // Each job, below `options.jobs`, may be called from a thread of its own. `on_done` is still
+  // within its turn at the machine.
+  CaseResult run(const Case& one, int job = 0,
+                 const std::function<void(const CaseResult&)>& on_done = {});
+  void end_workers(int job) { jobs_[job].kernels.retire_all(); }
+  int job_count() const { return options_.jobs; }
   // Whether this run keeps tensors, and those of an earlier result are not in its folder.
   bool lacks_saved_tensors(const CaseResult& result) const;
 
   // Every kernel that a case uses; none when its device is absent.
-  std::vector<const Kernel*> kernels_of(const Case& one);
+  std::vector<const Kernel*> kernels_of(const Case& one, int job = 0);
   std::map<std::string, KernelRecord> kernel_records() const;
   Params device_facts() const { return kernels_.device_facts(); }
   // As in oracle/inputs.hpp; empty when the case cannot run here.
@@ -40,14 +46,24 @@ class Runner {
   void add_files(const Case& one, Report& report);
 
  private:
-  CaseContext context_for(const Case& one) { return {kernels_, one, kernels_.device_for(one)}; }
+  struct Job {
+    Kernels kernels;
+    Transcripts transcripts;
+  };
+
+  CaseContext context_for(const Case& one, int job = 0) {
+    return {jobs_[job].kernels, one, kernels_.device_for(one)};
+  }
+  bool needs_the_machine(const Case& one) const;
   const std::string& file_digest(const Path& path);
 
   RunOptions options_;
   std::span<const Case> cases_;
-  Kernels kernels_;
-  Transcripts transcripts_;
+  std::deque<Job> jobs_;
+  Kernels& kernels_;  // the first job's
+  double job_share_bytes_;
   double alpha_;
+  std::mutex digests_mutex_;
   std::map<Path, std::string> file_digests_;
 };
 

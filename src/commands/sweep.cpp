@@ -27,11 +27,6 @@ std::optional<CaseResult> unselected_result(Run& run, const Case& one) {
   }
 }
 
-struct Planned {
-  const Case* definition;
-  std::optional<CaseResult> result;
-};
-
 std::vector<Planned> plan(Run& run, std::span<const Case> cases, const SweepOptions& options) {
   std::vector<Planned> planned;
   for (size_t i = 0; i < cases.size(); ++i) {
@@ -68,10 +63,18 @@ Report sweep(const std::string& command, const RunOptions& options, std::span<co
     const size_t total =
         std::ranges::count_if(planned, [](const Planned& one) { return !one.result; });
     size_t done = 0;
-    for (auto& [one, result] : planned) {
-      if (!result) hooks.on_progress(done++, total, one->id);
-      report.cases.push_back(result ? std::move(*result) : run.run(*one));
+    const auto add_results = [&] {
+      for (Planned& one : planned) {
+        if (one.result) report.cases.push_back(std::move(*one.result));
+      }
+    };
+    try {
+      run.run(planned, [&](const Case& one) { hooks.on_progress(done++, total, one.id); });
+    } catch (const Error&) {
+      add_results();
+      throw;
     }
+    add_results();
   });
 }
 

@@ -111,9 +111,10 @@ class Tuner {
  private:
   void add_cases(Run& run) {
     refuse_repeated_inputs(run.runner(), plan_);
-    for (Contender& contender : contenders_) try_out(run, contender, false);
+    try_out(run, false);
     refuse_unread_params();
-    for (Contender& contender : contenders_) time(run, contender);
+    // Timed calls are checked against validated outputs, which are too large to keep for all.
+    try_out(run, true);
 
     Report& report = run.report();
     Tuning& tuning = report.tuning.emplace(Tuning{criterion_.name(), criterion_.rule()});
@@ -144,39 +145,58 @@ class Tuner {
     }
   }
 
-  CaseResult result_of(Run& run, const Case& one) {
-    hooks_.on_progress(done_++, steps_, one.id);
-    std::optional<CaseResult> kept = run.finished(one);
-    kept_ += kept ? 1 : 0;
-    return kept ? std::move(*kept) : run.run(one);
+  std::vector<Planned> results_of(Run& run, std::span<const Case> cases) {
+    std::vector<Planned> planned;
+    for (const Case& one : cases) {
+      if (!planned.emplace_back(Planned{&one, run.finished(one)}).result) continue;
+      ++kept_;
+      ++done_;
+    }
+    run.run(planned, [&](const Case& one) { hooks_.on_progress(done_++, steps_, one.id); });
+    return planned;
   }
 
-  void try_out(Run& run, Contender& contender, bool timed) {
+  // Runs each setting that is still in the contest.
+  void try_out(Run& run, bool timed) {
+    std::vector<Contender*> running;
+    std::vector<Case> cases;
+    for (Contender& contender : contenders_) {
+      if (!contender.record.rejected.empty() || (timed && !options_.timing)) {
+        done_ += contender.cases.size();
+        continue;
+      }
+      running.push_back(&contender);
+      for (Case one : contender.cases) {
+        one.id = case_id(one.name, one.matrix_point.with(contender.record.params));
+        one.timing.enabled &= timed;
+        cases.push_back(std::move(one));
+      }
+    }
+    std::vector<Planned> planned = results_of(run, cases);
+    std::span<Planned> rest = planned;
+    for (Contender* contender : running) {
+      take_in(run, *contender, rest.first(contender->cases.size()));
+      rest = rest.subspan(contender->cases.size());
+      if (timed) score(*contender);
+    }
+  }
+
+  static void take_in(Run& run, Contender& contender, std::span<Planned> planned) {
     TunedSetting& record = contender.record;
     contender.results.clear();
     record.cases.clear();
-    for (Case one : contender.cases) {
-      // Before the id changes, since it selects by the file's own.
-      const std::string repro = run.runner().describe(one).repro;
-      one.id = case_id(one.name, one.matrix_point.with(record.params));
-      one.timing.enabled &= timed;
-      CaseResult& result = contender.results.emplace_back(result_of(run, one));
-      result.repro = repro;
+    for (size_t i = 0; i < planned.size(); ++i) {
+      CaseResult& result = contender.results.emplace_back(std::move(planned[i].result.value()));
+      // With the file's own id, since it selects by that.
+      result.repro = run.runner().describe(contender.cases[i]).repro;
       record.cases.push_back(result.id);
-      if (record.rejected.empty()) record.rejected = objection(one, result);
+      if (record.rejected.empty()) record.rejected = objection(contender.cases[i], result);
     }
   }
 
-  void time(Run& run, Contender& contender) {
-    TunedSetting& record = contender.record;
-    if (!record.rejected.empty() || !options_.timing) {
-      done_ += contender.cases.size();
-      return;
-    }
-    // Timed calls are checked against validated outputs, which are too large to keep for all.
-    try_out(run, contender, true);
-    if (record.rejected.empty()) {
-      record.score = criterion_.score(contender.results);
+  void score(Contender& contender) const {
+    if (contender.record.rejected.empty()) {
+      contender.record.score = criterion_.score(contender.results);
     } else {
       for (CaseResult& result : contender.results) result.timing.reset();
     }
@@ -195,11 +215,14 @@ class Tuner {
   void confirm(Run& run, Report& report) {
     Tuning& tuning = report.tuning.value();
     tuning.confirmed = !plan_.held_out.empty();
-    for (const Case& one : plan_.held_out) {
-      const CaseResult& result =
-          report.cases.emplace_back(result_of(run, with_setting(one, tuning.choice.value())));
+    std::vector<Case> cases;
+    cases.reserve(plan_.held_out.size());
+    for (const Case& one : plan_.held_out)
+      cases.push_back(with_setting(one, tuning.choice.value()));
+    for (auto& [one, found] : results_of(run, cases)) {
+      const CaseResult& result = report.cases.emplace_back(std::move(found.value()));
       tuning.held_out.push_back(result.id);
-      tuning.confirmed &= confirms(one, result);
+      tuning.confirmed &= confirms(*one, result);
     }
   }
 

@@ -17,6 +17,7 @@ struct CallSetting {
   bool late_inputs = false;     // they become valid only in stream order
   std::string clock;            // empty when the call is not timed
   bool cold = false;
+  bool measures_peak = false;  // the first run always does
   // A run's first step takes its state from the inputs, and each other one from the step before.
   bool restarts = false;            // this one takes it from the inputs anyway
   bool continues = false;           // this one keeps the state and the outputs of the call before
@@ -48,7 +49,8 @@ struct Usage {
   double seconds = 0;
   bool threaded = false;
   WorkerHistory worker;
-  bool warm = false;  // it has run every step since it was last prepared
+  int64_t inherited_bytes = 0;  // what its worker held from earlier cases
+  bool warm = false;            // it has run every step since it was last prepared
 };
 
 // Makes one side's calls: a live worker, a saved case, or a test's fake. It knows nothing of what

@@ -66,10 +66,27 @@ void refuse_work_tree_libraries(const Kernel& kernel) {
 }
 
 Kernels::Kernels(const RunOptions& options)
-    : options_(options),
-      memory_limit_(options.memory_limit.value_or(available_memory() / 10 * 8)),
-      resolver_({options.compile_timeout_s, options.python}) {
-  devices_["cpu"].facts = {{"device", std::string("cpu")}};
+    : Kernels(options, options.memory_limit.value_or(available_memory() / 10 * 8),
+              std::make_shared<Shared>(options)) {
+  shared_->devices["cpu"].facts = {{"device", std::string("cpu")}};
+}
+
+Kernels::Turn::Turn(Kernels& kernels, bool alone) : kernels_(kernels), before_(kernels.is_alone_) {
+  kernels_.set_turn(alone || before_ == true);
+}
+
+Kernels::Turn::~Turn() { kernels_.set_turn(before_); }
+
+void Kernels::set_turn(std::optional<bool> alone) {
+  if (alone == is_alone_) return;
+  if (options_.jobs > 1 && options_.timing) pause_all();  // idle thread pools spin
+  if (is_alone_ == true) shared_->machine.unlock();
+  if (is_alone_ == false) shared_->machine.unlock_shared();
+  const Stopwatch waiting;
+  if (alone == true) shared_->machine.lock();
+  if (alone == false) shared_->machine.lock_shared();
+  waited_s_ += waiting.seconds();
+  is_alone_ = alone;
 }
 
 Limits Kernels::limits(bool first_call) const {
@@ -77,7 +94,8 @@ Limits Kernels::limits(bool first_call) const {
 }
 
 const Kernels::DeviceProbe& Kernels::probe(const std::string& device) {
-  const auto [entry, is_new] = devices_.try_emplace(device);
+  const std::lock_guard lock(shared_->mutex);
+  const auto [entry, is_new] = shared_->devices.try_emplace(device);
   if (is_new) {
     const Reply reply =
         Worker({}).request(LoadRequest{.device = device}, {options_.compile_timeout_s, INT64_MAX});
@@ -94,15 +112,15 @@ std::string Kernels::device_for(const Case& one) const {
 
 Params Kernels::device_facts() const {
   Params facts;
-  for (const auto& [name, device] : devices_) facts = facts.with(device.facts);
+  for (const auto& [name, device] : shared_->devices) facts = facts.with(device.facts);
   return facts;
 }
 
 std::string Kernels::unused_report_key(const Kernel& kernel) const {
   std::string key = kernel.spec.text;
   for (int copy = 2;; ++copy) {
-    const auto taken = std::ranges::find(kernels_, key, &Kernel::report_key);
-    if (taken == kernels_.end() || taken->resolved == kernel.resolved) return key;
+    const auto taken = std::ranges::find(shared_->kernels, key, &Kernel::report_key);
+    if (taken == shared_->kernels.end() || taken->resolved == kernel.resolved) return key;
     key = fmt::format("{} ({})", kernel.spec.text, copy);
   }
 }
@@ -111,7 +129,7 @@ Kernel& Kernels::add(Kernel kernel) {
   kernel.report_key = unused_report_key(kernel);
   kernel.record.spec = kernel.spec.text;
   kernel.record.env = variable_digests(kernel.spec.env);
-  return kernels_.emplace_back(std::move(kernel));
+  return shared_->kernels.emplace_back(std::move(kernel));
 }
 
 void Kernels::load(Kernel& kernel) {
@@ -119,7 +137,8 @@ void Kernels::load(Kernel& kernel) {
   if (kernel.absent.empty()) {
     Loadable shared = resolved.loadable;
     shared.symbol.clear();
-    kernel.loaded = &loaded_.try_emplace(shared, resolved.folder, shared.target).first->second;
+    kernel.loaded =
+        &shared_->loaded.try_emplace(shared, resolved.folder, shared.target).first->second;
     Reply reply;
     if (const auto process = worker(kernel, reply)) {
       kernel.starts_quickly = resolved.loadable.command.empty() &&
@@ -145,22 +164,23 @@ void Kernels::load(Kernel& kernel) {
 const Kernel& Kernels::get(const std::string& role, const KernelSpec& given,
                            const std::string& device) {
   const KernelSpec spec = without_params(given);
-  for (const Kernel& known : kernels_) {
+  const std::lock_guard lock(shared_->mutex);
+  for (const Kernel& known : shared_->kernels) {
     if (known.role == role && known.device == device && known.spec == spec) return known;
   }
   try {
-    const ResolvedKernel& resolved = resolver_.resolve(spec, probe(device).facts);
+    const ResolvedKernel& resolved = shared_->resolver.resolve(spec, probe(device).facts);
     Kernel& kernel = add({role, device, spec, &resolved, resolved.absent, "", resolved.record});
     try {
       load(kernel);
       return kernel;
     } catch (const Error&) {
       residents_.remove_if([&](const Resident& resident) { return resident.kernel == &kernel; });
-      kernels_.pop_back();
+      shared_->kernels.pop_back();
       throw;
     }
   } catch (const BrokenRevision&) {
-    if (!resolver_.fetch_large_files()) throw;
+    if (!shared_->resolver.fetch_large_files()) throw;
     return get(role, spec, device);
   }
 }
@@ -168,7 +188,7 @@ const Kernel& Kernels::get(const std::string& role, const KernelSpec& given,
 bool Kernels::loads_from_clean_copy(KernelSpec spec, const std::string& device) {
   try {
     spec.text = at_revision(spec.text, clean_work_tree);
-    const ResolvedKernel& resolved = resolver_.resolve(spec, probe(device).facts);
+    const ResolvedKernel& resolved = shared_->resolver.resolve(spec, probe(device).facts);
     if (!resolved.absent.empty()) return false;
     const Loadable& loadable = resolved.loadable;
     return Worker(loadable)
@@ -182,6 +202,7 @@ bool Kernels::loads_from_clean_copy(KernelSpec spec, const std::string& device) 
 
 const Kernel& Kernels::get_original(const KernelSpec& spec, const KernelSpec& repaired,
                                     const std::string& device) {
+  const std::lock_guard lock(shared_->mutex);
   try {
     return get("original", spec, device);
   } catch (const BrokenRevision& failure) {
@@ -199,7 +220,7 @@ const Kernel& Kernels::get_original(const KernelSpec& spec, const KernelSpec& re
 }
 
 void Kernels::note_library_folders() {
-  for (const Kernel& kernel : kernels_) {
+  for (const Kernel& kernel : shared_->kernels) {
     // Nothing new can appear in an old revision, and shipped kernels open nothing.
     if (kernel.loaded == nullptr || kernel.resolved->old_tree != nullptr ||
         kernel.record.language == "builtin")

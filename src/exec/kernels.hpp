@@ -1,7 +1,9 @@
 #pragma once
 
 #include <list>
+#include <mutex>
 #include <set>
+#include <shared_mutex>
 
 #include "device/traits.hpp"
 #include "exec/arena.hpp"
@@ -45,10 +47,29 @@ struct SharedWorker {
   int64_t bytes_before_placements = 0;
 };
 
-// A run's kernels and the workers that they live in. No two roles share a process or an arena.
+// A run's kernels, and the workers that they live in for one job. No two roles share a process or
+// an arena. Jobs share the kernels, and each job keeps to one thread.
 class Kernels {
  public:
   explicit Kernels(const RunOptions& options);
+  // The same kernels, with no workers yet.
+  Kernels for_another_job() const { return {options_, memory_limit_, shared_}; }
+
+  // While it lives, this job has its turn at the machine: beside others, or with all of them idle.
+  // A turn alone may be taken within the other kind.
+  class Turn {
+   public:
+    Turn(Kernels& kernels, bool alone);
+    Turn(const Turn&) = delete;
+    ~Turn();
+
+   private:
+    Kernels& kernels_;
+    std::optional<bool> before_;
+  };
+
+  // For turns, so far.
+  double waited_s() const { return waited_s_; }
 
   const RunOptions& options() const { return options_; }
   Limits limits(bool first_call) const;
@@ -70,7 +91,7 @@ class Kernels {
                              const std::string& device);
   // Notes which libraries each kernel could open. Call it once every `build` has run.
   void note_library_folders();
-  const std::list<Kernel>& all() const { return kernels_; }
+  const std::list<Kernel>& all() const { return shared_->kernels; }
 
   // The kernel's worker, started again if it has died. When that fails, `reply` says why.
   std::shared_ptr<SharedWorker> worker(const Kernel& kernel, Reply& reply);
@@ -78,6 +99,7 @@ class Kernels {
   std::shared_ptr<SharedWorker> own_worker(const Kernel& kernel, Reply& reply);
   // Ends its worker, if it has one.
   void retire(const Kernel& kernel);
+  void retire_all() { residents_.clear(); }
   void pause_all();
   // True the first time that it is asked of a kernel.
   bool is_first_retry(const Kernel& kernel) { return retried_.insert(&kernel).second; }
@@ -94,6 +116,21 @@ class Kernels {
     std::shared_ptr<SharedWorker> process;
   };
 
+  struct Shared {
+    explicit Shared(const RunOptions& options)
+        : resolver({options.compile_timeout_s, options.python}) {}
+
+    std::recursive_mutex mutex;  // for the next four
+    Resolver resolver;
+    std::map<std::string, DeviceProbe> devices;
+    std::map<Loadable, LoadedCode> loaded;  // by all but the symbol
+    std::list<Kernel> kernels;
+    std::shared_mutex machine;
+  };
+
+  Kernels(const RunOptions& options, int64_t memory_limit, std::shared_ptr<Shared> shared)
+      : options_(options), memory_limit_(memory_limit), shared_(std::move(shared)) {}
+  void set_turn(std::optional<bool> alone);
   const DeviceProbe& probe(const std::string& device);
   std::string unused_report_key(const Kernel& kernel) const;
   Kernel& add(Kernel kernel);
@@ -103,10 +140,9 @@ class Kernels {
 
   const RunOptions& options_;
   int64_t memory_limit_;
-  Resolver resolver_;
-  std::map<std::string, DeviceProbe> devices_;
-  std::map<Loadable, LoadedCode> loaded_;  // by all but the symbol
-  std::list<Kernel> kernels_;
+  std::shared_ptr<Shared> shared_;
+  std::optional<bool> is_alone_;  // absent between turns
+  double waited_s_ = 0;
   std::list<Resident> residents_;  // the most recently used first
   std::vector<std::weak_ptr<SharedWorker>> own_workers_;
   std::map<std::string, Arena> arenas_;

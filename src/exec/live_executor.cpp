@@ -43,6 +43,7 @@ LiveExecutor::LiveExecutor(Kernels& kernels, const Kernel& kernel, std::vector<T
       arena_(kernels.arena(kernel.role)) {
   usage_.record.kernel = kernel.report_key;
   usage_.record.compile_ms = kernel.resolved->compile_ms;
+  if (!kernel.starts_quickly) usage_.record.peak_is_warm = true;
   lay_out();
 }
 
@@ -138,13 +139,15 @@ Reply LiveExecutor::prepare(const Step& step) {
     std::vector arenas{arena_.fd()};
     if (shared_ != nullptr) arenas.insert(arenas.begin(), shared_->fd());
     reply = lease_.emplace(kernels_, kernel_, case_id).bind(binding_, arenas, placement_);
-    if (!usage_.record.prepare_ms) usage_.worker = lease_->history();
+    if (!usage_.record.prepare_ms) {
+      usage_.worker = lease_->history();
+      usage_.inherited_bytes = reply.inherited_bytes;
+    }
   }
   prepared_ = reply.ok();
   usage_.warm = false;
   met_.clear();
   if (reply.failure) reply.message.insert(0, "in prepare, ");
-  if (!placement_.is_shuffled()) usage_.seconds += reply.seconds;
   if (!usage_.record.prepare_ms) {
     usage_.record.prepare_ms = reply.seconds * 1e3;
     usage_.record.notes = reply.notes;
@@ -192,16 +195,17 @@ CallRequest LiveExecutor::request_for(const Step& step, const CallSetting& setti
   return request;
 }
 
-void LiveExecutor::account(const Reply& reply) {
+void LiveExecutor::account(const Reply& reply, bool measures_peak) {
   usage_.seconds += reply.seconds;
   usage_.threaded = usage_.threaded || reply.threaded;
   SideRecord& record = usage_.record;
   std::erase_if(record.unread_params, [&](const std::string& name) {
     return !reply.spoiled && std::ranges::count(reply.unread, name) == 0;
   });
+  if (measures_peak || !has_run_once_)
+    record.peak_bytes = std::max(record.peak_bytes, reply.peak_bytes);
   if (has_run_once_) return;
   if (!record.first_call_ms) record.first_call_ms = reply.seconds * 1e3;
-  record.peak_bytes = std::max(record.peak_bytes, reply.peak_bytes);
   for (const auto& [key, json] : reply.notes) record.notes[key] = json;
 }
 
@@ -242,6 +246,7 @@ CallResult LiveExecutor::call(const Step& step, const Tensors& inputs, const Cal
   if (!prepared_ || !has_worker()) {
     load(inputs, true);
     reply = prepare(steps().front());
+    if (!timed) usage_.seconds += reply.seconds;
   }
   load(inputs, with_state);  // again, since prepare may try the kernel out, as autotuners do
   for (const Slot& slot : slots_) {
@@ -253,7 +258,8 @@ CallResult LiveExecutor::call(const Step& step, const Tensors& inputs, const Cal
     Limits limits = kernels_.limits(may_compile);
     limits.seconds = std::min(limits.seconds, setting.most_seconds.value_or(INFINITY));
     reply = lease_->worker().request(request_for(step, setting, with_state), limits);
-    if (!timed) account(reply);
+    if (setting.measures_peak && step.index == 0) usage_.record.peak_bytes.reset();
+    if (!timed) account(reply, setting.measures_peak);
     if (!timed && step.is_last && counts_leaks) lease_->count_run();
     usage_.warm = usage_.warm || step.is_last;
     has_run_once_ = has_run_once_ || step.is_last;

@@ -53,7 +53,7 @@ class LiveExecutor final : public Executor {
   Reply prepare(const Step& step);
   void load(const Tensors& inputs, bool with_state);
   CallRequest request_for(const Step& step, const CallSetting& setting, bool with_state) const;
-  void account(const Reply& reply);
+  void account(const Reply& reply, bool measures_peak);
   void inspect(const Reply& reply, CallResult& result);
 
   Kernels& kernels_;

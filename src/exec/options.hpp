@@ -19,7 +19,9 @@ struct RunOptions {
 
   bool timing = true;
   std::optional<double> time_budget_s;
-  std::optional<double> max_slowdown;  // percent; overrides the cases'
+  std::optional<double> max_slowdown;       // percent; overrides the cases'
+  std::optional<double> max_memory_growth;  // percent; without it memory gets no verdict
+  int jobs = 1;                             // cases that are validated at once
 
   bool explore = false;
   std::vector<FindingKind> fail_on;

@@ -102,8 +102,9 @@ void add_absences(const Policy& asked, CaseResult& result) {
       result.findings.push_back({.kind = kind, .message = message, .stage = stage});
   };
   const auto& known = asked.known_failure;
-  // A known slowdown cannot show in a run that times nothing.
+  // A known cost cannot show in a run that does not judge it.
   if (known && result.skip_reason.empty() && (known->kind != slower || result.timing) &&
+      (known->kind != memory_growth || result.memory_verdict) &&
       std::ranges::none_of(result.findings,
                            [&](const Finding& finding) { return is_known(finding, known); })) {
     result.findings.push_back(
@@ -168,9 +169,10 @@ CaseResult Policy::decide(Evidence evidence) const {
     result.sequence->divergence = fault->where;
   // A wrong kernel has no speed.
   if (std::ranges::any_of(
-          evidence.seen, [&](const auto& seen) { return seen.kind != slower && is_fault(seen); })) {
+          evidence.seen, [&](const auto& seen) { return !is_cost(seen.kind) && is_fault(seen); })) {
     result.timing.reset();
-    std::erase_if(evidence.seen, [](const Observation& seen) { return seen.kind == slower; });
+    result.memory_verdict.reset();
+    std::erase_if(evidence.seen, [](const Observation& seen) { return is_cost(seen.kind); });
   }
   for (Observation& seen : evidence.seen) {
     const Rule& rule = rule_for(seen, *this);

@@ -32,6 +32,7 @@ std::span<const std::string> finding_kind_names() {
                                                         "leftover_state",
                                                         "swallowed_nan",
                                                         "narrow_reference",
+                                                        "memory_growth",
                                                         "inconclusive",
                                                         "skipped"});
   return names;

@@ -34,6 +34,7 @@ enum class FindingKind : uint8_t {
   leftover_state,
   swallowed_nan,
   narrow_reference,
+  memory_growth,
   // These two appear only under --fail-on.
   inconclusive,
   skipped,
@@ -41,6 +42,11 @@ enum class FindingKind : uint8_t {
 
 inline bool is_exhaustion(FindingKind kind) {
   return kind == FindingKind::timeout || kind == FindingKind::out_of_memory;
+}
+
+// What a right kernel can be faulted for.
+inline bool is_cost(FindingKind kind) {
+  return kind == FindingKind::slower || kind == FindingKind::memory_growth;
 }
 
 std::string_view name_of(FindingKind kind);

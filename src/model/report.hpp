@@ -16,6 +16,7 @@
 namespace kg {
 
 enum class CaseStatus : uint8_t { passed, failed, skipped };
+enum class MemoryVerdict : uint8_t { less, same, more };
 enum class RunStatus : uint8_t { passed, failed, incomplete };
 
 struct InputRecord {
@@ -43,6 +44,7 @@ struct SideRecord {
   std::optional<double> prepare_ms;
   std::optional<double> first_call_ms;
   std::optional<int64_t> peak_bytes;         // beyond the tensors
+  std::optional<bool> peak_is_warm;          // it leaves out what the worker sets up once and keeps
   std::map<std::string, std::string> notes;  // the text a kernel gave, which should be JSON
   std::vector<std::string> unread_params;    // of its own
   std::string refusal;  // its words in a case that expects an error, or `unsupported_refusal`
@@ -179,8 +181,9 @@ struct CaseResult {
   std::optional<SequenceRecord> sequence;
   std::optional<bool> unchanged;  // both sides run the same code with the same params
   std::optional<Timing> timing;
-  double wall_ms = 0;    // the whole case
-  double kernel_ms = 0;  // the part of validation spent inside kernels
+  std::optional<MemoryVerdict> memory_verdict;  // under --max-memory-growth
+  double wall_ms = 0;                           // the whole case
+  double kernel_ms = 0;                         // the part of validation spent inside kernels
   std::string repro;
   std::optional<SavedRecord> saved;
   std::string figures_sha256;

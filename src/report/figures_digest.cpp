@@ -73,6 +73,7 @@ class Figures {
   }
   void put(const SideRecord& one) {
     add(one.compile_ms, one.prepare_ms, one.first_call_ms, one.peak_bytes);
+    add_if_set(one.peak_is_warm);
   }
   void put(const SideTiming& one) {
     add(one.median_ms, one.q1_ms, one.q3_ms, one.peak_bytes, one.compile_ms, one.prepare_ms,
@@ -112,6 +113,7 @@ std::string figures_digest(const CaseResult& result) {
               result.candidate, result.original, result.sequence, result.timing, result.wall_ms,
               result.kernel_ms);
   figures.add_if_set(result.unchanged);
+  figures.add_if_set(result.memory_verdict);
   return figures.hex();
 }
 

@@ -22,6 +22,10 @@ inline Names names_of(Tag<Severity>) {
   static const std::vector<std::string> names{"warning", "failure"};
   return names;
 }
+inline Names names_of(Tag<MemoryVerdict>) {
+  static const std::vector<std::string> names{"less", "same", "more"};
+  return names;
+}
 inline Names names_of(Tag<TimingVerdict>) {
   static const std::vector<std::string> names{"faster", "same", "slower", "inconclusive"};
   return names;
@@ -113,6 +117,7 @@ void describe(auto& field, SideRecord& side) {
   field("prepare_ms", side.prepare_ms);
   field("first_call_ms", side.first_call_ms);
   field("peak_bytes", side.peak_bytes);
+  field("peak_is_warm", side.peak_is_warm);
   field.computed("metrics", metric_values(side));
   field("notes", EmbeddedByName{side.notes});
   field("unread_params", side.unread_params);
@@ -233,6 +238,7 @@ void describe(auto& field, CaseResult& result) {
   field("sequence", result.sequence);
   field("unchanged", result.unchanged);
   field("timing", result.timing);
+  field("memory_verdict", result.memory_verdict);
   field("wall_ms", result.wall_ms);
   field("kernel_ms", result.kernel_ms);
   field("definition", Embedded{result.definition});

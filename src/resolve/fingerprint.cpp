@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <map>
+#include <mutex>
 #include <set>
 
 #include "base/sha256.hpp"
@@ -69,6 +70,8 @@ Fingerprint fingerprint_of(const Path& path) {
       !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)))
     return {std::string(absent_fingerprint)};
   static std::map<std::string, Fingerprint> known;
+  static std::recursive_mutex mutex;
+  const std::lock_guard lock(mutex);
   Fingerprint& print = known[path];
   if (S_ISDIR(status.st_mode)) {
     if (print.text.empty()) print = of_folder(path);

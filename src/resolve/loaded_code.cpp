@@ -32,6 +32,7 @@ LoadedCode::LoadedCode(const Path& folder, Path target)
     : folder_(folder.lexically_normal()), target_(std::move(target)) {}
 
 void LoadedCode::add(const LoadedFiles& files) {
+  const std::lock_guard lock(mutex_);
   if (files.some_are_unknown)
     fingerprints_[path_of("(a library that was closed again)")] = unknown_fingerprint;
   std::set<Path> paths;
@@ -77,10 +78,21 @@ std::string LoadedCode::name_of(const Path& path) const {
 }
 
 std::map<std::string, std::string> LoadedCode::record() const {
+  const std::lock_guard lock(mutex_);
   std::map<std::string, std::string> named = adopted_;
   for (const auto& [path, fingerprint] : fingerprints_)
     add_fingerprint(named, name_of(path), fingerprint);
   return named;
+}
+
+std::set<Path> LoadedCode::own_libraries() const {
+  const std::lock_guard lock(mutex_);
+  return own_libraries_;
+}
+
+std::set<std::string> LoadedCode::own_late_code() const {
+  const std::lock_guard lock(mutex_);
+  return own_late_code_;
 }
 
 std::string LoadedCode::first_change_since(

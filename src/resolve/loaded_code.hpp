@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <set>
 
 #include "worker/worker.hpp"
@@ -25,15 +26,16 @@ class LoadedCode {
   // The name of something that is not as that record has it; empty when all is.
   std::string first_change_since(const std::map<std::string, std::string>& earlier) const;
 
-  const std::set<Path>& own_libraries() const { return own_libraries_; }
+  std::set<Path> own_libraries() const;
   // Digests of the user's own code that was first loaded during a call.
-  const std::set<std::string>& own_late_code() const { return own_late_code_; }
+  std::set<std::string> own_late_code() const;
 
  private:
   void add_names(const Path& pattern);
   std::string name_of(const Path& path) const;
   Path path_of(const std::string& name) const { return (folder_ / name).lexically_normal(); }
 
+  mutable std::mutex mutex_;  // several jobs add to it and read it, once cases are running
   Path folder_;
   Path target_;
   std::map<Path, std::string> fingerprints_;

@@ -147,6 +147,7 @@ struct Reply {
   bool unchecked = false;  // the checked call's result was gone before it could be collected
   bool threaded = false;   // other threads worked during the call
   std::optional<int64_t> peak_bytes;  // from a case's first call, and from an audit
+  int64_t inherited_bytes = 0;        // from a binding: what earlier ones have left in the worker
   uint64_t fingerprint = 0;           // of the results, the moment that the call returned
   std::map<std::string, std::string> notes;
   Params device;
@@ -162,7 +163,7 @@ struct Reply {
   auto fields() {
     return std::tie(failure, unsupported, spoiled, message, seconds, throttled, unchecked, threaded,
                     peak_bytes, fingerprint, notes, device, sources, loaded, unloaded_unseen,
-                    accident, unread, state, framework);
+                    accident, unread, state, framework, inherited_bytes);
   }
 };
 

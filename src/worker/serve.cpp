@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <fstream>
 
+#include "base/memory.hpp"
 #include "base/text.hpp"
 #include "device/open.hpp"
 #include "worker/channel.hpp"
@@ -66,13 +67,19 @@ class Server {
   }
 
   Reply handle(BindRequest& request) {
+    int64_t inherited_bytes = 0;
     if (!request.buffers.empty()) {
       handle(ReleaseRequest{});
       pages_.before_binding(request.renews_pages);
       heap_padding_ = pad_heap(request.shuffle);
       session_.emplace(host_, *device_, request, channel_.take_descriptors());
+      const int64_t held = private_bytes_in(statm_.read());
+      if (!held_at_first_) held_at_first_ = held;
+      inherited_bytes = held - *held_at_first_;
     }
-    return session_.value().prepare(std::move(request.params));
+    Reply reply = session_.value().prepare(std::move(request.params));
+    reply.inherited_bytes = inherited_bytes;
+    return reply;
   }
 
   Reply handle(CallRequest& request) { return session_.value().call(request); }
@@ -87,6 +94,8 @@ class Server {
   const kg_host& host_;
   Channel& channel_;
   std::unique_ptr<Device> device_;
+  ProcFile statm_{"/proc/self/statm"};
+  std::optional<int64_t> held_at_first_;
   PageRenewal pages_;
   HeapPadding heap_padding_;
   std::optional<Session> session_;

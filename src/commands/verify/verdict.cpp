@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "commands/verify/steps.hpp"
+#include "judge/memory.hpp"
 #include "judge/policy.hpp"
 
 namespace kg {
@@ -66,15 +67,15 @@ class FindingCheck {
     }
   }
 
-  void check_slowdown(bool slower, bool excused) {
-    const auto is_slowdown = [](const Finding& one) { return one.kind == FindingKind::slower; };
-    if (!slower) return drop_if(is_slowdown);
-    Observation slowdown{FindingKind::slower};
+  void check_cost(FindingKind kind, bool is_incurred, bool excused) {
+    const auto is_that = [&](const Finding& one) { return one.kind == kind; };
+    if (!is_incurred) return drop_if(is_that);
+    Observation cost{kind};
     for (const Finding& one : findings_) {
       if (one.kernel == "original" && !one.output.empty() && one.kind != FindingKind::out_of_bounds)
-        slowdown.circumstance = Circumstance::original_is_wrong;
+        cost.circumstance = Circumstance::original_is_wrong;
     }
-    if (!excused) require(slowdown, is_slowdown);
+    if (!excused) require(cost, is_that);
   }
 
  private:
@@ -112,7 +113,15 @@ void recompute_verdict(const Case& one, const Params& policy, bool may_be_slow,
   FindingCheck check(one, policy, result, found);
   if (judged) check.check_values(*judged);
   if (result.timing) {
-    check.check_slowdown(result.timing->verdict == TimingVerdict::slower, may_be_slow);
+    check.check_cost(FindingKind::slower, result.timing->verdict == TimingVerdict::slower,
+                     may_be_slow);
+  }
+  if (const auto growth = policy.find("max_memory_growth");
+      result.memory_verdict && growth != policy.end() &&
+      !std::holds_alternative<std::string>(growth->second)) {
+    result.memory_verdict = memory_verdict(result, policy.number("max_memory_growth"));
+    check.check_cost(FindingKind::memory_growth, result.memory_verdict == MemoryVerdict::more,
+                     false);
   }
   result.status =
       status_of(CaseResult{.skip_reason = result.skip_reason, .findings = check.corrected()});

@@ -6,14 +6,12 @@
 
 #include "base/text.hpp"
 #include "compare/results/results.hpp"
+#include "judge/memory.hpp"
 #include "report/facts.hpp"
 #include "report/scaling.hpp"
 
 namespace kg {
 namespace {
-
-// Peak memory is read from the operating system, and varies by a few pages from run to run.
-constexpr double memory_floor_bytes = 1 << 20;
 
 std::string kinds_of(const CaseResult& result, Severity severity) {
   std::set<std::string> kinds;
@@ -65,8 +63,9 @@ class RowBuilder {
     for (const OutputRecord& output : result_.outputs) add_output(output);
     if (result_.timing) add_timing(*result_.timing);
     if (const auto peak = candidate_peak_bytes(result_)) {
-      add("peak memory", {.kind = MeasureKind::memory, .floor = memory_floor_bytes},
-          static_cast<double>(*peak));
+      add("peak memory", {.kind = MeasureKind::memory, .floor = memory_noise_bytes},
+          static_cast<double>(*peak))
+          .basis = result_.candidate.peak_is_warm == true ? "warm" : "";
     }
     add_notes("candidate", result_.candidate, is_one_of_several_seeds);
     if (result_.original) add_notes("original", *result_.original, true);

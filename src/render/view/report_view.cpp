@@ -104,11 +104,11 @@ const std::vector<TimingColumn> timing_columns{
      [](const Timing& t) { return interval_cell(t.round.speedup_interval); }},
 };
 
-// Only a sweep is about memory; elsewhere CSV alone has it.
-std::vector<Column> last_columns(bool is_sweep) {
+// Unless a run is about memory, CSV alone has it.
+std::vector<Column> last_columns(bool shows_memory) {
   return {{"verdict", "verdict"},
-          {"original_peak_bytes", is_sweep ? "original peak" : "", true},
-          {"candidate_peak_bytes", is_sweep ? "candidate peak" : "", true},
+          {"original_peak_bytes", shows_memory ? "original peak" : "", true},
+          {"candidate_peak_bytes", shows_memory ? "candidate peak" : "", true},
           {"findings", "findings"},
           {"waived"},
           {"oracle"},
@@ -314,8 +314,9 @@ Document view_of(const Report& report) {
   document.main.title = "Cases";
   for (const CaseColumn& column : case_columns) document.main.columns.push_back(column.column);
   for (const TimingColumn& column : timing_columns) document.main.columns.push_back(column.column);
-  std::ranges::move(last_columns(report.command == "sweep"),
-                    std::back_inserter(document.main.columns));
+  std::ranges::move(
+      last_columns(report.command == "sweep" || report.policy.contains("max_memory_growth")),
+      std::back_inserter(document.main.columns));
   for (const CaseResult& result : report.cases) document.main.entries.push_back(entry_of(result));
   document.totals = status_totals(document.main) + timing_totals(report) + untimed_totals(report) +
                     waived_totals(report);
