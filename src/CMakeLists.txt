@@ -54,8 +54,8 @@ set_source_files_properties(commands/environment.cpp PROPERTIES COMPILE_DEFINITI
 add_executable(kernelgate cli/main.cpp)
 target_link_libraries(kernelgate PRIVATE kg_cli CLI11::CLI11)
 target_compile_definitions(kernelgate PRIVATE KERNELGATE_VERSION="${PROJECT_VERSION}")
-# Parsing arguments is not hot, and CLI11 takes long to optimise.
-target_compile_options(kernelgate PRIVATE -O0)
+# CLI11 takes long to optimise, but with none, the linker would give everyone this file's std::string.
+target_compile_options(kernelgate PRIVATE -O1)
 set_target_properties(kernelgate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # The same worker as a program for shared libraries, and as a library for other languages.

@@ -6,19 +6,30 @@ namespace kg {
 namespace {
 
 bool may_depend_on_order(const Usage& usage) {
-  constexpr int64_t notable_bytes = memory_noise_bytes / 2;
-  const bool is_notable = usage.record.peak_bytes > notable_bytes;
+  const bool is_notable = usage.record.peak_bytes > notable_memory_bytes;
   if (usage.record.peak_is_warm == true) return is_notable;
-  return usage.worker.is_reused && (is_notable || usage.inherited_bytes > notable_bytes);
+  return usage.worker.is_reused && (is_notable || usage.record.inherited_bytes);
+}
+
+// Another run would then cost much, and could change little.
+bool is_slight_beside_tensors(const SideRecord& record, const Problem& problem) {
+  int64_t tensor_bytes = 0;
+  for (const TensorSpec& spec : problem.tensors)
+    tensor_bytes += spec.layout.without_broadcast().bytes();
+  return record.peak_is_warm != true &&
+         record.peak_bytes.value_or(0) + record.inherited_bytes.value_or(0) < tensor_bytes / 8;
 }
 
 }  // namespace
 
-void measure_memory(const Examination& exam) {
+void measure_memory(const Examination& exam, bool is_judged) {
   for (const Side side : {Side::candidate, Side::original}) {
     if (side == Side::original && !exam.evidence.original_runs) return;
     Executor& executor = exam.sides[side];
-    if (!may_depend_on_order(executor.usage())) continue;
+    const Usage& usage = executor.usage();
+    if (!may_depend_on_order(usage) ||
+        (!is_judged && is_slight_beside_tensors(usage.record, exam.definition.problem)))
+      continue;
     executor.move_to({.seed = 1});
     // An original that is wrong has not made all of its own inputs.
     const bool is_ours = side == Side::candidate;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <future>
 #include <memory>
 
 #include "base/text.hpp"
@@ -53,8 +54,12 @@ Action declare_diff(Arguments& arguments) {
   given->declare(arguments);
   return [given] {
     given->protect({given->before, given->after});
-    const ResultSet before = given->loader.load_results(given->before);
-    const ResultSet after = given->loader.load_results(given->after);
+    const auto load = [&](const Path& file) { return given->loader.load_results(file); };
+    // Two threads cannot share the standard input.
+    std::future<ResultSet> later = std::async(
+        given->before == "-" ? std::launch::deferred : std::launch::async, load, given->after);
+    const ResultSet before = load(given->before);
+    const ResultSet after = later.get();
     const Diff diff = diff_results(before, after, given->options);
     given->outputs.publish(view::view_of(diff));
     return exit_code(diff.status);

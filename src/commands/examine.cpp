@@ -64,7 +64,8 @@ Evidence examine(const CaseContext& context, const Policy& policy, Transcripts& 
     check(exam);
     if (extras.smaller != nullptr && !exam.is_settled())
       add_from_smaller(*extras.smaller, evidence);
-    if (extras.is_reported && !one.expect_error && !exam.is_settled()) measure_memory(exam);
+    if (extras.is_reported && !one.expect_error && !exam.is_settled())
+      measure_memory(exam, context.kernels.options().max_memory_growth.has_value());
     // An original that has failed may not have loaded all of its code.
     if (sides.original && !has_kind(evidence.seen, FindingKind::original_unavailable))
       evidence.figures.unchanged = runs_same_code(context);

@@ -7,7 +7,7 @@ namespace kg {
 namespace {
 
 // The least changes worth reporting, in percent.
-constexpr double paired_noise = 2;    // each pair of worker processes has a bias of up to 1.4%
+constexpr double paired_noise = 2;    // as for a gate
 constexpr double unpaired_noise = 5;  // between runs, on top of the spread within them
 constexpr double unknown_noise = 10;  // for a figure that comes with no spread
 
@@ -41,8 +41,9 @@ bool beyond_noise(const Measure& lesser, const Measure& greater, const DiffOptio
   // Memory must grow by its floor; an error need only end up above it.
   double allowed =
       std::abs(lesser.value) * least_change_percent(rules, below || above, options) / 100;
-  if (rules.kind == MeasureKind::memory) allowed = std::max(allowed, rules.floor);
-  if (rules.kind == MeasureKind::speedup) {
+  if (rules.kind == MeasureKind::memory) {
+    allowed = std::max(allowed, rules.floor) + width_of(below);
+  } else if (rules.kind == MeasureKind::speedup) {
     if ((below ? below->high : lesser.value) >= (above ? above->low : greater.value)) return false;
   } else if (rules.kind == MeasureKind::score || rules.kind == MeasureKind::metric) {
     allowed += width_of(below) + width_of(above);  // near zero, any noise is many times the value

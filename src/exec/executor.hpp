@@ -49,8 +49,7 @@ struct Usage {
   double seconds = 0;
   bool threaded = false;
   WorkerHistory worker;
-  int64_t inherited_bytes = 0;  // what its worker held from earlier cases
-  bool warm = false;            // it has run every step since it was last prepared
+  bool warm = false;  // it has run every step since it was last prepared
 };
 
 // Makes one side's calls: a live worker, a saved case, or a test's fake. It knows nothing of what

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/memory.hpp"
+#include "judge/memory.hpp"
 #include "judge/pattern.hpp"
 
 namespace kg {
@@ -141,7 +142,8 @@ Reply LiveExecutor::prepare(const Step& step) {
     reply = lease_.emplace(kernels_, kernel_, case_id).bind(binding_, arenas, placement_);
     if (!usage_.record.prepare_ms) {
       usage_.worker = lease_->history();
-      usage_.inherited_bytes = reply.inherited_bytes;
+      if (kernel_.starts_quickly && reply.inherited_bytes > notable_memory_bytes)
+        usage_.record.inherited_bytes = reply.inherited_bytes;
     }
   }
   prepared_ = reply.ok();
@@ -258,7 +260,8 @@ CallResult LiveExecutor::call(const Step& step, const Tensors& inputs, const Cal
     Limits limits = kernels_.limits(may_compile);
     limits.seconds = std::min(limits.seconds, setting.most_seconds.value_or(INFINITY));
     reply = lease_->worker().request(request_for(step, setting, with_state), limits);
-    if (setting.measures_peak && step.index == 0) usage_.record.peak_bytes.reset();
+    if (setting.measures_peak && step.index == 0)
+      usage_.record.peak_bytes = usage_.record.inherited_bytes = std::nullopt;
     if (!timed) account(reply, setting.measures_peak);
     if (!timed && step.is_last && counts_leaks) lease_->count_run();
     usage_.warm = usage_.warm || step.is_last;

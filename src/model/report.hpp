@@ -45,6 +45,7 @@ struct SideRecord {
   std::optional<double> first_call_ms;
   std::optional<int64_t> peak_bytes;         // beyond the tensors
   std::optional<bool> peak_is_warm;          // it leaves out what the worker sets up once and keeps
+  std::optional<int64_t> inherited_bytes;    // from earlier cases; alone, it might need these too
   std::map<std::string, std::string> notes;  // the text a kernel gave, which should be JSON
   std::vector<std::string> unread_params;    // of its own
   std::string refusal;  // its words in a case that expects an error, or `unsupported_refusal`

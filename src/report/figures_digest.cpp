@@ -74,6 +74,7 @@ class Figures {
   void put(const SideRecord& one) {
     add(one.compile_ms, one.prepare_ms, one.first_call_ms, one.peak_bytes);
     add_if_set(one.peak_is_warm);
+    add_if_set(one.inherited_bytes);
   }
   void put(const SideTiming& one) {
     add(one.median_ms, one.q1_ms, one.q3_ms, one.peak_bytes, one.compile_ms, one.prepare_ms,

@@ -118,6 +118,7 @@ void describe(auto& field, SideRecord& side) {
   field("first_call_ms", side.first_call_ms);
   field("peak_bytes", side.peak_bytes);
   field("peak_is_warm", side.peak_is_warm);
+  field("inherited_bytes", side.inherited_bytes);
   field.computed("metrics", metric_values(side));
   field("notes", EmbeddedByName{side.notes});
   field("unread_params", side.unread_params);

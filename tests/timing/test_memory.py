@@ -65,6 +65,19 @@ def test_reordering_cases_changes_no_peak(kg, kernel):
     assert kg.run("diff", "new.json", "old.json").code == 0
 
 
+def test_what_is_slight_beside_the_tensors_is_recorded_and_no_regression(kg):
+    kg.write("hungry.c", HUNGRY.replace("256", "1 << 24"))
+    tensors = {"x": {"shape": [1 << 22]}, "y": {"shape": [1 << 22], "role": "output"}}
+    cases = [case({"kept": 2}, {}, "hungry.c:copy", name=name, tensors=tensors) for name in "ab"]
+    for name, order in (("old.json", cases), ("new.json", cases[::-1])):
+        report = kg.gate(order).report
+        assert report["cases"][1]["sides"]["candidate"]["inherited_bytes"] >= 2 << 20
+        kg.write(name, report)
+    assert kg.run("diff", "old.json", "new.json").code == 0
+    judged = kg.gate(cases, "--max-memory-growth", "10").report["cases"]
+    assert [result["memory_verdict"] for result in judged] == ["more", "more"]
+
+
 def test_growth_beyond_the_limit_fails_and_keeps_its_timing(kg, kernel):
     sizes = {"more": 12, "same": 9, "less": 2}
     cases = [

@@ -62,11 +62,7 @@ class RowBuilder {
     }
     for (const OutputRecord& output : result_.outputs) add_output(output);
     if (result_.timing) add_timing(*result_.timing);
-    if (const auto peak = candidate_peak_bytes(result_)) {
-      add("peak memory", {.kind = MeasureKind::memory, .floor = memory_noise_bytes},
-          static_cast<double>(*peak))
-          .basis = result_.candidate.peak_is_warm == true ? "warm" : "";
-    }
+    if (const auto peak = candidate_peak_bytes(result_)) add_peak(static_cast<double>(*peak));
     add_notes("candidate", result_.candidate, is_one_of_several_seeds);
     if (result_.original) add_notes("original", *result_.original, true);
     return {result_.id, result_.status, failures.empty() ? result_.skip_reason : failures,
@@ -112,6 +108,14 @@ class RowBuilder {
     add_comparison(output, "vs original", metrics.candidate_vs_original,
                    !metrics.candidate_vs_fp64_sample);
     add_comparison(output, "original vs fp64", metrics.original_vs_fp64_sample, false);
+  }
+
+  void add_peak(double bytes) {
+    Measure& peak =
+        add("peak memory", {.kind = MeasureKind::memory, .floor = memory_noise_bytes}, bytes);
+    peak.basis = result_.candidate.peak_is_warm == true ? "warm" : "";
+    if (const auto inherited = result_.candidate.inherited_bytes)
+      peak.spread = Interval{bytes, bytes + static_cast<double>(*inherited)};
   }
 
   void add_notes(const std::string& name, const SideRecord& side, bool advisory) {
