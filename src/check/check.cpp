@@ -41,8 +41,9 @@ Observations run_original(const Examination& exam) {
 
 void check_declared(const Examination& exam) {
   Evidence& evidence = exam.evidence;
-  Observations theirs = exam.sides.original ? run_original(exam) : Observations();
   Trial& trial = exam.oracle.declared();
+  if (exam.digests_early) trial.start_digests();
+  Observations theirs = exam.sides.original ? run_original(exam) : Observations();
   CallResult call = first_run(*exam.sides.candidate, trial, Side::candidate);
   if (call.is_unsupported()) evidence.figures.candidate.refusal = unsupported_refusal;
   if (call.is_unsupported() && !evidence.original_runs) {
@@ -57,6 +58,7 @@ void check_declared(const Examination& exam) {
         {{FindingKind::skipped, "there is neither a reference nor an original to compare with"}});
   }
 
+  if (exam.digests_early) trial.start_digests();
   Judgement judgement = trial.judge();
   evidence.original_is_right &= !judgement.original_is_wrong;
   Observations ours = of_side(Side::candidate, judgement.seen);

@@ -13,6 +13,7 @@ struct Examination {
   Oracle& oracle;
   const Policy& policy;
   Evidence& evidence;
+  bool digests_early = false;  // they will be reported, and no kernel shares the tensors
 
   bool is_settled() const { return policy.is_settled(evidence.seen); }
 };

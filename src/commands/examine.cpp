@@ -58,8 +58,8 @@ Evidence examine(const CaseContext& context, const Policy& policy, Transcripts& 
   try {
     TrialSetup declared{one, sources, one.problem, {}, one.seed, nullptr, saved.get()};
     declared.inputs = case_inputs(context, declared.problem, sides.shared.get());
-    const Examination exam{one, sides, oracle.emplace(std::move(declared), transcripts), policy,
-                           evidence};
+    const Examination exam{one,    sides,    oracle.emplace(std::move(declared), transcripts),
+                           policy, evidence, extras.is_reported && !sides.shared};
     if (extras.smaller != nullptr) oracle->leave_out_generic_probes();
     check(exam);
     if (extras.smaller != nullptr && !exam.is_settled())

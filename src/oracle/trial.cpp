@@ -15,13 +15,13 @@ namespace {
 using DigestJob = std::pair<const Tensor*, std::string*>;
 
 // One digest cannot be split among threads, so they take whole tensors, the largest first.
-void compute_digests(std::vector<DigestJob> jobs) {
+void compute_digests(std::vector<DigestJob> jobs, const Digests& digests) {
   const auto bytes = [](const DigestJob& job) { return job.first->layout.bytes(); };
   std::ranges::sort(jobs, std::greater<>(), bytes);
   const bool worth_threads = !jobs.empty() && bytes(jobs.front()) > 256 << 10;
   parallel_for(std::ssize(jobs), worth_threads ? 1 : std::ssize(jobs),
                [&](int64_t begin, int64_t end) {
-                 for (int64_t i = begin; i < end; ++i) *jobs[i].second = sha256(*jobs[i].first);
+                 for (int64_t i = begin; i < end; ++i) *jobs[i].second = digests.of(*jobs[i].first);
                });
 }
 
@@ -39,7 +39,14 @@ Tensors undefined_outputs(const Problem& problem, const Cut& cut) {
 
 void Trial::record(CaseResult& figures) const {
   record_tensors(figures, problem(), inputs(), result(Side::candidate), result(Side::original),
-                 metrics_);
+                 metrics_, digests_);
+}
+
+void Trial::start_digests() {
+  digests_.start(inputs());
+  for (const Side side : {Side::candidate, Side::original}) {
+    if (const Tensors* outputs = result(side)) digests_.start(*outputs);
+  }
 }
 
 Reference Trial::reference_at(const Step& step, const Tensors& inputs) const {
@@ -94,7 +101,7 @@ void Trial::save(const std::string& role, const Step& step, const Tensors& resul
 
 void record_tensors(CaseResult& result, const Problem& problem, const Tensors& inputs,
                     const Tensors* candidate, const Tensors* original,
-                    const std::map<std::string, OutputMetrics>& metrics) {
+                    const std::map<std::string, OutputMetrics>& metrics, const Digests& digests) {
   const bool has_inputs = !result.inputs.empty();
   result.outputs.clear();
   for (const TensorSpec& spec : problem.tensors) {
@@ -124,7 +131,7 @@ void record_tensors(CaseResult& result, const Problem& problem, const Tensors& i
       jobs.emplace_back(&original->at(output.name), &output.original_sha256);
     }
   }
-  compute_digests(std::move(jobs));
+  compute_digests(std::move(jobs), digests);
   for (OutputRecord* output : equal) output->original_sha256 = output->candidate_sha256;
 }
 

@@ -2,6 +2,7 @@
 
 #include "oracle/screening.hpp"
 #include "oracle/sources.hpp"
+#include "tensor/digests.hpp"
 
 namespace kg {
 
@@ -73,6 +74,9 @@ class Trial {
   // After each step of a later run. Its state is up to date only at the end of a stage.
   virtual Recheck recheck(Side side, const Step& step, const Tensors& outputs) = 0;
 
+  // Begins on the digests of what it has so far, which must be a plain case's.
+  void start_digests();
+  void wait_for_digests() const { digests_.wait(); }
   // Adds its tensors' digests and figures to a result.
   virtual void record(CaseResult& figures) const;
 
@@ -86,11 +90,13 @@ class Trial {
 
   TrialSetup setup_;
   std::map<std::string, OutputMetrics> metrics_;  // as last judged
+  Digests digests_;
 };
 
 // Sets a result's `inputs`, unless it has them, and `outputs`. Either side's may be null.
 void record_tensors(CaseResult& result, const Problem& problem, const Tensors& inputs,
                     const Tensors* candidate, const Tensors* original,
-                    const std::map<std::string, OutputMetrics>& metrics);
+                    const std::map<std::string, OutputMetrics>& metrics,
+                    const Digests& digests = {});
 
 }  // namespace kg

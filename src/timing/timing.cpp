@@ -98,6 +98,7 @@ void measure(const CaseContext& context, const Examination& exam, Timing timing)
 void time_pairs(const CaseContext& context, const Examination& exam, double alpha) {
   // A ring takes over their workers, and needs the memory.
   if (!is_sequence(context.definition)) exam.sides.release(exam.evidence);
+  exam.oracle.declared().wait_for_digests();
   const Kernels::Turn alone(context.kernels, true);
   std::string passes_not_timed;
   for (bool paired = exam.evidence.original_runs; !exam.is_settled();) {

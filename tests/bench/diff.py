@@ -10,7 +10,7 @@ from bench.common import BUILD
 from report.made_up import case, report, timing
 
 CASES = 10_000
-PARSE_TARGET = 3
+PARSE_TARGET = 1
 GROWTH_TARGET = 12
 
 

@@ -63,6 +63,13 @@ def torch_harness(params, outputs, rows):
         torch_compare(output[:, :, picked], reference)
 
 
+def show_digest_limit(count):
+    data = bytes(count)
+    seconds = median_seconds(lambda: hashlib.sha256(data), 11)
+    rate = count / seconds / 1e9
+    print(f"  its digests alone: {1e3 * seconds:.1f} ms of one core, at {rate:.1f} GB/s")
+
+
 def cross_case():
     cross = json.loads((ROOT / "cases/attention_cross.json").read_text())
     del cross["$schema"], cross["description"]
@@ -77,7 +84,10 @@ def cross_case():
     outputs = [torch.randn(shape).bfloat16().transpose(1, 2)] * 2
     rows = len(cases[0]["outputs"]["out"]["rows_sampled"])
     theirs = median_seconds(lambda: torch_harness(params, outputs, rows), 11)
-    show_ratio("harness time on the cross case", ours, "PyTorch", theirs, 3)
+    show_ratio("harness time on the cross case", ours, "PyTorch", theirs, 6)
+    show_digest_limit(
+        2 * outputs[0].nbytes + 4 * params["kv_len"] * params["heads"] * params["head_dim"]
+    )
 
 
 def start_up():

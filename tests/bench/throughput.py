@@ -32,11 +32,12 @@ def small_cases(count, probes):
     ]
 
 
-def cost(cases):
+def cost(cases, jobs=1):
     """The least seconds, and the peak bytes of the largest process, of a run with a report."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "cases.json").write_text(json.dumps(cases))
         command = [BUILD / "kernelgate", "gate", "cases.json", "--no-timing", "-o", "report.json"]
+        command += ["--jobs", str(jobs)]
 
         def once():
             start = time.perf_counter()
@@ -63,6 +64,9 @@ def main():
         rate = 1000 / cost(small_cases(1000, probes))[0]
         label = f"1,000 small cases {'with' if probes else 'without'} probes"
         show(label, f"{rate:.0f} a second", target, rate >= target)
+    both = 1000 / cost(small_cases(1000, True), jobs=2)[0]
+    figures = f"{both:.0f} a second; {both / rate:.1f}x one job"
+    show("the same with --jobs 2", figures, "2.5x", both >= 2.5 * rate)
     show_growth("ten times the cases", *(cost(small_cases(n, False)) for n in (1000, 10_000)))
     norms = (case("rmsnorm", {"rows": rows, "cols": 2048}) for rows in (1000, 10_000))
     show_growth("ten times the elements", *map(cost, norms))
