@@ -42,8 +42,9 @@ class Placements {
 
   void run() {
     take_first();
-    // A simulator's calls have been checked, but its times are made up.
-    if (timing_.round.samples.empty() || context_.kernels.is_simulated(context_.device)) return;
+    if (timing_.round.samples.empty()) return;
+    // A simulator's calls are worth checking, but its times are made up.
+    if (context_.kernels.is_simulated(context_.device)) return take_next();
     take_until_enough();
     if (keeps_a_worker() && is_narrow(timing_)) take_as_many_in_fresh_workers();
     if (timing_.verdict == TimingVerdict::inconclusive) explain_inconclusive(timing_, spent());

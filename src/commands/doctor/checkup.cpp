@@ -46,9 +46,10 @@ std::vector<LanguageCheck> check_languages(const RunOptions& options, Params& en
 }
 
 std::optional<Timing> time_against_itself(RunOptions options) {
+  // The param keeps it from passing for unchanged.
   std::array cases{parse_single_case(
-      R"({"op": "matmul", "params": {"m": 80, "n": 80, "k": 80},
-          "original": "builtin:matmul_simple", "candidate": "builtin:matmul_simple"})",
+      R"({"op": "matmul", "params": {"m": 80, "n": 80, "k": 80}, "original": "builtin:matmul_simple",
+          "candidate": {"kernel": "builtin:matmul_simple", "params": {"unused": 1}}})",
       ".")};
   cases.front().file = "doctor";
   options.threads = 1;
