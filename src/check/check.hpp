@@ -26,9 +26,9 @@ void check(const Examination& exam);
 void check_repeats(const Examination& exam);
 void check_probes(const Examination& exam);
 
-// Measures a side's peak memory again if earlier cases could have changed it. A kernel that starts
-// quickly is measured in a fresh worker, and any other in one that has run the case before.
-// Unless memory `is_judged`, a slight doubt is only recorded.
+// Measures a side's peak memory again, where earlier cases or the allocator could change it. A
+// kernel that starts quickly is measured in a fresh worker, and any other in one that has run the
+// case before. Unless memory `is_judged`, a slight doubt is only recorded.
 void measure_memory(const Examination& exam, bool is_judged);
 
 }  // namespace kg

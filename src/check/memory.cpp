@@ -5,10 +5,8 @@
 namespace kg {
 namespace {
 
-bool may_depend_on_order(const Usage& usage) {
-  const bool is_notable = usage.record.peak_bytes > notable_memory_bytes;
-  if (usage.record.peak_is_warm == true) return is_notable;
-  return usage.worker.is_reused && (is_notable || usage.record.inherited_bytes);
+bool is_notable(const SideRecord& record) {
+  return record.peak_bytes > notable_memory_bytes || record.inherited_bytes;
 }
 
 // Another run would then cost much, and could change little.
@@ -26,11 +24,11 @@ void measure_memory(const Examination& exam, bool is_judged) {
   for (const Side side : {Side::candidate, Side::original}) {
     if (side == Side::original && !exam.evidence.original_runs) return;
     Executor& executor = exam.sides[side];
-    const Usage& usage = executor.usage();
-    if (!may_depend_on_order(usage) ||
-        (!is_judged && is_slight_beside_tensors(usage.record, exam.definition.problem)))
+    const SideRecord& record = executor.usage().record;
+    if (!is_notable(record) ||
+        (!is_judged && is_slight_beside_tensors(record, exam.definition.problem)))
       continue;
-    executor.move_to({.seed = 1});
+    executor.move_to({.seed = 1, .measures_memory = true});
     // An original that is wrong has not made all of its own inputs.
     const bool is_ours = side == Side::candidate;
     const LaterRun run = later_run(executor, exam.oracle.declared(),

@@ -25,11 +25,14 @@ Observation fault_from(const Reply& reply) {
           .circumstance = Circumstance::unsupported};
 }
 
-Reply Lease::bind(BindRequest request, std::span<const int> arenas, Placement placement) {
+Reply Lease::bind(BindRequest request, std::span<const int> arenas, Placement placement,
+                  bool has_prepared) {
   const bool is_own = placement.is_shuffled() && kernel_.starts_quickly;
   const bool is_again = placement.is_shuffled() && !is_own;
   request.shuffle = placement.seed;
-  request.renews_pages = is_again && traits_of(kernel_.device).is_host;
+  request.measures_memory = placement.measures_memory;
+  request.renews_pages =
+      is_again && !placement.measures_memory && traits_of(kernel_.device).is_host;
   for (;;) {
     Reply reply;
     take(is_own ? kernels_.own_worker(kernel_, reply) : kernels_.worker(kernel_, reply));
@@ -39,7 +42,9 @@ Reply Lease::bind(BindRequest request, std::span<const int> arenas, Placement pl
     // A prepare may leak by right, as nothing asks for a release.
     const bool is_full = held - process_->bytes_before_placements > most_leaked_bytes;
     if (!is_full) reply = worker().request(request, kernels_.limits(true), arenas);
-    if (!is_again || !history_.is_reused || (reply.ok() && !is_full)) return reply;
+    const bool is_refused =
+        reply.failure == FindingKind::kernel_error || reply.failure == FindingKind::out_of_memory;
+    if (!has_prepared || !history_.is_reused || !(is_full || is_refused)) return reply;
     worker().kill();
   }
 }

@@ -17,8 +17,10 @@ class Lease {
   Lease(const Lease&) = delete;
   ~Lease() { end(); }
 
-  // Takes a worker and prepares the kernel in it. Call it once.
-  Reply bind(BindRequest request, std::span<const int> arenas, Placement placement);
+  // Takes a worker and prepares the kernel in it. Call it once. If this case `has_prepared` it
+  // before, a refusal gets a second try in a fresh worker, since some set-up works only once.
+  Reply bind(BindRequest request, std::span<const int> arenas, Placement placement,
+             bool has_prepared);
 
   bool is_alive() const { return process_ && process_->worker.is_alive(); }
   Worker& worker() const { return process_->worker; }

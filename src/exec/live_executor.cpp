@@ -139,7 +139,8 @@ Reply LiveExecutor::prepare(const Step& step) {
   } else {
     std::vector arenas{arena_.fd()};
     if (shared_ != nullptr) arenas.insert(arenas.begin(), shared_->fd());
-    reply = lease_.emplace(kernels_, kernel_, case_id).bind(binding_, arenas, placement_);
+    reply = lease_.emplace(kernels_, kernel_, case_id)
+                .bind(binding_, arenas, placement_, placement_.is_shuffled());
     if (!usage_.record.prepare_ms) {
       usage_.worker = lease_->history();
       if (kernel_.starts_quickly && reply.inherited_bytes > notable_memory_bytes)

@@ -10,6 +10,7 @@ struct Placement {
   // Unless 0, it moves the stack, the heap and each tensor, and all get new pages. A kernel that
   // starts quickly then has a worker of its own.
   uint64_t seed = 0;
+  bool measures_memory = false;  // its first run is for that, and not for time
 
   bool is_shuffled() const { return seed != 0; }
 };

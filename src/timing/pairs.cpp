@@ -19,6 +19,7 @@ std::vector<Side> Pairs::next_order() {
 }
 
 Pair Pairs::take() {
+  ++count_;
   sampler_.start_pair(timing_.inner);
   const std::unique_ptr<Trial> values = new_values();
   const std::vector<Side> order = next_order();

@@ -15,6 +15,7 @@ class Pairs {
       : oracle_(oracle), sampler_(sampler), random_(random), timing_(timing) {}
 
   Pair take();
+  int64_t count() const { return count_; }
   // Makes the next two pairs such a couple.
   void start_couple() { next_leader_.reset(); }
   // Null unless each pair gets new ones.
@@ -27,6 +28,7 @@ class Pairs {
   Sampler& sampler_;
   Random& random_;
   const Timing& timing_;
+  int64_t count_ = 0;
   std::optional<Side> next_leader_;
 };
 

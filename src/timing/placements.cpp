@@ -16,9 +16,8 @@ namespace kg {
 namespace {
 
 // Enough in one process to show a fault that starts late.
-constexpr int64_t long_series_calls = 30;
-constexpr int64_t long_series_pairs = 10;
-constexpr int64_t watched_placements = 3;
+constexpr int64_t first_placement_pairs = 30;
+constexpr size_t watched_placements = 3;
 constexpr int64_t least_placement_pairs = 4;
 constexpr int64_t most_placement_pairs = 64;
 // The order of a pair, and an interruption, are nothing beside calls as long as this.
@@ -73,6 +72,7 @@ class Placements {
   // When half come from another, the interval spans whatever the two disagree on.
   void take_as_many_in_fresh_workers() {
     for (const Side side : sampler_.sides()) sampler_.retire(side);
+    cold_counts_.clear();
     for (const int64_t last = 2 * placement_ + 1; placement_ < last;) take_next();
     take_until_enough();
   }
@@ -97,12 +97,14 @@ class Placements {
     pin(pinning);
     const Timing blank = timing_;
     if (sampler_.batches_calls()) find_inner(pairs_, timing_, is_threaded_, budget_.seconds / 8);
-    for (const Pair& pair : long_series()) keep(pair);
+    keep_warm(first_series());
     if (!timing_.round.samples.empty() && !context_.kernels.is_simulated(context_.device)) {
       update_figures();
       if (gains_from_familiar_values(exam_, sampler_, random_, timing_)) start_on_new_values(blank);
     }
     sampler_.audit_addresses();
+    // Familiarity and validation have made some calls too.
+    most_cold_pairs_ = pairs_.count() + 40 / timing_.inner;
   }
 
   void start_on_new_values(const Timing& blank) {
@@ -111,29 +113,50 @@ class Placements {
     if (times_passes(timing_))
       leave_out_passes(timing_, "a forward call would meet values that it has seen");
     watch_ = Stopwatch();
-    for (const Pair& pair : long_series()) keep(pair);
+    keep_warm(first_series());
+    if (!timing_.round.samples.empty()) update_figures();
     // By now any cache is as full as it will get.
     if (const auto values = pairs_.new_values()) sampler_.check_on(*values);
   }
 
-  // With `until_warm`, it ends once the times are those of the first placement.
-  std::vector<Pair> long_series(bool until_warm = false) {
-    const int64_t wanted = std::max(long_series_pairs, long_series_calls / timing_.inner);
+  std::vector<Pair> series_while(const std::function<bool(std::span<const Pair>)>& wants_more) {
     std::vector<Pair> series;
     const Stopwatch watch;
-    // Some of a device's samples are discarded.
-    const auto may_go_on = [&] {
-      return watch.seconds() < budget_.seconds / (series.empty() ? 1 : 8);
-    };
+    double kept_at_s = 0;
     do {
       if (Pair pair = pairs_.take(); !pair.empty()) {
         series.push_back(std::move(pair));
+        kept_at_s = watch.seconds();
       } else {
         ++timing_.discarded_samples;
       }
-    } while (std::ssize(series) < wanted && may_go_on() &&
-             !(until_warm && has_warmed_up(series, timing_)));
+    } while (watch.seconds() - kept_at_s <= budget_.seconds &&
+             (series.empty() || wants_more(series)));
     return series;
+  }
+
+  std::vector<Pair> first_series() {
+    const Stopwatch watch;
+    return series_while([&](std::span<const Pair> series) {
+      return std::ssize(series) < first_placement_pairs && watch.seconds() < budget_.seconds / 8;
+    });
+  }
+
+  // A kernel may tune itself over many calls, and must get as many here as it had at first.
+  std::vector<Pair> series_until_warm() {
+    const Stopwatch watch;
+    return series_while([&](std::span<const Pair> series) {
+      const bool has_time = watch.seconds() < budget_.seconds / 8;
+      return std::ssize(series) < most_cold_pairs_ &&
+             (has_time ? !has_warmed_up(series, timing_) : is_plainly_cold(series.back(), timing_));
+    });
+  }
+
+  // Gives the number that it drops.
+  int64_t keep_warm(const std::vector<Pair>& series) {
+    const int64_t cold = count_cold_pairs(series);
+    for (const Pair& pair : std::span(series).subspan(cold)) keep(pair);
+    return cold;
   }
 
   void take_next() {
@@ -142,22 +165,26 @@ class Placements {
     sampler_.move_to({random_.next() | 1});
     std::optional<Pinning> pinning;
     pin(pinning);
-    std::vector<Pair> series;
     if (cold_counts_.empty()) {
       placing_s_ += placing.seconds();
-      series = long_series(true);
-      cold_counts_.push_back(cold_pairs_ = count_cold_pairs(series));
-    } else {
-      while (std::ssize(series) < cold_pairs_) series.push_back(pairs_.take());
-      placing_s_ += placing.seconds();
-      add_short_series(series, placing.seconds());
+      cold_pairs_ = keep_warm(series_until_warm());
+      cold_counts_.push_back(cold_pairs_);
+      return;
     }
-    std::for_each(series.begin() + cold_pairs_, series.end(), [&](Pair& pair) { keep(pair); });
-    // Noise can look like warming up, but not in most placements.
-    if (placement_ == 1 || placement_ > watched_placements) return;
+    std::vector<Pair> series;
+    while (std::ssize(series) < cold_pairs_) series.push_back(pairs_.take());
+    placing_s_ += placing.seconds();
+    add_short_series(series, placing.seconds());
+    for (const Pair& pair : std::span(series).subspan(cold_pairs_)) keep(pair);
+    if (cold_counts_.size() < watched_placements) review_cold_pairs(std::move(series));
+  }
+
+  // Noise can look like warming up, but not in most placements.
+  void review_cold_pairs(std::vector<Pair> series) {
     std::erase_if(series, [](const Pair& pair) { return pair.empty(); });
-    cold_counts_.push_back(count_cold_pairs(series));
-    if (placement_ == watched_placements) cold_pairs_ = std::llround(median(cold_counts_));
+    const bool has_ended_cold = series.empty() || is_plainly_cold(series.back(), timing_);
+    cold_counts_.push_back(has_ended_cold ? cold_pairs_ : count_cold_pairs(series));
+    if (cold_counts_.size() == watched_placements) cold_pairs_ = std::llround(median(cold_counts_));
   }
 
   // The more a placement has cost, the more is got out of it.
@@ -190,6 +217,7 @@ class Placements {
   TimeBudget budget_;
   bool is_threaded_;
   int64_t placement_ = 0;
+  int64_t most_cold_pairs_ = 0;
   int64_t cold_pairs_ = 0;           // dropped at the start of each fresh placement
   std::vector<double> cold_counts_;  // that the first few have needed
   Stopwatch watch_;

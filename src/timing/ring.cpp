@@ -81,7 +81,7 @@ void Ring::add_forward_frames(const std::vector<TensorSpec>& tensors) {
   }
 }
 
-Reply Ring::bind() { return lease_.bind(binding_, arenas_, placement_); }
+Reply Ring::bind() { return lease_.bind(binding_, arenas_, placement_, true); }
 
 Reply Ring::sample(SampleRequest request, bool forward_only) {
   request.ring_start = forward_only ? frames_ : 0;

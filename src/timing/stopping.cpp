@@ -113,7 +113,10 @@ void explain_inconclusive(Timing& timing, const Spent& spent) {
     timing.reason += fmt::format("; {} pairs were discarded as the device was throttled",
                                  timing.discarded_samples);
   if (needed == 0 || needed > most_placements) {
-    timing.reason += "; it is too near that limit for any budget to settle";
+    const Interval interval = timing.round.speedup_interval.value();
+    timing.reason += interval.high > narrow_ratio * interval.low
+                         ? "; a larger --time-budget would narrow it"
+                         : "; it is too near that limit for any budget to settle";
     return;
   }
   // Twice the estimate, which is itself only an even chance.

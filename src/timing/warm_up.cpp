@@ -25,11 +25,19 @@ double slowest_ms(const TimingSample& sample) {
   return std::max(sample.candidate_ms, sample.original_ms.value_or(0));
 }
 
+bool is_slower_than_usual(const Pair& pair, const Timing& timing, double margin) {
+  const TimingSample& now = pair.back();
+  return now.candidate_ms > (1 + margin) * timing.candidate.q3_ms ||
+         (timing.original && now.original_ms > (1 + margin) * timing.original->q3_ms);
+}
+
 int64_t count_cold(const std::vector<double>& times) {
-  if (std::ssize(times) <= window) return 0;
-  const double usual = 1.02 * *std::max_element(times.end() - window, times.end());
+  if (times.empty()) return 0;
+  // The last few give the usual time, unless the kernel has only just reached it.
+  const auto tail = times.end() - std::min(window, std::ssize(times));
+  const double usual = std::min(1.02 * *std::max_element(tail, times.end()), 1.2 * times.back());
   auto at = times.begin();
-  while (at + window < times.end() && std::max(*at, median({at, at + window})) > usual) ++at;
+  while (*at > usual || (at < tail && median({at, at + window}) > usual)) ++at;
   return at - times.begin();
 }
 
@@ -59,12 +67,17 @@ void find_inner(Pairs& pairs, Timing& timing, bool threaded, double most_seconds
 }
 
 bool has_warmed_up(std::span<const Pair> series, const Timing& timing) {
-  if (std::ssize(series) < 2 * window) return false;
-  return std::ranges::all_of(series.last(window), [&](const Pair& pair) {
-    const TimingSample& now = pair.back();
-    return now.candidate_ms <= 1.05 * timing.candidate.q3_ms &&
-           (!timing.original || now.original_ms <= 1.05 * timing.original->q3_ms);
-  });
+  // The wider the gap between the sides, the less the last few percent matter.
+  const double margin =
+      std::clamp(std::abs(std::log(timing.round.speedup.value_or(1))) / 4, 0.05, 0.2);
+  return std::ssize(series) >= 2 * window &&
+         std::ranges::none_of(series.last(window), [&](const Pair& pair) {
+           return is_slower_than_usual(pair, timing, margin);
+         });
+}
+
+bool is_plainly_cold(const Pair& pair, const Timing& timing) {
+  return is_slower_than_usual(pair, timing, 0.2);
 }
 
 int64_t count_cold_pairs(std::span<const Pair> series) {

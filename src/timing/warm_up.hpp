@@ -11,6 +11,7 @@ void find_inner(Pairs& pairs, Timing& timing, bool threaded, double most_seconds
 
 // Whether a fresh placement's last pairs are as quick as `timing` has them.
 bool has_warmed_up(std::span<const Pair> series, const Timing& timing);
+bool is_plainly_cold(const Pair& pair, const Timing& timing);
 // How many of a fresh placement's pairs it took for both sides to reach their usual speed.
 int64_t count_cold_pairs(std::span<const Pair> series);
 

@@ -86,9 +86,11 @@ struct BindRequest {
   std::vector<std::string> watched;  // params, of which replies list those that are still unread
   uint64_t shuffle = 0;              // unless 0, the seed by which the worker moves its own memory
   bool renews_pages = false;         // it gets new ones for what earlier bindings have left too
+  bool measures_memory = false;      // up to the first audit
 
   auto fields() {
-    return std::tie(params, threads, arena_bytes, buffers, frames, watched, shuffle, renews_pages);
+    return std::tie(params, threads, arena_bytes, buffers, frames, watched, shuffle, renews_pages,
+                    measures_memory);
   }
 };
 

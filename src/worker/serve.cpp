@@ -10,6 +10,7 @@
 #include "base/memory.hpp"
 #include "base/text.hpp"
 #include "device/open.hpp"
+#include "worker/allocator.hpp"
 #include "worker/channel.hpp"
 #include "worker/loaded_libraries.hpp"
 #include "worker/session.hpp"
@@ -70,8 +71,10 @@ class Server {
     int64_t inherited_bytes = 0;
     if (!request.buffers.empty()) {
       handle(ReleaseRequest{});
+      if (request.renews_pages) settle_allocator();
       pages_.before_binding(request.renews_pages);
       heap_padding_ = pad_heap(request.shuffle);
+      if (request.measures_memory) exact_allocation_.emplace();
       session_.emplace(host_, *device_, request, channel_.take_descriptors());
       const int64_t held = private_bytes_in(statm_.read());
       if (!held_at_first_) held_at_first_ = held;
@@ -82,12 +85,18 @@ class Server {
     return reply;
   }
 
-  Reply handle(CallRequest& request) { return session_.value().call(request); }
+  Reply handle(CallRequest& request) {
+    Reply reply = session_.value().call(request);
+    if (request.audit) exact_allocation_.reset();
+    return reply;
+  }
+
   Reply handle(const SampleRequest& request) { return session_.value().sample(request); }
 
   Reply handle(const ReleaseRequest& /*request*/) {
     if (session_) session_->release();
     session_.reset();
+    exact_allocation_.reset();
     return {};
   }
 
@@ -96,6 +105,7 @@ class Server {
   std::unique_ptr<Device> device_;
   ProcFile statm_{"/proc/self/statm"};
   std::optional<int64_t> held_at_first_;
+  std::optional<ExactAllocation> exact_allocation_;
   PageRenewal pages_;
   HeapPadding heap_padding_;
   std::optional<Session> session_;

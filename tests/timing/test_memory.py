@@ -97,6 +97,30 @@ def test_growth_beyond_the_limit_fails_and_keeps_its_timing(kg, kernel):
     assert kg.run("verify", kg.write("edited.json", outcome.report)).code == 1
 
 
+ATTENTION = """
+import torch
+
+
+def attend(x, unused=0):
+    return (x @ x.T * 0.25).softmax(-1) @ x
+"""
+
+
+def test_the_peak_of_pytorch_is_what_it_holds_whatever_the_heap_has_been_through(kg):
+    kg.write("k.py", ATTENTION)
+    sizes = [1500, 400, 1100, 700, 1500, 128, 1100]
+    cases = [
+        case({"unused": 1}, {}, "k.py:attend", name=f"case{index}")
+        | {"tensors": {"x": {"shape": [n, 16]}, "y": {"shape": [n, 16], "role": "output"}}}
+        for index, n in enumerate(sizes)
+    ]
+    outcome = kg.gate(cases, "--max-memory-growth", "5")
+    assert outcome.code == 0, outcome
+    for n, result in zip(sizes, outcome.report["cases"], strict=True):
+        for side in result["sides"].values():
+            assert side["peak_bytes"] == pytest.approx(2 * 4 * n * n, abs=1 << 20), n
+
+
 def test_a_few_pages_are_no_growth(kg, kernel):
     outcome = kg.gate(case({"scratch": 0}, {}, kernel), "--max-memory-growth", "0")
     assert (outcome.code, outcome.case["memory_verdict"]) == (0, "same"), outcome

@@ -36,10 +36,19 @@ def test_each_placement_has_its_own_process_and_offsets(kg):
     assert all(offset % 256 == 0 for column in offsets[2:] for offset in column)
 
 
-def test_a_kernel_that_warms_up_slowly_is_timed_warm(kg):
-    cases = case({"us": 300, "cold_calls": 12}, {"us": 900})
-    timing = kg.gate(cases, "--time-budget", "20", timing=True).case["timing"]
-    assert timing["verdict"] == "faster"
+@pytest.mark.parametrize(("us", "calls"), [(300, 12), (300, 25), (20, 100), (10_000, 6)])
+def test_a_kernel_that_tunes_itself_is_timed_tuned(kg, us, calls):
+    cases = case({"us": us, "cold_calls": calls}, {"us": 3 * us}, probes=us > 1000)
+    budget = "4" if us > 1000 else "20"
+    timing = kg.gate(cases, "--time-budget", budget, timing=True).case["timing"]
+    assert timing["speedup"] > 2
+
+
+def test_a_prepare_that_works_only_once_gets_a_fresh_worker(kg):
+    source = "done = []\n\ndef copy_prepare():\n    assert not done\n    done.append(1)\n\n"
+    kg.write("k.py", source + "def copy(x):\n    return x + 0\n")
+    outcome = kg.gate(case({}, {}, "k.py:copy"), "--time-budget", "1", timing=True)
+    assert outcome.code == 0 and "timing" in outcome.case, outcome
 
 
 def test_a_costly_prepare_gets_few_placements_and_a_wide_interval(kg):

@@ -47,7 +47,7 @@ Cell speedup_cell(const Timing& timing) {
 }
 
 Cell interval_cell(const std::optional<Interval>& interval) {
-  if (!interval) return {};
+  if (!interval || (interval->low == 0 && std::isinf(interval->high))) return {};
   const int decimals = 1 + (interval->low < 10) + (interval->high < 0.5);
   return {fmt::format("[{:.{}f}, {:.{}f}]", interval->low, decimals, interval->high, decimals),
           Tone::muted};

@@ -121,8 +121,12 @@ class Checks:
 
     def timing(self):
         self.need_hardware()
+        # The param keeps it from passing for unchanged.
+        same = self.rmsnorm(
+            "right", candidate={"kernel": f"{self.faulty}:right", "params": {"unused": 1}}
+        )
         cases = [
-            self.rmsnorm("right", name=f"{clock}, {cache}", timing={"clock": clock, "cache": cache})
+            same | {"name": f"{clock}, {cache}", "timing": {"clock": clock, "cache": cache}}
             for clock in ("device", "graph", "wall")
             for cache in ("cold", "warm")
         ]

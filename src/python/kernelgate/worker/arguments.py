@@ -60,12 +60,19 @@ class Function:
         arguments: list[object] = []
         keywords: dict[str, object] = {}
         in_order = True  # by position where possible: vmap and custom_vjp take nothing else
-        for parameter in self._parameters:
+        # A keyword costs more than a default does, which a kernel of microseconds would show.
+        is_plain = inspect.isfunction(self.target) and not vars(self.target)
+        last = max(
+            (i for i, each in enumerate(self._parameters) if each.name in offered), default=0
+        )
+        for index, parameter in enumerate(self._parameters):
             if parameter.name in offered:
                 value = offered[parameter.name]
             elif parameter.default is Parameter.empty:
                 raise self._unknown(parameter.name, offered)
-            elif parameter.kind is Parameter.POSITIONAL_ONLY:
+            elif parameter.kind is Parameter.POSITIONAL_ONLY or (
+                is_plain and index < last and parameter.kind in _BY_POSITION
+            ):
                 value = parameter.default
             else:
                 in_order = False
