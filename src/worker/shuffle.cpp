@@ -56,7 +56,9 @@ void copy_to_new_pages(const std::vector<Region>& regions) {
   // Unlike fork(), this runs none of the handlers that libraries have registered.
   const auto child = static_cast<pid_t>(::syscall(SYS_clone, 0, 0, 0, 0, 0));
   if (child < 0) return;
-  while (child == 0) ::pause();
+  if (child == 0) {
+    for (;;) ::pause();
+  }
   for (const Region& region : regions) ::madvise(region.start, region.bytes, populate_for_writing);
   ::kill(child, SIGKILL);
   ::waitpid(child, nullptr, __WALL);
