@@ -34,7 +34,11 @@ void measure_memory(const Examination& exam, bool is_judged) {
     const LaterRun run = later_run(executor, exam.oracle.declared(),
                                    exam.evidence.original_is_right ? side : Side::candidate,
                                    {.measures_peak = true}, is_ours);
-    if (!is_ours) return;
+    if (!is_ours) {
+      exam.evidence.original_runs = run.call.returned;
+      if (!run.call.returned) exam.evidence.add({lost_original(run.call.faults.front())});
+      return;
+    }
     exam.evidence.add(run.call.faults, "repeat");
     if (run.found.is_wrong()) exam.evidence.add(run.found.seen, "repeat");
     if (exam.is_settled()) return;

@@ -37,7 +37,8 @@ bool runs_same_code(const CaseContext& context) {
          ours.resolved->loadable.symbol == theirs.resolved->loadable.symbol &&
          one.problem.params.with(one.candidate.params) ==
              one.problem.params.with(original.params) &&
-         one.candidate.env == original.env && one.candidate.framework == original.framework;
+         one.candidate.env == original.env && one.candidate.framework == original.framework &&
+         ours.loaded->installed() == theirs.loaded->installed();
 }
 
 Evidence examine(const CaseContext& context, const Policy& policy, Transcripts& transcripts,

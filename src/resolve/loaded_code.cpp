@@ -90,6 +90,17 @@ std::set<Path> LoadedCode::own_libraries() const {
   return own_libraries_;
 }
 
+std::set<Path> LoadedCode::installed() const {
+  const std::lock_guard lock(mutex_);
+  std::set<Path> paths;
+  for (const Path& path : at_start_) {
+    if (fingerprints_.at(path) != absent_fingerprint &&
+        (is_system_file(path) || !package_of(path).empty()))
+      paths.insert(path);
+  }
+  return paths;
+}
+
 std::set<std::string> LoadedCode::own_late_code() const {
   const std::lock_guard lock(mutex_);
   return own_late_code_;

@@ -27,6 +27,8 @@ class LoadedCode {
   std::string first_change_since(const std::map<std::string, std::string>& earlier) const;
 
   std::set<Path> own_libraries() const;
+  // The installed packages and system libraries that came with it, which no digest of it covers.
+  std::set<Path> installed() const;
   // Digests of the user's own code that was first loaded during a call.
   std::set<std::string> own_late_code() const;
 

@@ -4,8 +4,8 @@
 
 namespace kg {
 
-Ring::Ring(const CaseContext& context, Side side, const SharedInputs& inputs, Arena& snapshots,
-           size_t sets, size_t slots, Placement placement)
+Ring::Ring(const CaseContext& context, Side side, const SharedInputs& inputs, Arena& outputs,
+           Arena& snapshots, size_t sets, size_t slots, Placement placement)
     : kernels_(context.kernels),
       placement_(placement),
       frames_(static_cast<int64_t>(sets * slots)),
@@ -35,9 +35,9 @@ Ring::Ring(const CaseContext& context, Side side, const SharedInputs& inputs, Ar
     binding_.buffers.back().host_only = true;
   }
   binding_.arena_bytes = {inputs.bytes(), plan.bytes(), snapshot_plan.bytes()};
-  arena_.reserve(plan.bytes());
+  if (outputs.base() == nullptr) outputs.reserve(plan.bytes());
   snapshots.reserve(snapshot_plan.bytes());
-  arenas_ = {inputs.fd(), arena_.fd(), snapshots.fd()};
+  arenas_ = {inputs.fd(), outputs.fd(), snapshots.fd()};
 
   for (size_t index = 0; index < sets * slots; ++index) {
     const size_t set = index % sets;
@@ -58,7 +58,7 @@ Ring::Ring(const CaseContext& context, Side side, const SharedInputs& inputs, Ar
         const BufferRef& ref = binding_.buffers[at];
         return Tensor{spec.layout, arena.base() + ref.offset + ref.data.begin};
       };
-      slot_outputs_[slot][spec.name] = view(arena_, buffer);
+      slot_outputs_[slot][spec.name] = view(outputs, buffer);
       snapshot_[spec.name] = view(snapshots, owned->second.back());
     }
   }

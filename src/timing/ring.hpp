@@ -11,9 +11,10 @@ namespace kg {
 // the same frames without those.
 class Ring {
  public:
+  // The other side may use `outputs` too, since a sample starts by poisoning what it will write.
   // No kernel sees `snapshots`, so one placement can leave them to the next.
-  Ring(const CaseContext& context, Side side, const SharedInputs& inputs, Arena& snapshots,
-       size_t sets, size_t slots, Placement placement);
+  Ring(const CaseContext& context, Side side, const SharedInputs& inputs, Arena& outputs,
+       Arena& snapshots, size_t sets, size_t slots, Placement placement);
   Ring(const Ring&) = delete;
 
   Reply bind();
@@ -32,7 +33,6 @@ class Ring {
   Placement placement_;
   int64_t frames_;
   std::array<int, 3> arenas_{};  // descriptors
-  Arena arena_;
   BindRequest binding_;
   Tensors snapshot_;
   std::vector<Tensors> slot_outputs_;

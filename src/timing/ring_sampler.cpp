@@ -55,6 +55,7 @@ class RingSampler final : public Sampler {
 
   void move_to(Placement placement) override {
     for (const Side side : shuffled_sides()) rings_.erase(side);
+    outputs_.clear();
     // Both sides read these very pages, and the luck of many evens out.
     if (input_bytes() <= most_moved_input_bytes)
       inputs_ = SharedInputs(shared_specs(exam_.oracle), context_.device, placement);
@@ -136,9 +137,11 @@ class RingSampler final : public Sampler {
   void bind_rings(Placement placement) {
     load_inputs();
     for (const Side side : shuffled_sides()) {
+      // The luck of the pages then cancels. The first placement keeps faults apart instead.
+      Arena& outputs = outputs_[placement.is_shuffled() ? Side::candidate : side];
       Ring& ring = rings_
-                       .try_emplace(side, context_, side, inputs_, snapshots_[side], held_.size(),
-                                    slots_, placement)
+                       .try_emplace(side, context_, side, inputs_, outputs, snapshots_[side],
+                                    held_.size(), slots_, placement)
                        .first->second;
       if (const Reply reply = ring.bind(); !reply.ok()) fail(side, fault_from(reply));
       // A fresh worker starts its threads in its first call, or autotunes, which no graph can hold.
@@ -241,6 +244,7 @@ class RingSampler final : public Sampler {
   SharedInputs inputs_;
   int64_t slots_;
   std::vector<Trial*> held_;  // whose values each input set holds now
+  std::map<Side, Arena> outputs_;
   std::map<Side, Arena> snapshots_;
   std::map<Side, Ring> rings_;
   SampleRequest request_;  // of the current pair

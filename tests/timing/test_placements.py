@@ -71,6 +71,17 @@ def test_the_same_code_is_unchanged_whatever_its_times(kg, timing):
         assert kg.run("verify", "report.json").code == 0
 
 
+def test_one_file_over_two_installed_versions_is_not_unchanged(kg):
+    kg.write("k.py", "import pace\n\ndef copy(x):\n    pace.wait()\n    return x + 0\n")
+    cases = case({}, {}, "k.py:copy")
+    for side, seconds in (("candidate", 0.004), ("original", 0.001)):
+        source = f"import time\n\ndef wait():\n    time.sleep({seconds})\n"
+        kg.write(f"{side}/site-packages/pace/__init__.py", source)
+        cases[side]["path"] = f"{side}/site-packages"
+    outcome = kg.gate(cases, "--time-budget", "60", timing=True)
+    assert (outcome.case["unchanged"], outcome.kinds()) == (False, {"slower"}), outcome
+
+
 def test_an_untouched_kernel_under_base_gets_no_annotation(kg):
     cases = case({}, {}, "k.py:copy")
     del cases["original"]
