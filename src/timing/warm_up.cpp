@@ -11,7 +11,7 @@ namespace {
 
 // Waking a worker, and its threads, disturbs the first tens of microseconds of a sample.
 constexpr double least_sample_ms = 0.25;
-constexpr double least_threaded_sample_ms = 1;
+constexpr double least_threaded_sample_ms = 0.5;
 // The slower side of a lopsided pair must not use up the budget.
 constexpr double most_sample_ms = 20;
 // A held stream queues only so many launches, and its clock does not see the host make them.
