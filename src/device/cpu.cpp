@@ -16,6 +16,11 @@
 namespace kg {
 namespace {
 
+void read_each_line(std::span<const std::byte> memory) {
+  const volatile std::byte* bytes = memory.data();
+  for (size_t at = 0; at < memory.size(); at += 64) static_cast<void>(bytes[at]);
+}
+
 class CpuDevice final : public Device {
  public:
   int32_t dlpack_type() const override { return KG_DEVICE_CPU; }
@@ -44,6 +49,15 @@ class CpuDevice final : public Device {
   void fill(std::byte* to, uint8_t value, int64_t bytes) override { std::memset(to, value, bytes); }
   void synchronize() override {}
 
+  void warm_caches(std::span<const std::span<std::byte>> memory) override {
+    static const int64_t room = last_level_cache_bytes() / 2;  // others use that cache too
+    int64_t bytes = 0;
+    for (const auto& part : memory) bytes += std::ssize(part);
+    if (bytes > room) return;
+    // A cache is slow to keep lines that it has seen only once.
+    for (int pass = 0; pass < 2; ++pass) std::ranges::for_each(memory, read_each_line);
+  }
+
   Measurement measure(const std::function<void()>& launch, const MeasureOptions& options) override {
     if (options.cold) evict_caches();
     const Stopwatch watch;
@@ -70,16 +84,15 @@ class CpuDevice final : public Device {
 
   void evict_caches() {
     // Twice the size, since caches do not replace lines strictly by age.
-    if (evictor_.empty()) evictor_.resize(2 * last_level_cache_bytes(), 1);
-    const volatile char* bytes = evictor_.data();
-    for (size_t at = 0; at < evictor_.size(); at += 64) static_cast<void>(bytes[at]);
+    if (evictor_.empty()) evictor_.resize(2 * last_level_cache_bytes(), std::byte{1});
+    read_each_line(evictor_);
   }
 
   Descriptor clear_refs_{::open("/proc/self/clear_refs", O_WRONLY | O_CLOEXEC)};
   ProcFile status_{"/proc/self/status"};
   bool can_reset_ = false;
   int64_t baseline_ = 0;
-  std::vector<char> evictor_;
+  std::vector<std::byte> evictor_;
 };
 
 }  // namespace

@@ -75,6 +75,8 @@ class Device {
 
   // Waits for all work on the device.
   virtual void synchronize() = 0;
+  // Brings memory into the caches, if it fits and the device can.
+  virtual void warm_caches(std::span<const std::span<std::byte>> /*memory*/) {}
   // Times the calls that `launch` makes and waits for them. It runs `launch` exactly once.
   virtual Measurement measure(const std::function<void()>& launch,
                               const MeasureOptions& options) = 0;

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cfenv>
 #include <ctime>
+#include <set>
 
 #include "base/clock.hpp"
 #include "base/memory.hpp"
@@ -183,6 +184,20 @@ Reply Session::call(CallRequest& request) {
   return reply;
 }
 
+// The checks between samples evict them, which would favour whichever side goes second.
+void Session::warm_tensors(const Calls& calls) {
+  std::set<int32_t> buffers;
+  std::vector<std::span<std::byte>> memory;
+  for (int64_t i = 0; i < calls.distinct(); ++i) {
+    for (const TensorRef& tensor : context_.frame(calls.frame(i)).tensors) {
+      // A kernel may read its own packed copy of a constant, which could not be warmed alike.
+      if (!tensor.constant && buffers.insert(tensor.buffer).second)
+        memory.push_back(buffers_.data(tensor.buffer));
+    }
+  }
+  device_.warm_caches(memory);
+}
+
 Reply Session::sample(const SampleRequest& request) {
   context_.takes_notes = false;
   uncollected_.clear();
@@ -197,6 +212,7 @@ Reply Session::sample(const SampleRequest& request) {
     }
   }
   context_.workspace.soil(request.poison | 1);
+  if (!request.cold) warm_tensors(all);
 
   // Restoring and evicting happen off the clock, so such calls are timed one by one.
   const bool in_place = !context_.frame(0).restores.empty();

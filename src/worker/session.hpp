@@ -31,6 +31,7 @@ class Session {
   Reply reply_for(int status);
   void tensors_changed() const;
   int collect(size_t frame);
+  void warm_tensors(const Calls& calls);
   // Times the calls, adding to `reply`, and gives the first bad status.
   int measure(const Calls& calls, MeasureOptions options, Reply& reply);
 
