@@ -55,9 +55,10 @@ class Workload:
     def lasting(self, milliseconds):
         field = "rounds" if self.kind == "cache" else "size"
         scaled = self
-        for _ in range(3):
+        for _ in range(12):
             now = timing_of(gate(scaled.case(100)))["original"]["median_ms"]
-            count = max(1, round(getattr(scaled, field) * milliseconds / now))
+            # Part of the way, since time rises steeply where the tensors outgrow a cache.
+            count = max(1, round(getattr(scaled, field) * (milliseconds / now) ** 0.4))
             scaled = replace(scaled, **{field: count})
         return scaled
 
@@ -86,7 +87,8 @@ class Runs:
     def __str__(self):
         verdicts = Counter(timing["verdict"] for timing in self.timings)
         counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
-        return f"{counts}; median {self.seconds:.2f} s a run"
+        call_ms = statistics.median(timing["original"]["median_ms"] for timing in self.timings)
+        return f"{counts}; medians {call_ms:.2f} ms a call, {self.seconds:.2f} s a run"
 
 
 def run_many(cases, count, *flags):
