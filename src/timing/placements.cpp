@@ -96,7 +96,8 @@ class Placements {
     std::optional<Pinning> pinning;
     pin(pinning);
     const Timing blank = timing_;
-    if (sampler_.batches_calls()) find_inner(pairs_, timing_, is_threaded_, budget_.seconds / 8);
+    const double target_ms = sample_target_ms(exam_.definition.problem, is_threaded_);
+    if (sampler_.batches_calls()) find_inner(pairs_, timing_, target_ms, budget_.seconds / 8);
     keep_warm(first_series());
     if (!timing_.round.samples.empty() && !context_.kernels.is_simulated(context_.device)) {
       update_figures();

@@ -12,6 +12,10 @@ namespace {
 // Waking a worker, and its threads, disturbs the first tens of microseconds of a sample.
 constexpr double least_sample_ms = 0.25;
 constexpr double least_threaded_sample_ms = 0.5;
+// Each call of a sample has other buffers, and several large sets would not stay in the cache.
+// Poisoning and warming them has given the worker time to wake.
+constexpr int64_t large_frame_bytes = 4 << 20;
+constexpr double least_large_sample_ms = 0.05;
 // The slower side of a lopsided pair must not use up the budget.
 constexpr double most_sample_ms = 20;
 // A held stream queues only so many launches, and its clock does not see the host make them.
@@ -43,8 +47,15 @@ int64_t count_cold(const std::vector<double>& times) {
 
 }  // namespace
 
-void find_inner(Pairs& pairs, Timing& timing, bool threaded, double most_seconds) {
-  const double target_ms = threaded ? least_threaded_sample_ms : least_sample_ms;
+double sample_target_ms(const Problem& problem, bool threaded) {
+  if (threaded) return least_threaded_sample_ms;
+  int64_t bytes = 0;
+  for (const TensorSpec& spec : problem.tensors)
+    bytes += spec.constant ? 0 : spec.layout.without_broadcast().bytes();
+  return bytes > large_frame_bytes ? least_large_sample_ms : least_sample_ms;
+}
+
+void find_inner(Pairs& pairs, Timing& timing, double target_ms, double most_seconds) {
   std::vector<double> totals;
   for (const Stopwatch watch; watch.seconds() < most_seconds;) {
     const Pair pair = pairs.take();
