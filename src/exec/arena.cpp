@@ -154,8 +154,8 @@ std::optional<int64_t> GuardedTensor::stray_page() const {
   return std::nullopt;
 }
 
-std::optional<std::string> GuardedTensor::damage() const {
-  std::optional<int64_t> first = stray_page();
+std::optional<std::string> GuardedTensor::damage(bool looks_at_holes) const {
+  std::optional<int64_t> first = looks_at_holes ? stray_page() : std::nullopt;
   for_each_gap([&](const Extent& gap) {
     const std::byte* begin = memory_ + gap.begin;
     const int64_t bytes = gap.end - gap.begin;

@@ -67,8 +67,8 @@ class GuardedTensor {
   void write_canaries() const;
   // Sets every byte of every element.
   void poison(uint8_t value) const;
-  // Says where a canary was overwritten, if one was.
-  std::optional<std::string> damage() const;
+  // Says where a canary was overwritten, if one was. A copy of a sparse tensor has no holes to see.
+  std::optional<std::string> damage(bool looks_at_holes = true) const;
 
  private:
   template <typename Visit>

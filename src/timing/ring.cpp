@@ -9,6 +9,7 @@ Ring::Ring(const CaseContext& context, Side side, const SharedInputs& inputs, Ar
     : kernels_(context.kernels),
       placement_(placement),
       frames_(static_cast<int64_t>(sets * slots)),
+      snapshots_(snapshots),
       slot_outputs_(slots),
       lease_(kernels_,
              kernels_.get(name_of(side), context.definition.kernel_of(side), context.device),
@@ -60,6 +61,7 @@ Ring::Ring(const CaseContext& context, Side side, const SharedInputs& inputs, Ar
       };
       slot_outputs_[slot][spec.name] = view(outputs, buffer);
       snapshot_[spec.name] = view(snapshots, owned->second.back());
+      snapshot_owners_[owned->second.back()] = &context.definition.problem.tensor(owned->first);
     }
   }
   if (has_backward(context.definition.problem)) add_forward_frames(tensors);
@@ -79,6 +81,17 @@ void Ring::add_forward_frames(const std::vector<TensorSpec>& tensors) {
     std::erase_if(frame.snapshots, [&](const BufferCopy& copy) { return is_gone(copy.from); });
     binding_.frames.push_back(std::move(frame));
   }
+}
+
+std::optional<Observation> Ring::stray_write(uint8_t poison) const {
+  for (const auto& [buffer, spec] : snapshot_owners_) {
+    // What is restored from an input gets that one's canaries too.
+    const GuardedTensor memory(snapshots_, binding_.buffers[buffer], spec->layout,
+                               spec->is_read() ? input_canary : poison);
+    if (auto damage = memory.damage(false))
+      return Observation{FindingKind::out_of_bounds, std::move(*damage), spec->name};
+  }
+  return std::nullopt;
 }
 
 Reply Ring::bind() { return lease_.bind(binding_, arenas_, placement_, true); }

@@ -22,6 +22,8 @@ class Ring {
 
   // The checked frame's outputs, as they were the moment that the last sample ended.
   const Tensors& snapshot() const { return snapshot_; }
+  // Where that frame's call wrote beside an output, whose surroundings had this poison too.
+  std::optional<Observation> stray_write(uint8_t poison) const;
   // A frame's outputs as they are now, on the CPU.
   const Tensors& outputs(size_t frame) const { return slot_outputs_[frame % slot_outputs_.size()]; }
   Worker& worker() const { return lease_.worker(); }
@@ -34,7 +36,9 @@ class Ring {
   int64_t frames_;
   std::array<int, 3> arenas_{};  // descriptors
   BindRequest binding_;
+  const Arena& snapshots_;
   Tensors snapshot_;
+  std::map<int32_t, const TensorSpec*> snapshot_owners_;  // by buffer
   std::vector<Tensors> slot_outputs_;
   Lease lease_;
   std::array<bool, 2> warm_{};  // of each ring

@@ -215,6 +215,13 @@ class RingSampler final : public Sampler {
 
   void check(Side side, const SampleRequest& request) {
     if (!is_checked(side)) return;
+    // An original may stray and still be timed.
+    if (side == Side::candidate) {
+      if (auto stray = rings_.at(side).stray_write(request.poison)) {
+        retire(side);  // it may have damaged its own process too
+        fail(side, std::move(*stray));
+      }
+    }
     Trial& trial = *held_[request.checked_frame % held_.size()];
     Recheck found = trial.recheck(side, {}, canonical_snapshot(side, trial));
     if (found.is_wrong()) explain(rings_.at(side), request, trial, found.seen);

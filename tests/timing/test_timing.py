@@ -92,6 +92,41 @@ def test_a_fault_that_starts_after_validation_fails_and_removes_the_timing(kg, c
     assert "timing" not in outcome.case
 
 
+STRAYING = """#include <kernelgate/kernel.h>
+static int calls;
+int twice(const kg_call* call) {
+  const kg_tensor* x = call->tensor(call, "x");
+  const kg_tensor* y = call->tensor(call, "y") ? call->tensor(call, "y") : x;
+  float* out = y->data;
+  for (int64_t i = 0; i < x->shape[0]; ++i)
+    out[i * y->strides[0]] = 2 * ((float*)x->data)[i * x->strides[0]];
+  if (++calls > call->number(call, "from_call", 1e18)) out[(int)call->number(call, "at", 0)] = 3;
+  return 0;
+}"""
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+@pytest.mark.parametrize(("at", "place"), [(-1, "before"), (1, "gap"), (199, "past the end")])
+def test_a_stray_write_that_starts_after_validation_fails(kg, in_place, at, place):
+    kg.write("k.c", STRAYING)
+    written = {"shape": [100], "strides": [2], "role": "inout" if in_place else "output"}
+    tensors = {"x": written} if in_place else {"x": {"shape": [100]}, "y": written}
+    straying = {"kernel": "k.c:twice", "params": {"from_call": 100, "at": at}}
+    cases = {"op": "custom", "tensors": tensors, "original": "k.c:twice", "candidate": straying}
+    assert kg.gate(cases).code == 0
+    outcome = kg.gate(cases, timing=True)
+    assert (outcome.code, outcome.kinds()) == (1, {"out_of_bounds"}), outcome
+    assert "while timed" in outcome.stdout and place in outcome.stdout
+
+
+@pytest.mark.parametrize(("unread", "is_batched"), [({"constant": True}, True), ({}, False)])
+def test_large_tensors_do_not_rotate_within_a_sample(kg, unread, is_batched):
+    cases = case(original={"spin_us": 50}, spin_us=51)
+    cases["tensors"]["table"] = {"shape": [1 << 20], **unread}
+    outcome = kg.gate({**cases, "probes": False}, "--max-slowdown", "100", timing=True)
+    assert (outcome.case["timing"]["inner"] > 1) == is_batched
+
+
 def test_work_that_depends_on_what_the_output_holds_fails(kg):
     cases = case(original=SLOW, does="skip_unless_nan", from_call=12, **SLOW)
     assert kg.gate(cases, timing=True).kinds() == {"unwritten_output"}
