@@ -1,7 +1,6 @@
 #include "base/process_group.hpp"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -36,44 +35,59 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
   return pointers;
 }
 
-// Group 0 starts a new one.
+// All that a child needs between vfork and exec, where it may not allocate.
+struct Launch {
+  const char* program;
+  std::vector<char*> arguments;
+  std::vector<char*> environment;
+  const Path& folder;
+  std::vector<Descriptor> streams;
+  pid_t group;
+
+  // Returns only on failure, with the cause.
+  int exec() const {
+    std::signal(SIGPIPE, SIG_DFL);
+    if (::setpgid(0, group) != 0 || (!folder.empty() && ::chdir(folder.c_str()) != 0)) return errno;
+    for (int fd = 0; fd < std::ssize(streams); ++fd) {
+      if (::dup2(streams[fd].get(), fd) < 0) return errno;
+    }
+    ::execve(program, arguments.data(), environment.data());
+    return errno;
+  }
+};
+
+// Group 0 starts a new one. posix_spawn cannot change the folder before glibc 2.29.
 pid_t spawn_in(const Process& process, const std::vector<int>& streams, pid_t group) {
   std::vector<std::string> arguments = process.arguments;
   std::vector<std::string> environment = environment_of(process);
   const auto program = find_program(arguments.at(0), process.env);
   if (!program) throw Error("cannot run {}: no such program", arguments[0]);
 
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  const int count = static_cast<int>(streams.size());
-  std::vector<Descriptor> copies;  // above the targets, so that no dup2 overwrites a later source
-  for (int fd = 0; fd < count; ++fd) {
-    if (streams[fd] < 0) {
-      posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-    } else {
-      copies.emplace_back(::fcntl(streams[fd], F_DUPFD_CLOEXEC, count));
-      posix_spawn_file_actions_adddup2(&actions, copies.back().get(), fd);
-    }
+  Launch launch{program->c_str(),
+                pointers_to(arguments),
+                pointers_to(environment),
+                process.folder,
+                {},
+                group};
+  const Descriptor nothing(::open("/dev/null", O_RDWR | O_CLOEXEC));
+  // Copies above the targets, so that no dup2 overwrites a later source.
+  for (const int stream : streams) {
+    launch.streams.emplace_back(::fcntl(stream < 0 ? nothing.get() : stream, F_DUPFD_CLOEXEC,
+                                        static_cast<int>(streams.size())));
   }
-  if (!process.folder.empty()) {
-    posix_spawn_file_actions_addchdir_np(&actions, process.folder.c_str());
+  volatile int failure = 0;  // the child shares our memory, and we wait until it has gone on
+  // NOLINTBEGIN(*vfork,*Vfork,*unsafe-functions)
+  const pid_t pid = ::vfork();
+  if (pid == 0) {
+    failure = launch.exec();
+    ::_exit(127);
   }
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGPIPE);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setpgroup(&attributes, group);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
-
-  pid_t pid = 0;
-  const int failure = posix_spawn(&pid, program->c_str(), &actions, &attributes,
-                                  pointers_to(arguments).data(), pointers_to(environment).data());
-  posix_spawn_file_actions_destroy(&actions);
-  posix_spawnattr_destroy(&attributes);
-  errno = failure;
-  if (failure != 0) throw system_error("cannot run " + arguments[0]);
+  // NOLINTEND(*vfork,*Vfork,*unsafe-functions)
+  if (failure != 0) {
+    ::waitpid(pid, nullptr, 0);
+    errno = failure;
+  }
+  if (pid < 0 || failure != 0) throw system_error("cannot run " + arguments[0]);
   return pid;
 }
 

@@ -3,6 +3,8 @@
 #include <malloc.h>
 #include <sys/prctl.h>
 
+#include <utility>
+
 #include "base/process.hpp"
 
 namespace kg {
@@ -22,6 +24,15 @@ void keep_blocks_below(int bytes) {
   ::mallopt(M_TRIM_THRESHOLD, 2 * bytes);
 }
 
+// Only differences matter, so the older call's narrow counts may wrap.
+uint32_t free_heap_bytes() {
+#if __GLIBC_PREREQ(2, 33)
+  return ::mallinfo2().fordblks;
+#else
+  return ::mallinfo().fordblks;
+#endif
+}
+
 }  // namespace
 
 void settle_allocator() { keep_blocks_below(32 << 20); }
@@ -32,9 +43,9 @@ ExactAllocation::ExactAllocation()
   keep_blocks_below(large_bytes);
   ::malloc_trim(0);
   for (size_t bytes = 16 << 20; bytes >= large_bytes;) {
-    const struct mallinfo2 before = ::mallinfo2();
+    const uint32_t before = free_heap_bytes();
     auto plug = std::make_unique_for_overwrite<char[]>(bytes);
-    if (::mallinfo2().fordblks + bytes <= before.fordblks) {
+    if (std::cmp_greater_equal(static_cast<int32_t>(before - free_heap_bytes()), bytes)) {
       plugs_.push_back(std::move(plug));
     } else {
       bytes /= 2;

@@ -1,5 +1,6 @@
 #include "worker/faults.hpp"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -54,10 +55,18 @@ void on_bad_address(int signal, siginfo_t* details, void* /*context*/) {
   ::raise(signal);
 }
 
+// Of the C++ runtime that kernels use. A portable build links a private copy for itself.
+template <typename Function>
+Function* runtime_function(const char* symbol) {
+  static void* const runtime = ::dlopen("libstdc++.so.6", RTLD_NOW);
+  return reinterpret_cast<Function*>(::dlsym(runtime, symbol));
+}
+
 // An exception that left one of the kernel's own threads.
 void on_terminate() {
   try {
-    if (const auto thrown = std::current_exception()) std::rethrow_exception(thrown);
+    if (runtime_function<void*()>("__cxa_current_exception_type")() != nullptr)
+      runtime_function<void()>("__cxa_rethrow")();
   } catch (const std::bad_alloc&) {
     leave(FindingKind::out_of_memory, "an allocation failed");
   } catch (...) {
@@ -83,7 +92,8 @@ void install_fault_handlers() {
   action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND;
   ::sigaction(SIGSEGV, &action, nullptr);
   ::sigaction(SIGBUS, &action, nullptr);
-  earlier_terminate = std::set_terminate(on_terminate);
+  if (auto* set = runtime_function<decltype(std::set_terminate)>("_ZSt13set_terminatePFvvE"))
+    earlier_terminate = set(on_terminate);
 }
 
 WatchedMemory::WatchedMemory(std::string name, const std::byte* begin, const std::byte* end,

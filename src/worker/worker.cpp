@@ -26,6 +26,16 @@ constexpr int watch_interval_ms = 25;
 constexpr size_t max_forwarded_bytes = 64 << 10;
 constexpr size_t quoted_output_bytes = 1500;
 
+// glibc has them only from 2.32.
+std::string signal_name(int signal) {
+  static const std::map<int, std::string> names{
+      {SIGABRT, "SIGABRT"}, {SIGALRM, "SIGALRM"}, {SIGBUS, "SIGBUS"},  {SIGFPE, "SIGFPE"},
+      {SIGHUP, "SIGHUP"},   {SIGILL, "SIGILL"},   {SIGINT, "SIGINT"},  {SIGPIPE, "SIGPIPE"},
+      {SIGQUIT, "SIGQUIT"}, {SIGSEGV, "SIGSEGV"}, {SIGSYS, "SIGSYS"},  {SIGTERM, "SIGTERM"},
+      {SIGTRAP, "SIGTRAP"}, {SIGXCPU, "SIGXCPU"}, {SIGXFSZ, "SIGXFSZ"}};
+  return names.contains(signal) ? names.at(signal) : fmt::format("signal {}", signal);
+}
+
 std::pair<Descriptor, Descriptor> socket_pair() {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
@@ -144,9 +154,7 @@ Reply Worker::post_mortem(int status) {
     return put_down(FindingKind::out_of_memory,
                     "was killed by SIGKILL, as the system does when memory runs out");
   }
-  const char* abbreviation = ::sigabbrev_np(signal);
-  const std::string died = fmt::format(
-      "died of SIG{} ({})", abbreviation != nullptr ? abbreviation : "NAL", ::strsignal(signal));
+  const std::string died = fmt::format("died of {} ({})", signal_name(signal), ::strsignal(signal));
   LastWords words{};
   const bool spoke = ::pread(last_words_.get(), &words, sizeof words - 1, 0) > 0 &&
                      words.text[0] != 0 &&
