@@ -7,8 +7,8 @@ if(CUDAToolkit_FOUND)
   list(APPEND parts device_cuda)
   install(PROGRAMS ${KERNELGATE_RESOURCES}/builtins_cuda.so DESTINATION ${resources})
 endif()
-install(TARGETS kernelgate DESTINATION bin)
-install(TARGETS ${parts} DESTINATION ${resources})
+install(TARGETS kernelgate RUNTIME_DEPENDENCY_SET libraries DESTINATION bin)
+install(TARGETS ${parts} RUNTIME_DEPENDENCY_SET libraries DESTINATION ${resources})
 foreach(folder include python schemas templates)
   install(DIRECTORY ${KERNELGATE_RESOURCES}/${folder} DESTINATION ${resources}
           PATTERN __pycache__ EXCLUDE)
@@ -18,16 +18,26 @@ install(DIRECTORY cases DESTINATION share/kernelgate PATTERN __pycache__ EXCLUDE
 install(DIRECTORY docs/ DESTINATION share/doc/kernelgate)
 install(FILES third_party/README.md DESTINATION share/doc/kernelgate RENAME third_party.md)
 
-# These change their sonames often, so another machine is unlikely to have the same ones.
-foreach(library fmt::fmt spdlog::spdlog hwy::hwy)
-  get_target_property(type ${library} TYPE)
-  if(KERNELGATE_BUNDLE AND type STREQUAL "SHARED_LIBRARY")
-    install(IMPORTED_RUNTIME_ARTIFACTS ${library} LIBRARY DESTINATION ${resources}/bundled)
-  endif()
-endforeach()
 set_target_properties(kernelgate PROPERTIES INSTALL_RPATH $ORIGIN/../lib/kernelgate/bundled)
 set_target_properties(${parts} PROPERTIES INSTALL_RPATH $ORIGIN/bundled)
-set_target_properties(kernelgate ${parts} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+# CMake would otherwise pad the path with empty entries, each of which means the working folder.
+set_target_properties(kernelgate ${parts} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+if(KERNELGATE_PORTABLE)
+  if(POLICY CMP0207)
+    install(CODE "cmake_policy(SET CMP0207 NEW)")
+  endif()
+  install(RUNTIME_DEPENDENCY_SET libraries DESTINATION ${resources}/bundled
+          PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so")
+else()
+  # These change their sonames often, so another machine is unlikely to have the same ones.
+  foreach(library fmt::fmt spdlog::spdlog hwy::hwy)
+    get_target_property(type ${library} TYPE)
+    if(KERNELGATE_BUNDLE AND type STREQUAL "SHARED_LIBRARY")
+      install(IMPORTED_RUNTIME_ARTIFACTS ${library} LIBRARY DESTINATION ${resources}/bundled)
+    endif()
+  endforeach()
+  set_target_properties(kernelgate ${parts} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
 
 # For find_package, which can then use the build tree too.
 include(CMakePackageConfigHelpers)
@@ -40,8 +50,9 @@ install(DIRECTORY ${KERNELGATE_RESOURCES}/cmake DESTINATION ${resources})
 # The command writes its own completions, so they cannot fall behind its options.
 function(kernelgate_completion shell folder name)
   set(script ${PROJECT_BINARY_DIR}/completion.${shell})
-  install(CODE "execute_process(COMMAND [[$<TARGET_FILE:kernelgate>]] completion ${shell}
-                                OUTPUT_FILE [[${script}]] COMMAND_ERROR_IS_FATAL ANY)")
+  add_custom_command(OUTPUT ${script} COMMAND kernelgate completion ${shell} > ${script}
+                     DEPENDS kernelgate VERBATIM)
+  add_custom_target(completion_${shell} ALL DEPENDS ${script})
   install(FILES ${script} DESTINATION share/${folder} RENAME ${name})
 endfunction()
 if(NOT CMAKE_CROSSCOMPILING)

@@ -3,7 +3,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(kg_cuda_objects OBJECT ${sources})
 target_include_directories(kg_cuda_objects PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(kg_cuda_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(kg_cuda_objects PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(kg_cuda_objects PUBLIC ${kernelgate_fmt} Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(device_cuda MODULE)
 target_link_libraries(device_cuda PRIVATE kg_cuda_objects CUDA::cudart_static)
