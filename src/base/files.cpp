@@ -10,6 +10,7 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace kg {
 namespace fs = std::filesystem;
@@ -66,6 +67,21 @@ std::string read_file(const Path& path, size_t limit) {
     content.append(block.data(), static_cast<size_t>(count));
     check_size(content.size());
   }
+}
+
+std::vector<Path> files_below(const Path& folder,
+                              std::initializer_list<std::string_view> extensions) {
+  std::error_code problem;
+  const std::filesystem::recursive_directory_iterator walk(folder, problem);
+  if (problem) throw Error("{}: {}", folder.string(), problem.message());
+  std::vector<Path> files;
+  for (const std::filesystem::directory_entry& entry : walk) {
+    const std::string extension = lowercase(entry.path().extension().native());
+    if (entry.is_regular_file() && std::ranges::count(extensions, extension) > 0)
+      files.push_back(entry.path());
+  }
+  std::ranges::sort(files);
+  return files;
 }
 
 void write_all(int fd, std::string_view content, const Path& path) {

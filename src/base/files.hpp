@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace kg {
 
@@ -42,6 +43,10 @@ class ProcFile {
 
 // Throws Error, naming the file, when it cannot be read or holds more than `limit` bytes.
 std::string read_file(const Path& path, size_t limit = size_t{1} << 32);
+
+// Those with one of these extensions in any letter case, by name. Throws Error if it is no folder.
+std::vector<Path> files_below(const Path& folder,
+                              std::initializer_list<std::string_view> extensions);
 
 // Throws Error naming `path`, which is only a label here.
 void write_all(int fd, std::string_view content, const Path& path);

@@ -117,6 +117,11 @@ bool glob_matches(std::string_view pattern, std::string_view text) {
   return pattern.find_first_not_of('*', p) == std::string_view::npos;
 }
 
+bool any_glob_matches(std::span<const std::string> patterns, std::string_view text) {
+  const auto matches = [&](const std::string& pattern) { return glob_matches(pattern, text); };
+  return patterns.empty() || std::ranges::any_of(patterns, matches);
+}
+
 std::string glob_for(std::string_view text) {
   std::string pattern;
   for (const char c : text) {
@@ -124,6 +129,11 @@ std::string glob_for(std::string_view text) {
     pattern += c;
   }
   return pattern;
+}
+
+std::string short_hash(std::string_view text) {
+  const bool is_hash = text.size() >= 40 && text.find_first_not_of("0123456789abcdef") == text.npos;
+  return std::string(is_hash ? text.substr(0, 12) : text);
 }
 
 std::string shell_quote(std::string_view word) {

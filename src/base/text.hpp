@@ -22,8 +22,13 @@ std::string abridged(std::string_view text);
 // `*` and `?` match, and a backslash before one of them or before another backslash makes it
 // literal. Everything else, brackets included, is literal.
 bool glob_matches(std::string_view pattern, std::string_view text);
+// Whether one of them does, or there is none.
+bool any_glob_matches(std::span<const std::string> patterns, std::string_view text);
 // The pattern that matches this text alone.
 std::string glob_for(std::string_view text);
+
+// A commit's hash or a digest as people read it. Any other text stays whole.
+std::string short_hash(std::string_view text);
 
 // One word for a POSIX shell, quoted only where it has to be.
 std::string shell_quote(std::string_view word);

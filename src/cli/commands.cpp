@@ -3,6 +3,7 @@
 namespace kg {
 
 // Each is defined in the file of its name.
+Action declare_accept(Arguments& arguments);
 Action declare_completion(Arguments& arguments);
 Action declare_paths(Arguments& arguments);
 Action declare_gate(Arguments& arguments);
@@ -22,8 +23,10 @@ std::span<const Command> all_commands() {
   static const std::vector<Command> commands{
       {"gate", "Validate every case, then time those that passed",
        "kernelgate gate cases.json --base main -o report.json", declare_gate},
-      {"sweep", "The same for a long run: resumable, shardable, with scaling",
-       "kernelgate sweep cases.json -o nightly.json --resume", declare_sweep},
+      {"sweep", "The same for a nightly or long run: with baselines, resumable, shardable",
+       "kernelgate sweep cases.json --history nights --html tonight.html", declare_sweep},
+      {"accept", "Record that a report's slowdowns are meant, in a file to commit",
+       "kernelgate accept report.json --only 'decode*' --reason 'sums in f64'", declare_accept},
       {"tune", "Choose the candidate's params, and confirm them on held-out cases",
        "kernelgate tune cases.json -o tuning.json", declare_tune},
       {"diff", "Compare two reports, or two of another tool's result files",
@@ -32,7 +35,7 @@ std::span<const Command> all_commands() {
        "kernelgate verify report.json --saved tensors", declare_verify},
       {"merge", "Join the shards of a sweep into one report",
        "kernelgate merge shard-*.json -o nightly.json", declare_merge},
-      {"history", "Find trends and steps in a folder of reports",
+      {"history", "Find steps and drifts in a folder of reports",
        "kernelgate history nightly/ --html trends.html", declare_history},
       {"show", "Render a report, or another tool's results",
        "kernelgate show report.json --format html -o report.html", declare_show},

@@ -26,22 +26,30 @@ ChangeKind parse_change_kind(std::string_view text) {
 }
 
 void declare_options(Arguments& arguments, DiffOptions& options) {
-  arguments.flag("--unpaired-timing", options.unpaired_timing,
-                 "Let raw times from the two runs count as a regression");
-  arguments.option(
-      "--max-slowdown", "P",
-      [&options](const std::string& text) { options.max_slowdown = parse_percent(text); },
-      "Percent tolerated beyond the spread (2 for speed-ups, 5 for raw times, 10 with no spread)");
-  arguments.option(
-      "--max-error-growth", "FACTOR",
-      [&options](const std::string& text) { options.max_error_growth = parse_number(text, 1); },
-      "How many times larger an error may get (2)");
-  const auto take_kinds = [&options](const std::string& text) {
-    for (const std::string& kind : split(text, ','))
-      options.fail_on.push_back(parse_change_kind(kind));
+  using Text = const std::string&;
+  const auto repeated = [&](Text name, Text placeholder, std::function<void(Text)> take,
+                            Text help) {
+    const auto take_and_keep = [&options, name, take = std::move(take)](Text text) {
+      take(text);
+      options.repro_flags += fmt::format(" {} {}", name, shell_quote(text));
+    };
+    arguments.options(name, placeholder, take_and_keep, help);
   };
-  arguments.options("--fail-on", "KIND,...", take_kinds,
-                    "Count these changes as regressions too: digest_changed, removed, ...");
+  arguments.options("--only", "GLOB", append_to(options.only), "Select cases by id");
+  arguments.flag("--unpaired-timing", options.unpaired_timing,
+                 "Let raw times count as a regression even if they have not doubled");
+  repeated(
+      "--max-slowdown", "P", [&options](Text text) { options.max_slowdown = parse_percent(text); },
+      "Percent tolerated beyond the spread (2 for speed-ups, 5 for raw times, 10 with no spread)");
+  repeated(
+      "--max-error-growth", "FACTOR",
+      [&options](Text text) { options.max_error_growth = parse_number(text, 1); },
+      "How many times larger an error may get (2)");
+  const auto take_kinds = [&options](Text text) {
+    for (Text kind : split(text, ',')) options.fail_on.push_back(parse_change_kind(kind));
+  };
+  repeated("--fail-on", "KIND,...", take_kinds,
+           "Count these changes as regressions too: digest_changed, removed, ...");
 }
 
 }  // namespace

@@ -126,6 +126,8 @@ int main(int argc, char** argv) {
     return kg::run(argc, argv);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "kernelgate: %s\n", kg::abridged(error.what()).c_str());
-    return kg::usage_exit_code;
+    // `git bisect run` would take 2 for a bad commit, and stops at this.
+    const bool is_bisecting = std::count(argv, argv + argc, std::string_view("--bisect")) > 0;
+    return is_bisecting ? 255 : kg::usage_exit_code;
   }
 }

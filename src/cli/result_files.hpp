@@ -23,6 +23,8 @@ struct ResultFiles {
         "--layout", "FILE",
         [this](const std::string& file) { loader.add_layout(layout_files.emplace_back(file)); },
         "Where your own tool's files keep their rows, verdicts and times");
+    arguments.option("--unit", "UNIT", std::bind_front(&ResultLoader::assume_unit, &loader),
+                     "Of a Triton CSV whose columns name none: ms, GB/s, TFLOPS, ...");
   }
 };
 

@@ -98,7 +98,7 @@ int RunCommand::execute(const Work& work) {
     if (has_journal && report.cases.empty() && !report.shard) spare_earlier_report(outputs);
     outputs.publish(view::view_of(report));
     if (journal) close(*journal, report, !flags.suite.only.empty());
-    return exit_code(report.status);
+    return exit_code_of(report);
   } catch (const Error& error) {
     if (const auto* stopped = dynamic_cast<const RunStopped*>(&error))
       publish_stopped(outputs, stopped->report(), has_journal);

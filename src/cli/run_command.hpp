@@ -3,6 +3,7 @@
 #include "cli/outputs.hpp"
 #include "cli/run_flags.hpp"
 #include "commands/run.hpp"
+#include "judge/policy.hpp"
 
 namespace kg {
 
@@ -18,6 +19,9 @@ struct RunCommand {
 
   RunFlags flags;
   Outputs outputs;
+  std::function<int(const Report&)> exit_code_of = [](const Report& report) {
+    return exit_code(report.status);
+  };
   bool keeps_journal = false;
   bool resume = false;
 };

@@ -43,13 +43,18 @@ int64_t parse_bytes(const std::string& text) {
       std::min(std::ldexp(parse_number(text.substr(0, unit_at), 0), 10 * power), 0x1p62));
 }
 
-FindingKind parse_kind(const std::string& name) {
-  if (const auto kind = parse_finding_kind(name)) return *kind;
-  throw Error(R"(unknown kind "{}"; the nearest is "{}")", name,
-              nearest(name, finding_kind_names()));
-}
-
 }  // namespace
+
+void add_kinds(std::vector<FindingKind>& kinds, const std::string& list) {
+  for (const std::string& name : split(list, ',')) {
+    const auto kind = parse_finding_kind(name);
+    if (!kind) {
+      throw Error(R"(unknown kind "{}"; the nearest is "{}")", name,
+                  nearest(name, finding_kind_names()));
+    }
+    kinds.push_back(*kind);
+  }
+}
 
 RunFlags::RunFlags() {
   run.threads = available_cores();
@@ -123,10 +128,7 @@ void RunFlags::declare(Arguments& arguments) {
                  "Also try sizes and layouts near the declared ones, and shrink what fails");
   arguments.option("--save", "DIR", store(run.save), "Keep the tensors here, for verify");
   repeated(
-      arguments, "--fail-on", "KIND,...",
-      [this](Text text) {
-        std::ranges::transform(split(text, ','), std::back_inserter(run.fail_on), parse_kind);
-      },
+      arguments, "--fail-on", "KIND,...", [this](Text text) { add_kinds(run.fail_on, text); },
       "Make these warnings, or inconclusive or skipped, failures");
 }
 

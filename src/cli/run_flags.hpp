@@ -6,6 +6,9 @@
 
 namespace kg {
 
+// Adds the findings that a list with commas names. Throws Error.
+void add_kinds(std::vector<FindingKind>& kinds, const std::string& list);
+
 // The arguments of every command that runs cases.
 struct RunFlags {
   RunFlags();

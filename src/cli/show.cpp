@@ -3,6 +3,7 @@
 #include "cli/result_files.hpp"
 #include "render/view/report_view.hpp"
 #include "render/view/results_view.hpp"
+#include "report/summary.hpp"
 
 namespace kg {
 
@@ -15,9 +16,10 @@ Action declare_show(Arguments& arguments) {
   options->declare(arguments);
   return [options] {
     options->protect({options->file});
-    std::visit([&](const auto& loaded) { options->outputs.write(view::view_of(loaded)); },
-               options->loader.load(options->file));
-    return 0;
+    const auto file = options->loader.load(options->file);
+    std::visit([&](const auto& loaded) { options->outputs.write(view::view_of(loaded)); }, file);
+    const auto* foreign = std::get_if<ResultSet>(&file);
+    return foreign != nullptr && foreign->rows.empty() ? exit_code(RunStatus::incomplete) : 0;
   };
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "cli/run_command.hpp"
+#include "commands/night/night.hpp"
 #include "report/shards.hpp"
 
 namespace kg {
@@ -11,6 +12,8 @@ namespace {
 
 struct Options : RunCommand {
   std::optional<Shard> shard;
+  std::optional<Path> history;
+  bool resets_baselines = false;
 };
 
 Shard parse_shard(const std::string& text) {
@@ -43,14 +46,26 @@ Action declare_sweep(Arguments& arguments) {
       "--shard", "I/N",
       [shard = &options->shard](const std::string& text) { *shard = parse_shard(text); },
       "Run part I of N, from 1; `merge` joins the parts");
+  arguments.option(
+      "--history", "DIR", store(options->history),
+      "A night: gate each case against its baseline revision, and add the report here");
+  arguments.flag("--reset-baselines", options->resets_baselines,
+                 "With --history: start the selected cases afresh from this commit");
   options->declare_resume(arguments);
   options->outputs.declare(arguments);
   return [options] {
+    const RunFlags& flags = options->flags;
+    if (options->resets_baselines && !options->history)
+      throw Error("--reset-baselines needs --history");
     return options->execute([&](std::span<const Case> cases, const RunHooks& hooks) {
-      const bool keeps_others = options->resume && !options->flags.suite.only.empty();
-      const std::vector<Case> whole =
-          keeps_others ? whole_suite(options->flags) : std::vector<Case>();
-      return sweep("sweep", options->flags.run, cases, {options->shard, whole}, hooks);
+      if (const std::optional<Path>& history = options->history) {
+        return sweep_night(
+            {*history, options->resets_baselines, flags.files, flags.suite, options->shard},
+            flags.run, cases, hooks);
+      }
+      const bool keeps_others = options->resume && !flags.suite.only.empty();
+      const std::vector<Case> whole = keeps_others ? whole_suite(flags) : std::vector<Case>();
+      return sweep("sweep", flags.run, cases, {options->shard, whole}, hooks);
     });
   };
 }

@@ -176,6 +176,9 @@ std::string Run::why_outdated(const Report& entry, const Case& one, const CaseRe
     if (std::string why = why_changed(*kernel, earlier_record(entry, *kernel)); !why.empty())
       return why;
   }
+  if (result.accepted != runner_.accepted_for(one)) return "the accepted slowdown has changed";
+  if (one.night && one.night->was_slower && result.timing && leans_slower(*result.timing))
+    return "their timing left a slowdown in doubt";
   for (const std::string& setting : differing_names(entry.policy, heading_.policy)) {
     if (is_affected(result, setting, entry.policy, heading_.policy))
       return fmt::format("the setting {} has changed", setting);
@@ -196,6 +199,9 @@ std::optional<CaseResult> Run::finished(const Case& one) {
     }
     CaseResult result = entry.cases.front();
     result.repro = now.repro;
+    result.file = now.file;
+    result.baseline.reset();
+    result.bisect.clear();
     for (const Kernel* kernel : runner_.kernels_of(one)) {
       if (kernel->loaded != nullptr) kernel->loaded->adopt(earlier_record(entry, *kernel)->loaded);
       if (kernel->role == "candidate") result.candidate.kernel = kernel->report_key;

@@ -13,6 +13,7 @@
 #include "commands/environment.hpp"
 #include "commands/preflight.hpp"
 #include "exec/saved_case.hpp"
+#include "ops/registry.hpp"
 #include "oracle/footprint.hpp"
 #include "oracle/inputs.hpp"
 #include "report/env_values.hpp"
@@ -57,8 +58,16 @@ std::string repro_line(const Case& one, const RunOptions& options) {
       (one.id.starts_with('-') ? "--only=" : "--only ") + shell_quote(glob_for(one.id)),
       fmt::format("--seed {}", one.seed)};
   for (const std::string& setting : one.overrides) words.push_back("--set " + shell_quote(setting));
+  if (one.night) words.push_back("--base " + one.night->baseline);
   words.insert(words.end(), options.repro_flags.begin(), options.repro_flags.end());
   return join(words, " ");
+}
+
+// The case as it was written, if that has an original which judges values as no baseline can.
+const Case* with_own_original(const Case& one) {
+  const Case* written = one.night ? one.night->as_written : nullptr;
+  const bool needs_it = one.bitwise || (is_custom(*one.problem.op) && !one.reference);
+  return written != nullptr && written->original && needs_it ? written : nullptr;
 }
 
 // A kernel, or a case file, may supply megabytes of text.
@@ -128,6 +137,7 @@ Runner::Runner(RunOptions options, std::span<const Case> cases)
 void Runner::prepare() {
   if (!options_.save.empty()) create_save_folder(options_.save);
   for (const Case& one : cases_) in_case(one, [&] { check_declared_indices(one); });
+  for (const Case& one : cases_) accepted_.read_beside(one.file);
   for (const Case& one : cases_) in_case(one, [&] { kernels_of(one); });
   kernels_.note_library_folders();
 }
@@ -138,6 +148,7 @@ std::vector<Path> Runner::input_files() const {
   std::vector<KernelSpec> specs;
   for (const Case& one : cases_) {
     add(data_files(one));
+    files.insert(acceptance_file(one.file));
     for_each_kernel(one, [&](const char*, const KernelSpec& given) {
       KernelSpec spec = without_params(given);
       if (std::ranges::count(specs, spec) == 0)
@@ -157,12 +168,24 @@ std::vector<const Kernel*> Runner::kernels_of(const Case& one, int job) {
   std::vector<const Kernel*> used{&kernels.get("candidate", one.candidate, device)};
   for_each_kernel(one, [&](const std::string& role, const KernelSpec& spec) {
     if (role == "original") {
-      used.push_back(&kernels.get_original(spec, options_.base ? one.candidate : spec, device));
+      const bool is_former = options_.base || one.night;
+      used.push_back(&kernels.get_original(spec, is_former ? one.candidate : spec, device));
     } else if (role != "candidate") {
       used.push_back(&context.helper(role, spec));
     }
   });
+  if (const Case* written = with_own_original(one))
+    used.push_back(
+        &kernels.get_original(written->original.value(), written->original.value(), device));
   return used;
+}
+
+Slowdowns Runner::accepted_for(const Case& one, int job) {
+  if (!options_.timing || !is_timed(one) || !one.original || !accepted_.mentions(one)) return {};
+  for (const Kernel* kernel : kernels_of(one, job)) {
+    if (kernel->role == "original") return accepted_.allowed(one, kernel->record);
+  }
+  return {};
 }
 
 std::map<std::string, KernelRecord> Runner::kernel_records() const {
@@ -201,6 +224,8 @@ CaseResult Runner::describe(const Case& one) {
   if (!problem.op->files(problem).empty())
     result.params = parse_single_case(result.definition, {}).problem.params;
   result.case_sha256 = sha256(digested);
+  result.file = one.file.string();
+  result.problem_sha256 = problem_digest(one);
   result.repro = repro_line(one, options_);
   return result;
 }
@@ -219,8 +244,15 @@ CaseResult Runner::run(const Case& one, int job,
   const double waited_before = context.kernels.waited_s();
   CaseResult result;
   const auto attempt = [&] {
+    if (const Case* written = with_own_original(one)) {
+      result = run_case(context_for(*written, job), describe(*written), std::nullopt,
+                        jobs_[job].transcripts);
+      if (result.status != CaseStatus::passed) return;
+    }
     const bool timed = options_.timing && is_timed(one);
-    result = run_case(context, describe(one), timed ? std::optional(alpha_) : std::nullopt,
+    CaseResult described = describe(one);
+    described.accepted = accepted_for(one, job);
+    result = run_case(context, std::move(described), timed ? std::optional(alpha_) : std::nullopt,
                       jobs_[job].transcripts);
   };
   in_case(one, [&] {

@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 
+#include "commands/accepted.hpp"
 #include "commands/run_case.hpp"
 
 namespace kg {
@@ -35,6 +36,7 @@ class Runner {
 
   // Every kernel that a case uses; none when its device is absent.
   std::vector<const Kernel*> kernels_of(const Case& one, int job = 0);
+  Slowdowns accepted_for(const Case& one, int job = 0);
   std::map<std::string, KernelRecord> kernel_records() const;
   Params device_facts() const { return kernels_.device_facts(); }
   // As in oracle/inputs.hpp; empty when the case cannot run here.
@@ -63,6 +65,7 @@ class Runner {
   Kernels& kernels_;  // the first job's
   double job_share_bytes_;
   double alpha_;
+  AcceptedSlowdowns accepted_;
   std::mutex digests_mutex_;
   std::map<Path, std::string> file_digests_;
 };

@@ -10,7 +10,9 @@ namespace {
 
 Shard described(Shard shard, Runner& runner, std::span<const Case> cases) {
   std::string digests;
-  for (const Case& one : cases) digests += runner.describe(one).case_sha256;
+  // A shard that has finished may already have moved the baselines of its cases.
+  for (const Case& one : cases)
+    digests += runner.describe(one.night ? *one.night->as_written : one).case_sha256;
   shard.suite_sha256 = sha256(digests);
   shard.suite_size = std::ssize(cases);
   return shard;

@@ -76,15 +76,35 @@ std::optional<bool> got_worse(const Measure& before, const Measure& after,
   return rose == (after.rules.better == Better::lower);
 }
 
+// No load on a machine is taken to explain this much.
+bool has_doubled(const Measure& before, const Measure& after) {
+  const auto [lesser, greater] = std::minmax(before.value, after.value);
+  if (!std::isfinite(after.value)) return true;
+  return before.value > 0 && greater > 2 * lesser &&
+         greater - lesser > width_of(spread_of(before)) + width_of(spread_of(after));
+}
+
+bool gates(const Measure& before, const Measure& after, const DiffOptions& options,
+           Circumstances known) {
+  const MeasureKind kind = after.rules.kind;
+  if (after.rules.advisory || kind == MeasureKind::metric || before.basis != after.basis)
+    return false;
+  const bool is_cost =
+      is_unpaired(kind) || kind == MeasureKind::speedup || kind == MeasureKind::memory;
+  if (is_cost && known.other_work) return false;
+  return !is_unpaired(kind) || options.unpaired_timing ||
+         (!known.other_hardware && has_doubled(before, after));
+}
+
 }  // namespace
 
 std::span<const std::string> change_kind_names() {
   static const std::vector<std::string> names{
-      "newly_failing",  "verdict_failed", "error_grew",     "speedup_dropped", "time_worse",
-      "memory_grew",    "score_worse",    "removed",        "newly_skipped",   "measure_removed",
-      "digest_changed", "value_changed",  "metric_changed", "added",           "newly_passing",
-      "verdict_passed", "error_shrank",   "speedup_rose",   "time_better",     "memory_shrank",
-      "score_better"};
+      "newly_failing", "verdict_failed", "error_grew",     "speedup_dropped", "time_worse",
+      "memory_grew",   "score_worse",    "removed",        "newly_skipped",   "measure_removed",
+      "param_changed", "source_changed", "digest_changed", "value_changed",   "metric_changed",
+      "added",         "newly_passing",  "verdict_passed", "error_shrank",    "speedup_rose",
+      "time_better",   "memory_shrank",  "score_better"};
   return names;
 }
 
@@ -93,7 +113,7 @@ const std::string& name_of(ChangeKind kind) {
 }
 
 std::optional<Change> compare_measures(const Measure& before, const Measure& after,
-                                       const DiffOptions& options) {
+                                       const DiffOptions& options, Circumstances known) {
   const MeasureKind kind = after.rules.kind;
   if (is_text(kind)) {
     if (before.text == after.text) return std::nullopt;
@@ -103,11 +123,9 @@ std::optional<Change> compare_measures(const Measure& before, const Measure& aft
   }
   const auto worse = got_worse(before, after, options);
   if (!worse) return std::nullopt;
-  const bool gates = !after.rules.advisory && kind != MeasureKind::metric &&
-                     before.basis == after.basis && (options.unpaired_timing || !is_unpaired(kind));
   const double ratio = std::abs(after.value / before.value);
-  return Change{kind_of(kind, *worse), *worse && gates, &before, &after,
-                std::isnan(ratio) ? INFINITY : std::max(ratio, 1 / ratio)};
+  return Change{kind_of(kind, *worse), *worse && gates(before, after, options, known), &before,
+                &after, std::isnan(ratio) ? INFINITY : std::max(ratio, 1 / ratio)};
 }
 
 }  // namespace kg

@@ -16,6 +16,8 @@ enum class ChangeKind : uint8_t {
   removed,
   newly_skipped,
   measure_removed,
+  param_changed,
+  source_changed,
   digest_changed,
   value_changed,
   metric_changed,
@@ -33,13 +35,21 @@ std::span<const std::string> change_kind_names();
 const std::string& name_of(ChangeKind kind);
 inline bool is_improvement(ChangeKind kind) { return kind >= ChangeKind::newly_passing; }
 
-// In one measure, or in the whole case when both are null. It points into the two result sets.
+// A param, a file or a fact of the environment.
+struct FactChange {
+  std::string name;
+  std::optional<Value> before;
+  std::optional<Value> after;
+};
+
+// In one measure or fact, or else in the whole case. It points into the two result sets.
 struct Change {
   ChangeKind kind = ChangeKind::added;
   bool regression = false;
   const Measure* before = nullptr;
   const Measure* after = nullptr;
   double factor = 1;  // how many times worse or better, to rank changes of one kind
+  std::optional<FactChange> fact;
 
   const Measure* measure() const { return after != nullptr ? after : before; }
 };
@@ -49,10 +59,18 @@ struct DiffOptions {
   std::optional<double> max_slowdown;  // percent
   double max_error_growth = 2;         // a factor
   std::vector<ChangeKind> fail_on;
+  std::vector<std::string> only;  // globs on ids
+  std::string repro_flags;        // the others as they were given, each after a space
+};
+
+// What is known to differ between two rows, apart from the code.
+struct Circumstances {
+  bool other_work = false;
+  bool other_hardware = false;
 };
 
 // None when they are the same, or within noise of each other.
 std::optional<Change> compare_measures(const Measure& before, const Measure& after,
-                                       const DiffOptions& options);
+                                       const DiffOptions& options, Circumstances known);
 
 }  // namespace kg

@@ -13,12 +13,6 @@ struct CaseDiff {
   bool regressed() const { return !changes.empty() && changes.front().regression; }
 };
 
-struct EnvironmentChange {
-  std::string name;
-  std::optional<Value> before;
-  std::optional<Value> after;
-};
-
 // It points into the two result sets, which must outlive it.
 struct Diff {
   const ResultSet* before = nullptr;
@@ -28,10 +22,14 @@ struct Diff {
   std::vector<std::string> incomplete_reasons;
   std::vector<CaseDiff> changed;  // worst first
   std::vector<const ResultRow*> unchanged;
-  std::vector<EnvironmentChange> environment;
+  std::vector<FactChange> environment;
+  std::vector<std::string> other_hardware;  // the facts that show it
 };
 
 Diff diff_results(const ResultSet& before, const ResultSet& after, const DiffOptions& options);
+
+// Times and rates that got worse, and are no regression.
+std::vector<const Change*> unproved_slowdowns(const Diff& diff);
 
 std::string to_json(const Diff& diff);
 

@@ -1,138 +1,134 @@
 #include "compare/history.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/text.hpp"
-#include "stats/change_points.hpp"
+#include "compare/history_runs.hpp"
+#include "compare/history_steps.hpp"
+#include "report/facts.hpp"
 
 namespace kg {
 namespace {
 
-namespace fs = std::filesystem;
-
-// The least step worth reporting, as a factor. Errors move a little with any change of rounding.
-double least_step(MeasureKind kind) {
-  if (kind == MeasureKind::error) return 1.5;
-  return kind == MeasureKind::memory ? 1.1 : 1.015;
+// "cores: 2 to 4"; empty if no fact that both have differs.
+std::string change_between(const Params& before, const Params& after) {
+  std::vector<std::string> parts;
+  for (const std::string& name : conflicting_names(before, after)) {
+    parts.push_back(
+        fmt::format("{}: {} to {}", name, to_string(before.at(name)), to_string(after.at(name))));
+  }
+  // A tensor's shape mostly follows from a param, which says it in fewer words.
+  const auto is_tensor = [](const std::string& part) { return part.starts_with("tensor "); };
+  if (!std::ranges::all_of(parts, is_tensor)) std::erase_if(parts, is_tensor);
+  return join(parts, ", ");
 }
 
-bool has_trend(const Measure& measure) {
-  const MeasureRules& rules = measure.rules;
-  return rules.listed && !rules.advisory && !is_text(rules.kind) &&
-         rules.kind != MeasureKind::verdict && std::isfinite(measure.value) && measure.value >= 0;
-}
+// Builds one case's history from its rows, oldest first.
+class CaseFollower {
+ public:
+  explicit CaseFollower(const std::string& id) : history_{id} {}
 
-std::vector<Path> json_files_below(const Path& folder) {
-  std::error_code problem;
-  const fs::recursive_directory_iterator walk(folder, problem);
-  if (problem) throw Error("{}: {}", folder.string(), problem.message());
-  std::vector<Path> files;
-  for (const fs::directory_entry& entry : walk) {
-    if (entry.is_regular_file() && lowercase(entry.path().extension().string()) == ".json") {
-      files.push_back(entry.path());
+  void add(const ResultRow& row, const ResultSet& results, const std::vector<HistoryRun>& runs) {
+    const size_t run = runs.size() - 1;
+    if (history_.statuses.empty()) {
+      history_.statuses.push_back({run, row.status, row.reason, short_hash(results.revision)});
+    } else if (history_.statuses.back().status != row.status) {
+      history_.statuses.push_back(
+          {run, row.status, row.reason, commits_between(runs[history_.last_run], runs[run])});
     }
-  }
-  std::ranges::sort(files);
-  return files;
-}
-
-// Keeps only what a trend needs, since a year of large reports would not fit in memory whole.
-void slim_down(ResultSet& results, const std::vector<std::string>& only) {
-  results.kernels.clear();
-  std::erase_if(results.rows, [&](const ResultRow& row) {
-    const auto matches = [&](const std::string& glob) { return glob_matches(glob, row.id); };
-    return !only.empty() && std::ranges::none_of(only, matches);
-  });
-  for (ResultRow& row : results.rows) {
-    std::erase_if(row.measures, [](const Measure& measure) { return !has_trend(measure); });
-    row.measures.shrink_to_fit();
-  }
-}
-
-// With each run of digits padded, so that "night9" sorts before "night10".
-std::string natural_key(std::string_view name) {
-  constexpr size_t padded_digits = 20;
-  std::string key;
-  while (!name.empty()) {
-    const size_t digits = std::min(name.find_first_not_of("0123456789"), name.size());
-    if (digits > 0 && digits < padded_digits) key.append(padded_digits - digits, '0');
-    key += name.substr(0, std::max<size_t>(digits, 1));
-    name.remove_prefix(std::max<size_t>(digits, 1));
-  }
-  return key;
-}
-
-std::vector<ResultSet> load_runs(const Path& folder, const ResultLoader& loader,
-                                 const std::vector<std::string>& only, History& history) {
-  std::vector<ResultSet> runs;
-  for (const Path& file : json_files_below(folder)) {
-    try {
-      ResultSet results = loader.load_results(file);
-      history.files.push_back(file);
-      if (results.is_shard) {
-        history.ignored.push_back(file.string() + ": one shard of a sweep; merge them");
-        continue;
-      }
-      slim_down(results, only);
-      runs.push_back(std::move(results));
-    } catch (const UnrecognisedFile&) {
-      history.ignored.push_back(file.string() + ": not a result file");
+    history_.last_run = run;
+    if (std::string change = change_between(work_, row.work); !change.empty()) {
+      history_.changes.push_back({run, std::move(change)});
+      for (auto& [name, series] : series_) series.is_broken = true;
     }
+    work_ = work_.with(row.work);
+    if (row.is_accepted) history_.acceptances.push_back(run);
+    for (const Measure& measure : row.measures) add_value(measure, row, results, run);
   }
-  std::ranges::stable_sort(runs, {}, [](const ResultSet& run) {
-    return std::pair(run.created_at, natural_key(run.file));
-  });
-  return runs;
-}
 
-void add_row(CaseHistory& history, const ResultRow& row, size_t run) {
-  history.last_run = run;
-  if (history.statuses.empty() || history.statuses.back().status != row.status) {
-    history.statuses.push_back({run, row.status});
-  }
-  for (const Measure& measure : row.measures) {
-    auto trend = std::ranges::find(history.trends, measure.name, &Trend::name);
-    if (trend == history.trends.end()) {
-      trend = history.trends.insert(trend, {measure.name, measure.rules});
+  CaseHistory take() { return std::move(history_); }
+
+ private:
+  struct Series {
+    bool is_broken = false;
+    Params hardware;
+    // For a speed-up: what it is over, and how fast that is beside the first of the series.
+    std::string original;
+    double scale = 1;
+    std::map<std::string, double> by_commit;
+  };
+
+  void add_value(const Measure& measure, const ResultRow& row, const ResultSet& results,
+                 size_t run) {
+    auto trend = std::ranges::find(history_.trends, measure.name, &Trend::name);
+    if (trend == history_.trends.end())
+      trend = history_.trends.insert(trend, {measure.name, measure.rules});
+    Series& series = series_[measure.name];
+    double value = measure.value;
+    if (measure.rules.kind == MeasureKind::speedup) {
+      follow_original(series, kernel_in(results, row.original), run);
+      value = series.scale * (row.is_unchanged ? 1 : value);
+      series.by_commit[results.revision] = value;
+    } else if (is_unpaired(measure.rules.kind) || measure.rules.kind == MeasureKind::memory) {
+      series.is_broken |= !conflicting_names(series.hardware, results.hardware).empty();
+      series.hardware = results.hardware;
     }
+    if (series.is_broken && !trend->values.empty()) trend->restarts.push_back(trend->values.size());
+    series.is_broken = false;
     trend->runs.push_back(run);
-    trend->values.push_back(measure.value);
+    trend->values.push_back(value);
   }
-}
 
-// On the logarithms, since noise and steps are both in proportion to the level.
-void find_steps(Trend& trend, const std::vector<HistoryRun>& runs) {
-  const double floor = std::max(trend.rules.floor, 1e-300);
-  std::vector<double> logs;
-  logs.reserve(trend.values.size());
-  for (const double value : trend.values) logs.push_back(std::log(std::max(value, floor)));
-  for (const ChangePoint& point :
-       find_change_points(logs, std::log(least_step(trend.rules.kind)))) {
-    const bool worse = trend.rules.kind != MeasureKind::metric &&
-                       (point.after > point.before) == (trend.rules.better == Better::lower);
-    const size_t run = trend.runs[point.index];
-    trend.steps.push_back({run, runs[run], std::exp(point.before), std::exp(point.after), worse});
+  // An original that was the candidate of an earlier run has a known speed, so the series goes on.
+  void follow_original(Series& series, const KernelRecord& original, size_t run) {
+    const std::string& name = original.revision.empty() ? original.sha256 : original.revision;
+    if (series.is_broken) series = {.is_broken = true};
+    if (name == series.original) return;
+    const auto known = series.by_commit.find(original.revision);
+    if (!original.revision.empty() && known != series.by_commit.end()) {
+      series.scale = known->second;
+    } else if (!series.original.empty()) {
+      const std::string what =
+          fmt::format("{} to {}", short_hash(series.original), short_hash(name));
+      if (history_.changes.empty() || history_.changes.back().run != run)
+        history_.changes.push_back({run, what, false});
+      series = {.is_broken = true};
+    }
+    series.original = name;
   }
-}
+
+  CaseHistory history_;
+  Params work_;
+  std::map<std::string, Series> series_;  // by measure
+};
 
 }  // namespace
+
+std::string commits_between(const HistoryRun& earlier, const HistoryRun& later) {
+  if (later.revision.empty() || earlier.revision.empty() || earlier.revision == later.revision)
+    return short_hash(later.revision);
+  return short_hash(earlier.revision) + ".." + short_hash(later.revision);
+}
 
 History read_history(const Path& folder, const ResultLoader& loader,
                      const std::vector<std::string>& only) {
   History history;
+  std::vector<CaseFollower> followers;
   std::map<std::string, size_t> index;
+  Params hardware;
   for (const ResultSet& results : load_runs(folder, loader, only, history)) {
+    history.runs.push_back({results.file, results.created_at, results.revision,
+                            change_between(hardware, results.hardware),
+                            !results.shard && results.incomplete_reasons.empty()});
+    hardware = hardware.with(results.hardware);
     for (const ResultRow& row : results.rows) {
-      const auto [entry, added] = index.try_emplace(row.id, history.cases.size());
-      if (added) history.cases.push_back({row.id});
-      add_row(history.cases[entry->second], row, history.runs.size());
+      const auto [entry, added] = index.try_emplace(row.id, followers.size());
+      if (added) followers.emplace_back(row.id);
+      followers[entry->second].add(row, results, history.runs);
     }
-    history.runs.push_back({results.file, results.created_at, results.revision});
   }
-  for (CaseHistory& one : history.cases) {
-    for (Trend& trend : one.trends) find_steps(trend, history.runs);
-  }
+  for (CaseFollower& follower : followers)
+    find_steps(history.cases.emplace_back(follower.take()), history.runs);
   return history;
 }
 

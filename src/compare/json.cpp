@@ -12,6 +12,10 @@ void describe(Encoder& field, const Change& change) {
   if (const Measure* measure = change.measure()) field("measure", measure->name);
   if (change.before != nullptr) field("old", value_of(*change.before));
   if (change.after != nullptr) field("new", value_of(*change.after));
+  if (!change.fact) return;
+  field("measure", change.fact->name);
+  field("old", change.fact->before);
+  field("new", change.fact->after);
 }
 
 void describe(Encoder& field, const CaseDiff& diff) {
@@ -22,7 +26,7 @@ void describe(Encoder& field, const CaseDiff& diff) {
   field("changes", diff.changes);
 }
 
-void describe(Encoder& field, const EnvironmentChange& change) {
+void describe(Encoder& field, const FactChange& change) {
   field.always("name", change.name);
   field("old", change.before);
   field("new", change.after);
@@ -36,6 +40,8 @@ void describe(Encoder& field, const Diff& diff) {
   field("old", diff.before->file);
   field("new", diff.after->file);
   field("unpaired_timing", diff.options.unpaired_timing);
+  field("other_hardware", diff.other_hardware);
+  field("worse_and_unproved", unproved_slowdowns(diff).size());
   field("unchanged", diff.unchanged.size());
   field.always("environment", diff.environment);
   field.always("cases", diff.changed);
@@ -45,14 +51,23 @@ void describe(Encoder& field, const HistoryRun& run) {
   field("file", run.file);
   field("created_at", run.created_at);
   field("revision", run.revision);
+  field("runner_change", run.runner_change);
 }
 
+Names names_of(Tag<Sequel> /*tag*/) { return sequel_names(); }
+
 void describe(Encoder& field, const TrendStep& step) {
+  field("kind", std::string_view(step.is_drift() ? "drift" : "step"));
   field("run", step.run);
   describe(field, step.where);
   field("before", step.before);
   field("after", step.after);
   field("worse", step.worse);
+  field("run_before", step.run_before);
+  field("last_run", step.last_run);
+  field("commits", step.commits);
+  field("sequel", step.sequel);
+  if (step.sequel) field("sequel_run", step.sequel_run);
 }
 
 void describe(Encoder& field, const Trend& trend) {
@@ -66,11 +81,19 @@ void describe(Encoder& field, const Trend& trend) {
 void describe(Encoder& field, const StatusChange& change) {
   field("run", change.run);
   field("status", change.status);
+  field("reason", change.reason);
+  field("commits", change.commits);
+}
+
+void describe(Encoder& field, const CaseChange& change) {
+  field("run", change.run);
+  field("what", change.what);
 }
 
 void describe(Encoder& field, const CaseHistory& history) {
   field.always("id", history.id);
   field("statuses", history.statuses);
+  field("changes", history.changes);
   field("last_run", history.last_run);
   field.always("trends", history.trends);
 }

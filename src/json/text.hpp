@@ -22,6 +22,8 @@ class JsonText {
   JsonText(std::string bytes, std::string label);
   static JsonText read(const Path& path, size_t max_bytes);
 
+  std::string_view text() const { return text_; }
+
   // Both take time in proportion to the text, but looking up a key in an ordered_json is linear.
   nlohmann::json parse(RepeatedKeys repeats = RepeatedKeys::last_wins) const;
   nlohmann::ordered_json parse_ordered(RepeatedKeys repeats = RepeatedKeys::last_wins) const;

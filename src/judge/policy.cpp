@@ -118,6 +118,11 @@ void add_absences(const Policy& asked, CaseResult& result) {
   if (!result.skip_reason.empty()) add(skipped, result.skip_reason, "");
   if (result.timing && result.timing->verdict == TimingVerdict::inconclusive)
     add(inconclusive, result.timing->reason, "timing");
+  if (asked.was_slower && result.timing && leans_slower(*result.timing)) {
+    result.findings.push_back({.kind = inconclusive,
+                               .message = "it was slower on an earlier night, and still seems so",
+                               .stage = "timing"});
+  }
 }
 
 void settle(CaseResult& result) {
@@ -197,7 +202,9 @@ bool is_judgeable(std::span<const Observation> seen) {
 }
 
 Policy policy_for(const Case& one, std::vector<FindingKind> fail_on, bool timed) {
-  return {std::move(fail_on), one.known_failure, one.bitwise, one.deterministic, timed};
+  Policy policy{std::move(fail_on), one.known_failure, one.bitwise, one.deterministic, timed};
+  policy.was_slower = one.night && one.night->was_slower;
+  return policy;
 }
 
 CaseStatus status_of(const CaseResult& result) {
@@ -218,6 +225,19 @@ void excuse_losing_setting(CaseResult& result) {
 bool is_starved(const Timing& timing) {
   const std::optional<Interval>& interval = timing.round.speedup_interval;
   return timing.verdict == TimingVerdict::inconclusive && interval && std::isinf(interval->high);
+}
+
+bool leans_slower(const Timing& timing) {
+  const auto leans = [&](const auto& timed) {
+    return timed.verdict == TimingVerdict::inconclusive &&
+           timed.round.speedup.value_or(1) * (1 + timing.tolerated(timed) / 100) < 1;
+  };
+  return timing.verdict != TimingVerdict::slower &&
+         (leans(timing) || std::ranges::any_of(timing.phases, leans));
+}
+
+bool lacks_base(const CaseResult& result) {
+  return result.timing && std::ranges::count(result.waived, "base_unavailable") > 0;
 }
 
 std::vector<std::string> why_incomplete(const Report& report) {
@@ -248,6 +268,18 @@ RunStatus status_of(const Report& report) {
 int exit_code(RunStatus status) {
   if (status == RunStatus::passed) return 0;
   return status == RunStatus::failed ? 1 : 3;
+}
+
+int bisect_exit_code(const Report& report, std::span<const FindingKind> sought) {
+  bool is_judged = report.status == RunStatus::passed;
+  for (const CaseResult& result : report.cases) {
+    for (const Finding& finding : result.findings) {
+      const bool is_sought = sought.empty() || std::ranges::count(sought, finding.kind) > 0;
+      if (finding.severity == Severity::failure && is_sought) return 1;
+    }
+    if (lacks_base(result) || (result.timing && leans_slower(*result.timing))) is_judged = false;
+  }
+  return is_judged ? 0 : bisect_skip_code;
 }
 
 }  // namespace kg

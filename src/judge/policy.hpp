@@ -21,6 +21,7 @@ struct Policy {
   bool deterministic = false;
   bool timed = false;
   bool original_is_base = false;  // it is from another revision, which nobody can mend
+  bool was_slower = false;        // on an earlier night, so doubt is no longer enough to pass
 
   // By the table alone, before `known_failure` and `fail_on`.
   Outcome weigh(const Observation& seen) const;
@@ -45,10 +46,18 @@ void excuse_losing_setting(CaseResult& result);
 
 // Whether it took too few placements for any verdict.
 bool is_starved(const Timing& timing);
+// Whether it has no verdict, and its best estimate is beyond what is tolerated.
+bool leans_slower(const Timing& timing);
+// Whether it was to be timed against another revision, which did not build or run.
+bool lacks_base(const CaseResult& result);
 // Why the report's cases fall short of a full verdict.
 std::vector<std::string> why_incomplete(const Report& report);
 // From its cases and its `incomplete_reasons`.
 RunStatus status_of(const Report& report);
 int exit_code(RunStatus status);
+
+constexpr int bisect_skip_code = 125;
+// As `git bisect run` expects. Unless `sought` is empty, any other failure hides the answer.
+int bisect_exit_code(const Report& report, std::span<const FindingKind> sought);
 
 }  // namespace kg

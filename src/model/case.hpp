@@ -45,9 +45,20 @@ struct TimingSpec {
 struct KnownFailure {
   FindingKind kind = FindingKind::mismatch;
   std::string reason;
+
+  bool operator==(const KnownFailure&) const = default;
 };
 
 struct CaseSource;  // the case as written, with its arithmetic not yet worked out
+
+struct Case;
+
+// What `sweep --history` adds to a case, whose original is then its candidate at `baseline`.
+struct NightPlan {
+  std::string baseline;
+  bool was_slower = false;  // on an earlier night, and not since mended
+  const Case* as_written = nullptr;
+};
 
 // One expanded case, ready to run.
 struct Case {
@@ -74,6 +85,7 @@ struct Case {
   bool bitwise = false;
   bool deterministic = false;
   bool probes = true;
+  std::optional<NightPlan> night;
 
   std::shared_ptr<const CaseSource> source;
 

@@ -35,7 +35,7 @@ enum class FindingKind : uint8_t {
   swallowed_nan,
   narrow_reference,
   memory_growth,
-  // These two appear only under --fail-on.
+  // These two appear only under --fail-on, and the first on a night after a slowdown.
   inconclusive,
   skipped,
 };

@@ -88,6 +88,7 @@ struct PhaseSide {
 
 constexpr std::string_view forward_phase = "forward";
 constexpr std::string_view backward_phase = "backward";
+constexpr std::string_view total_phase = "total";
 
 // One stage of a sequence, one of the two passes, or "total", over the case's own pairs.
 struct PhaseTiming {
@@ -98,6 +99,7 @@ struct PhaseTiming {
   std::vector<TimingRound> earlier_rounds;
   PhaseSide candidate;
   std::optional<PhaseSide> original;
+  std::optional<double> max_slowdown;  // its own, where a slowdown is accepted
 };
 
 struct Timing {
@@ -117,7 +119,15 @@ struct Timing {
   std::optional<SideTiming> original;
   std::vector<PhaseTiming> phases;
   std::string passes_not_timed;  // why forward and backward are no phases
+
+  double tolerated(const PhaseTiming& phase) const {
+    return phase.max_slowdown.value_or(max_slowdown);
+  }
+  double tolerated(const Timing& /*whole*/) const { return max_slowdown; }
 };
+
+// In percent, by phase. A case without phases has only the total.
+using Slowdowns = std::map<std::string, double>;
 
 // Where a sequence first went wrong.
 struct Divergence {
@@ -158,6 +168,24 @@ struct SavedRecord {
   std::string sha256;
 };
 
+// The commits between which a fault came. There is no `first_bad` while there is no fault.
+struct CommitRange {
+  std::string last_good;
+  std::string first_bad;
+};
+
+enum class BaselineMove : uint8_t { started, case_changed, reset, faster, accepted, was_wrong };
+
+// What one night hands on to the next about a case.
+struct Baseline {
+  std::string revision;  // the commit that it was compared with
+  std::string next;      // the one for the next night; empty until a night has passed
+  std::optional<BaselineMove> moved;
+  std::string problem_sha256;  // of the case that `next` goes with
+  CommitRange values;
+  CommitRange cost;  // time and memory
+};
+
 struct CaseResult {
   std::string id;
   std::string name;
@@ -188,6 +216,11 @@ struct CaseResult {
   std::string repro;
   std::optional<SavedRecord> saved;
   std::string figures_sha256;
+  std::string file;            // the case file, as it was named
+  std::string problem_sha256;  // of the work alone: no kernel, seed or tolerance
+  Slowdowns accepted;
+  std::optional<Baseline> baseline;
+  std::string bisect;  // a command that finds the commit to blame
 
   SideRecord& record_of(Side side) {
     return side == Side::candidate ? candidate : original.value();
@@ -234,6 +267,13 @@ struct BaseRecord {
   std::vector<std::string> notes;  // of case files that were renamed, or could not be read
 };
 
+// A run of `sweep --history`.
+struct Night {
+  int64_t number = 1;  // above all that the folder held, so that order needs no clock
+  std::string revision;
+  std::vector<std::string> notes;
+};
+
 struct TunedSetting {
   Params params;
   std::vector<std::string> cases;  // the ids of its results
@@ -269,6 +309,7 @@ struct Report {
   std::map<std::string, std::string> tensor_files;  // file -> sha256
   std::optional<Tuning> tuning;
   std::optional<BaseRecord> base;
+  std::optional<Night> night;
 };
 
 }  // namespace kg

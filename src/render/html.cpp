@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/embedded.hpp"
 #include "base/safe_text.hpp"
@@ -25,9 +24,15 @@ void describe(auto& field, view::Series& series) {
   field.always("y", y);
 }
 
+std::span<const std::string> names_of(Tag<view::Tone> /*tag*/) {
+  static const std::vector<std::string> names{"plain", "good", "warning", "bad", "muted"};
+  return names;
+}
+
 void describe(auto& field, view::Mark& mark) {
   field("x", mark.x);
-  field("label", mark.label);
+  field.always("label", mark.label);
+  field("tone", mark.tone);
 }
 
 void describe(auto& field, view::Chart& chart) {
@@ -45,8 +50,7 @@ namespace kg::view {
 namespace {
 
 std::string_view class_of(Tone tone) {
-  constexpr std::array<std::string_view, 5> names{"plain", "good", "warning", "bad", "muted"};
-  return names[static_cast<size_t>(tone)];
+  return names_of(codec::Tag<Tone>{})[static_cast<size_t>(tone)];
 }
 
 std::string data_of(const auto& value) { return markup_text(codec::encode_line(value)); }
@@ -82,18 +86,26 @@ std::string note_of(const Note& note) {
   return text + "</div>";
 }
 
-std::string details_of(const Entry& entry) {
+std::string figures_of(const std::vector<Chart>& charts) {
   std::string text;
-  for (const Note& note : entry.notes) text += note_of(note);
-  for (const Chart& chart : entry.charts) {
+  for (const Chart& chart : charts) {
     if (std::ranges::all_of(chart.series, [](const Series& s) { return s.points.empty(); })) {
       continue;
     }
     text += fmt::format(R"(<figure data-chart="{}"><figcaption>{}</figcaption></figure>)",
                         data_of(chart), markup_text(chart.title));
   }
-  if (entry.repro.empty()) return text;
-  return text + fmt::format(R"(<pre class="repro">{}</pre>)", markup_text(entry.repro));
+  return text;
+}
+
+std::string details_of(const Entry& entry) {
+  std::string text;
+  for (const Note& note : entry.notes) text += note_of(note);
+  for (const std::string& command : {entry.repro, entry.bisect}) {
+    if (!command.empty())
+      text += fmt::format(R"(<pre class="repro">{}</pre>)", markup_text(command));
+  }
+  return text + figures_of(entry.charts);
 }
 
 // An entry is one <tbody>, so that its lines and its details sort and hide together.
@@ -126,8 +138,8 @@ std::string section_of(const Section& section) {
                         markup_text(section.columns[i].title));
   }
   text += "</tr></thead>\n";
-  for (const Entry& entry : section.entries) {
-    if (!entry.lines.empty()) text += entry_of(entry, section, shown);
+  for (const Entry* entry : worst_first(section)) {
+    if (!entry->lines.empty()) text += entry_of(*entry, section, shown);
   }
   return text + "</table></section>\n";
 }
@@ -145,6 +157,9 @@ std::string facts_of(const FactList& list) {
 
 std::string render_html(const Document& document, const Style& /*style*/) {
   std::string body;
+  if (!document.commits.empty())
+    body += fmt::format("<p class=\"commits\">{}</p>\n", markup_text(document.commits));
+  body += figures_of(document.charts);
   for (const std::string& remark : document.remarks) {
     body += fmt::format("<p class=\"remark\">{}</p>\n", markup_text(remark));
   }

@@ -80,17 +80,6 @@ std::string row_of(const Entry& entry, const Line& line, const std::vector<size_
   return row + "\n";
 }
 
-// Failures and warnings come first, since the rest may not fit.
-std::vector<const Entry*> worst_first(const Section& section) {
-  std::vector<const Entry*> entries;
-  for (const Tone tone : {Tone::bad, Tone::warning, Tone::good, Tone::muted}) {
-    for (const Entry& entry : section.entries) {
-      if (tone_of(entry) == tone) entries.push_back(&entry);
-    }
-  }
-  return entries;
-}
-
 std::string table_of(const Section& section, size_t bytes) {
   const std::vector<size_t> shown = shown_columns(section);
   if (shown.empty()) return "";
@@ -124,6 +113,7 @@ std::string notes_of(const Section& section) {
 
 std::string render_markdown(const Document& document, const Style& /*style*/) {
   Allowance remarks(remarks_bytes);
+  if (!document.commits.empty()) remarks.add(prose(document.commits) + "\n\n");
   for (const std::string& remark : document.remarks) {
     const bool is_long = remark.size() > longest_cell || remark.find('\n') != std::string::npos;
     remarks.add(is_long ? block(remark) : prose(remark) + "\n\n");

@@ -77,6 +77,7 @@ std::string notes_of(const Notice& notice, const Style& style) {
   if (!entry.repro.empty() && entry.status != CaseStatus::skipped) {
     text += "  repro: " + printable(entry.repro) + "\n";
   }
+  if (!entry.bisect.empty()) text += "  to find the commit:\n" + indented(entry.bisect, 4);
   return text + "\n";
 }
 

@@ -1,5 +1,7 @@
 #include "report/facts.hpp"
 
+#include <fmt/format.h>
+
 #include <set>
 
 #include "base/text.hpp"
@@ -12,6 +14,14 @@ std::vector<std::string> differing_names(const Params& one, const Params& other)
     if (!one.contains(name) || !other.contains(name) || to_string(one.at(name)) != to_string(value))
       names.push_back(name);
   }
+  return names;
+}
+
+std::vector<std::string> conflicting_names(const Params& one, const Params& other) {
+  if (one == other) return {};
+  std::vector<std::string> names = differing_names(one, other);
+  std::erase_if(
+      names, [&](const std::string& name) { return !one.contains(name) || !other.contains(name); });
   return names;
 }
 
@@ -28,6 +38,33 @@ Params joint_facts(std::span<const Params* const> all) {
     if (texts.size() > 1) joint[name] = join(std::vector(texts.begin(), texts.end()), "; ");
   }
   return joint;
+}
+
+std::string commit_in(const Params& environment) {
+  if (!environment.contains("git_revision")) return "";
+  const bool is_dirty =
+      environment.contains("git_dirty") && environment.at("git_dirty") != Value(false);
+  return short_hash(to_string(environment.at("git_revision"))) +
+         (is_dirty ? " with uncommitted changes" : "");
+}
+
+std::string commits_of(const Report& report) {
+  constexpr size_t most_named = 6;
+  std::set<std::string> originals;
+  for (const CaseResult& result : report.cases) {
+    const auto kernel = report.kernels.find(result.original ? result.original->kernel : "");
+    if (kernel != report.kernels.end() && !kernel->second.revision.empty())
+      originals.insert(short_hash(kernel->second.revision));
+  }
+  std::vector<std::string> named(originals.begin(), originals.end());
+  if (named.size() > most_named) {
+    named.resize(most_named);
+    named.push_back(fmt::format("{} more", originals.size() - most_named));
+  }
+  const std::string commit = commit_in(report.environment);
+  if (named.empty()) return commit.empty() ? "" : "Commit " + commit;
+  return fmt::format("{} against {}", commit.empty() ? "The work tree" : "Commit " + commit,
+                     join(named, ", "));
 }
 
 }  // namespace kg

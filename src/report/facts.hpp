@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "base/params.hpp"
+#include "model/report.hpp"
 
 // Flat sets of named values: environments, policies, settings.
 namespace kg {
@@ -13,5 +13,13 @@ std::vector<std::string> differing_names(const Params& one, const Params& other)
 
 // All of them in one. Where they differ, each distinct value is listed.
 Params joint_facts(std::span<const Params* const> all);
+
+// Those of them that both have, so that a fact which one does not record is no difference.
+std::vector<std::string> conflicting_names(const Params& one, const Params& other);
+
+// "3f2a91c07d1e", and " with uncommitted changes" if so; empty if the environment names no commit.
+std::string commit_in(const Params& environment);
+// Which commit it ran, and against which, in words; empty if it names none.
+std::string commits_of(const Report& report);
 
 }  // namespace kg

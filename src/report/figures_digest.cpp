@@ -92,6 +92,7 @@ class Figures {
   }
   void put(const PhaseTiming* one) {
     add_if_set(one->tokens);
+    add_if_set(one->max_slowdown);
     add(one->round, one->earlier_rounds, one->candidate, one->original);
   }
   void put(const Divergence& one) { add(one.step, one.position, one.layer); }

@@ -30,6 +30,11 @@ inline Names names_of(Tag<TimingVerdict>) {
   static const std::vector<std::string> names{"faster", "same", "slower", "inconclusive"};
   return names;
 }
+inline Names names_of(Tag<BaselineMove>) {
+  static const std::vector<std::string> names{"started", "case_changed", "reset",
+                                              "faster",  "accepted",     "was_wrong"};
+  return names;
+}
 inline Names names_of(Tag<DType>) {
   static const auto names = [] {
     std::vector<std::string> all(all_dtypes.size());
@@ -166,6 +171,7 @@ void describe(auto& field, PhaseSide& side) {
 void describe(auto& field, PhaseTiming& phase) {
   field("tokens", phase.tokens);
   field("verdict", phase.verdict);
+  field("max_slowdown", phase.max_slowdown);
   field("candidate", phase.candidate);
   field("original", phase.original);
   describe(field, phase.round);
@@ -215,9 +221,24 @@ void describe(auto& field, SavedRecord& saved) {
   field.required("sha256", saved.sha256);
 }
 
+void describe(auto& field, CommitRange& range) {
+  field("last_good", range.last_good);
+  field("first_bad", range.first_bad);
+}
+
+void describe(auto& field, Baseline& baseline) {
+  field("revision", baseline.revision);
+  field("next", baseline.next);
+  field("moved", baseline.moved);
+  field("problem_sha256", baseline.problem_sha256);
+  field("values", baseline.values);
+  field("cost", baseline.cost);
+}
+
 void describe(auto& field, CaseResult& result) {
   field.required("id", result.id);
   field("name", result.name);
+  field("file", result.file);
   field("matrix_point", result.matrix_point);
   field.always("op", result.op);
   field.always("params", result.params);
@@ -239,14 +260,18 @@ void describe(auto& field, CaseResult& result) {
   field("sequence", result.sequence);
   field("unchanged", result.unchanged);
   field("timing", result.timing);
+  field("accepted", result.accepted);
+  field("baseline", result.baseline);
   field("memory_verdict", result.memory_verdict);
   field("wall_ms", result.wall_ms);
   field("kernel_ms", result.kernel_ms);
   field("definition", Embedded{result.definition});
   field("case_sha256", result.case_sha256);
+  field("problem_sha256", result.problem_sha256);
   field("figures_sha256", result.figures_sha256);
   field("saved", result.saved);
   field.always("repro", result.repro);
+  field("bisect", result.bisect);
 }
 
 // A report that a script wrote may name a kernel and say no more.
@@ -278,6 +303,12 @@ void describe(auto& field, BaseRecord& base) {
   field.always("new_cases", base.new_cases);
   field.always("removed_cases", base.removed_cases);
   field.always("notes", base.notes);
+}
+
+void describe(auto& field, Night& night) {
+  field.required("number", night.number);
+  field("revision", night.revision);
+  field("notes", night.notes);
 }
 
 void describe(auto& field, PassCounts& counts) {
@@ -348,6 +379,7 @@ void describe(auto& field, Report& report) {
   field("incomplete_reasons", report.incomplete_reasons);
   field("shard", report.shard);
   field("base", report.base);
+  field("night", report.night);
   field.always("environment", report.environment);
   field.always("kernels", report.kernels);
   field.always("policy", report.policy);

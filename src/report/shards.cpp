@@ -41,6 +41,8 @@ std::string why_unrelated(const Report& one, const Report& other) {
     return fmt::format("they split the sweep {} and {} ways", mine.count, theirs.count);
   }
   if (one.method_version != other.method_version) return "different methods scored them";
+  if (one.night.value_or(Night{}).revision != other.night.value_or(Night{}).revision)
+    return "they are not of one night's commit";
   if (case_file_digests(one) != case_file_digests(other)) return "their case files differ";
   if (mine.suite_sha256 != theirs.suite_sha256) {
     return "their suites differ in cases, kernels, params or seed";
@@ -136,6 +138,13 @@ Params joint(const std::vector<ReportFile>& parts, Params Report::*facts) {
   return joint_facts(all);
 }
 
+void join_nights(Night& whole, const Night& part) {
+  whole.number = std::max(whole.number, part.number);
+  for (const std::string& note : part.notes) {
+    if (std::ranges::count(whole.notes, note) == 0) whole.notes.push_back(note);
+  }
+}
+
 std::vector<CaseResult> take_cases_in_order(std::vector<ReportFile>& parts) {
   std::multimap<size_t, CaseResult*> by_position;
   for (auto& [path, report] : parts) {
@@ -165,7 +174,8 @@ Report merge_reports(std::vector<ReportFile> parts) {
                 .policy = joint(parts, &Report::policy),
                 .case_files = first.case_files,
                 .tensor_files = first.tensor_files,
-                .base = first.base};
+                .base = first.base,
+                .night = first.night};
   Ledger ledger;
   for (const ReportFile& part : parts) {
     if (part.report.tuning) throw Error("{}: a tuning report has no shards", part.path.string());
@@ -174,6 +184,7 @@ Report merge_reports(std::vector<ReportFile> parts) {
     ledger.enter(part);
     check_whole(part);
     merged.created_at = std::min(merged.created_at, part.report.created_at);
+    if (merged.night && part.report.night) join_nights(*merged.night, *part.report.night);
     for (const auto& [key, kernel] : part.report.kernels) {
       auto& loaded = merged.kernels.try_emplace(key, kernel).first->second.loaded;
       for (const auto& [name, fingerprint] : kernel.loaded)

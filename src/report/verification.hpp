@@ -20,6 +20,7 @@ struct VerifiedCase {
 
 struct Verification {
   std::string report;
+  std::string commits;  // those that the report compares, in words
   RunStatus report_status = RunStatus::passed;
   std::string manifest_sha256;  // these two as recomputed
   PassCounts pass_counts;

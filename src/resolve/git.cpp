@@ -1,5 +1,7 @@
 #include "resolve/git.hpp"
 
+#include <thread>
+
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "resolve/tool.hpp"
@@ -111,6 +113,41 @@ std::string commit_of(const Path& work_tree, const std::string& revision) {
   }
   throw Error("unknown revision \"{}\" in {}: {}", revision, work_tree.string(),
               advice_for_missing(work_tree, revision));
+}
+
+void fetch_commit(const Path& work_tree, const std::string& commit) {
+  // It was read from a file, and git would take other text for an option or a refspec.
+  if (commit.empty() || commit.find_first_not_of("0123456789abcdef") != std::string::npos)
+    throw Error("\"{}\" is not a commit's hash", commit);
+  if (!find_commit(work_tree, commit).empty()) return;
+  const std::string depth = is_shallow(work_tree) ? "--depth=1" : "--no-tags";
+  std::vector<std::string> remotes = split(trim(run_process(git(work_tree, {"remote"})).out), '\n');
+  std::erase(remotes, "");
+  std::string refusal = "the clone has no remote";
+  for (const std::string& remote : remotes) {
+    Process fetch = git(work_tree, {"fetch", "--quiet", "--no-tags", "--no-recurse-submodules",
+                                    depth, "--", remote, commit});
+    fetch.env["GIT_TERMINAL_PROMPT"] = "0";
+    fetch.timeout_s = 600;
+    // Shards that share a clone take turns at its lock.
+    for (int tries = 30; tries > 0; --tries) {
+      refusal = trim(run_process(fetch).err);
+      if (!find_commit(work_tree, commit).empty()) return;
+      if (refusal.find("shallow.lock") == std::string::npos &&
+          refusal.find("shallow file") == std::string::npos)
+        break;
+      std::this_thread::sleep_for(std::chrono::seconds(1));
+    }
+  }
+  throw Error(
+      "the commit {} is not in {}, and could not be fetched: {}\nget it with git fetch origin {} "
+      "or "
+      "git fetch --unshallow, or check out with fetch-depth: 0 (GitHub) or GIT_DEPTH: 0 (GitLab)",
+      commit, work_tree.string(), refusal, commit);
+}
+
+bool is_ancestor(const Path& work_tree, const std::string& commit, const std::string& later) {
+  return run_process(git(work_tree, {"merge-base", "--is-ancestor", "--", commit, later})).ok();
 }
 
 bool is_tracked(const Path& work_tree, const Path& path) {

@@ -5,7 +5,8 @@
 
 #include "base/process.hpp"
 
-// Questions to git. None of them writes to a repository, its index or its work tree.
+// Questions to git. Only `fetch_commit` writes to a repository, and none to an index or a work
+// tree.
 namespace kg {
 
 Process git(const Path& folder, std::vector<std::string> arguments);
@@ -24,6 +25,12 @@ std::optional<Path> superproject_of(const Path& work_tree);
 std::string find_commit(const Path& work_tree, const std::string& revision);
 // The same, but it throws an Error that says how to get a missing one.
 std::string commit_of(const Path& work_tree, const std::string& revision);
+
+// Gets it from a remote unless it is here. Throws an Error that says how else to get it.
+void fetch_commit(const Path& work_tree, const std::string& commit);
+
+// Whether `commit` is `later` or leads to it, as far as this clone can tell.
+bool is_ancestor(const Path& work_tree, const std::string& commit, const std::string& later);
 
 // Whether git has that file, or any below that folder.
 bool is_tracked(const Path& work_tree, const Path& path);

@@ -5,10 +5,12 @@
 #include <numbers>
 #include <numeric>
 
+#include "stats/drift.hpp"
 #include "stats/quantile.hpp"
 
 // Cuts the series greedily into more pieces than it can need, so that no step hides another, and
-// then removes the weakest cut until every one that is left passes a t test.
+// then removes the weakest cut until every one that is left passes a t test. Gross jumps are
+// taken out before that, and staircases become drifts after it.
 namespace kg {
 namespace {
 
@@ -88,7 +90,8 @@ class Segmentation {
 
   // Cuts count from 1.
   ChangePoint change_at(size_t cut) const {
-    return {edges_[cut], mean(edges_[cut - 1], edges_[cut]), mean(edges_[cut], edges_[cut + 1])};
+    return {edges_[cut], mean(edges_[cut - 1], edges_[cut]), mean(edges_[cut], edges_[cut + 1]),
+            edges_[cut]};
   }
 
  private:
@@ -129,11 +132,10 @@ class Segmentation {
   std::vector<size_t> edges_;  // 0, each cut, and the length
 };
 
-}  // namespace
-
-std::vector<ChangePoint> find_change_points(std::span<const double> values, double least_step) {
+std::vector<ChangePoint> steps_and_drifts(std::span<const double> values, double least_step) {
   if (values.size() < 2 * shortest_level) return {};
-  Segmentation pieces(without_outliers(values));
+  const std::vector<double> cleaned = without_outliers(values);
+  Segmentation pieces(cleaned);
   const size_t wanted = std::min(most_cuts, values.size() / (2 * shortest_level));
   while (pieces.cuts() < wanted && pieces.add_best_cut()) {
   }
@@ -141,6 +143,32 @@ std::vector<ChangePoint> find_change_points(std::span<const double> values, doub
   }
   std::vector<ChangePoint> points;
   for (size_t cut = 1; cut <= pieces.cuts(); ++cut) points.push_back(pieces.change_at(cut));
+  return with_drifts(points, values, cleaned);
+}
+
+double level_of(std::span<const double> values) { return median({values.begin(), values.end()}); }
+
+}  // namespace
+
+std::vector<ChangePoint> find_change_points(std::span<const double> values, double least_step,
+                                            double gross_step) {
+  // Fewer values do not show what their noise is.
+  constexpr size_t enough = 8;
+  if (values.size() >= enough) gross_step = std::max(gross_step, 6 * noise_of(values));
+  std::vector<ChangePoint> points;
+  std::span<const double> previous;
+  for (size_t begin = 0, end = 1; end <= values.size(); ++end) {
+    if (end < values.size() && std::abs(values[end] - values[end - 1]) < gross_step) continue;
+    const std::span<const double> piece = values.subspan(begin, end - begin);
+    if (begin > 0) {
+      points.push_back({begin, level_of(previous.last(std::min(previous.size(), shortest_level))),
+                        level_of(piece.first(std::min(piece.size(), shortest_level))), begin});
+    }
+    for (const ChangePoint& point : steps_and_drifts(piece, least_step))
+      points.push_back({begin + point.index, point.before, point.after, begin + point.last});
+    previous = piece;
+    begin = end;
+  }
   return points;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -7,13 +8,15 @@
 namespace kg {
 
 struct ChangePoint {
-  size_t index = 0;   // of the first value at the new level
-  double before = 0;  // the mean level on either side
+  size_t index = 0;   // of the first value that has left the old level
+  double before = 0;  // the level on either side
   double after = 0;
+  size_t last = 0;  // of the first value at the new level, which for a drift is above `index`
 };
 
-// Where a noisy series of finite values steps by at least `least_step` and stays there for three
-// values or more, in order. Lone outliers are not steps.
-std::vector<ChangePoint> find_change_points(std::span<const double> values, double least_step);
+// Where a noisy series of finite values moves by at least `least_step` and stays there for three
+// values or more, in order. Lone outliers do not count, unless they are `gross_step` away.
+std::vector<ChangePoint> find_change_points(std::span<const double> values, double least_step,
+                                            double gross_step = INFINITY);
 
 }  // namespace kg

@@ -96,6 +96,10 @@ TimingVerdict timing_verdict(const Interval& speedup, double max_slowdown) {
   return TimingVerdict::inconclusive;
 }
 
+double compounded(double first, double second) {
+  return std::round(10 * (first + second + first * second / 100)) / 10;
+}
+
 bool is_settled(const Interval& speedup, double max_slowdown) {
   const TimingVerdict verdict = timing_verdict(speedup, max_slowdown);
   if (verdict == TimingVerdict::same) return speedup.high <= faster_above;

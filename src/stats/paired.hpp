@@ -32,6 +32,9 @@ Interval ratio_interval(const std::vector<double>& ratios, double alpha);
 // From an interval on original time / candidate time; `max_slowdown` is in percent.
 TimingVerdict timing_verdict(const Interval& speedup, double max_slowdown);
 
+// One slowdown on top of another, all in percent and to a tenth.
+double compounded(double first, double second);
+
 // Whether more ratios could no longer change the verdict.
 bool is_settled(const Interval& speedup, double max_slowdown);
 

@@ -87,9 +87,7 @@ void Expansion::claim(const std::string& id, const Source& source) {
 }
 
 bool Expansion::is_selected(const std::string& id) const {
-  return only_.empty() || std::ranges::any_of(only_, [&](const std::string& glob) {
-           return glob_matches(glob, id);
-         });
+  return options_.selects ? options_.selects(id) : any_glob_matches(options_.only, id);
 }
 
 }  // namespace kg

@@ -18,8 +18,8 @@ void for_each_point(
 class Expansion {
  public:
   // `former` is null without --base.
-  Expansion(std::vector<std::string> only, size_t most_cases, FormerSuite* former)
-      : only_(std::move(only)), former_(former) {
+  Expansion(const SuiteOptions& options, size_t most_cases, FormerSuite* former)
+      : options_(options), former_(former) {
     suite_.cases.reserve(most_cases);
   }
 
@@ -31,7 +31,7 @@ class Expansion {
   void claim(const std::string& id, const Source& source);
   bool is_selected(const std::string& id) const;
 
-  std::vector<std::string> only_;
+  const SuiteOptions& options_;
   FormerSuite* former_;
   std::unordered_map<std::string, Source> owners_;
   std::optional<Exclusions> exclusions_;

@@ -214,6 +214,10 @@ Source FormerSuite::with_original(const Source& source, const std::string& id) {
   const auto changed = std::make_shared<CaseSource>(*source);
   changed->settings.original = original_from(*former, source->settings.candidate);
   if (is_same_case) changed->kernel_params["original"] = params_from(*former, *source);
+  // The base has that slowdown in it already, so any that is found now is another.
+  std::optional<KnownFailure>& known = changed->settings.known_failure;
+  if (is_same_case && known && is_cost(known->kind) && known == former->settings.known_failure)
+    known.reset();
   return made = changed;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/report.hpp"
 #include "ops/decoder.hpp"
 #include "ops/registry.hpp"
 #include "suite/keys.hpp"

@@ -14,8 +14,6 @@ struct Stage {
   int64_t chunk = 1;
 };
 
-constexpr std::string_view total_phase = "total";
-
 bool is_sequence(const Case& one);
 
 // Those that are not empty. Each side may have a chunk of its own.

@@ -1,10 +1,15 @@
 #include "suite/suite.hpp"
 
+#include <fmt/ranges.h>
+
 #include <iterator>
 
+#include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "model/op.hpp"
 #include "suite/expansion.hpp"
 #include "suite/limits.hpp"
+#include "suite/op_catalog.hpp"
 #include "suite/overrides.hpp"
 
 namespace kg {
@@ -40,7 +45,7 @@ Suite suite_of(std::span<const std::shared_ptr<const CaseFile>> files,
 
   std::optional<FormerSuite> former;
   if (options.base && options.former_files) former.emplace(sources, options);
-  Expansion expansion(options.only, max_cases - budget, former ? &*former : nullptr);
+  Expansion expansion(options, max_cases - budget, former ? &*former : nullptr);
   for (const auto& source : sources) {
     try {
       check_kernels(*source, options.needs_kernels);
@@ -71,6 +76,24 @@ Suite load_suite(std::span<const Path> files, const SuiteOptions& options) {
                                                       path, absolute_folder(folder)));
   }
   return suite_of(opened, options);
+}
+
+std::string problem_digest(const Case& one) {
+  const CaseSource& source = *one.source;
+  // Defaults may grow with a release, and a path differs between machines.
+  Params given = one.problem.params;
+  std::erase_if(given, [&](const auto& param) {
+    return catalog_of(*source.op).is_path(param.first) ||
+           !(source.params.contains(param.first) || source.matrix.contains(param.first));
+  });
+  std::set<std::string> parts{std::string(source.op->name()) + " " + to_string(given)};
+  if (source.sequence) parts.insert(source.sequence.dump());
+  for (const TensorSpec& spec : one.problem.tensors) {
+    parts.insert(fmt::format("{} {} {} {}", spec.name, name_of(spec.layout.dtype),
+                             fmt::join(spec.layout.shape, ","),
+                             fmt::join(spec.layout.strides, ",")));
+  }
+  return sha256(fmt::to_string(fmt::join(parts, "\n")));
 }
 
 Case parse_single_case(std::string_view text, const Path& folder) {

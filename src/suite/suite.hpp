@@ -15,8 +15,9 @@ struct FormerFile {
 
 // What the command line changes in every case.
 struct SuiteOptions {
-  std::vector<std::string> only;  // globs on ids; any may match
-  std::vector<std::string> set;   // NAME=VALUE
+  std::vector<std::string> only;                       // globs on ids; any may match
+  std::function<bool(const std::string& id)> selects;  // if set, in place of `only`
+  std::vector<std::string> set;                        // NAME=VALUE
   std::optional<uint64_t> seed;
   std::optional<std::string> candidate;  // relative to the working folder
   std::optional<std::string> original;
@@ -52,6 +53,9 @@ Case vary(const Case& original, const Params& params,
 
 // The params that shape a tensor.
 std::vector<std::string> size_params(const Case& one);
+
+// Of the work that a case poses: its op, the params that it gives and its tensors' layouts.
+std::string problem_digest(const Case& one);
 
 // A variable is written as {"digest": ...}, and then read from the environment, or with its value.
 enum class EnvValues : uint8_t { hidden, shown };

@@ -124,7 +124,7 @@ void compute_figures(Timing& timing, const Problem& problem, bool unchanged) {
   if (times_passes(timing) && forward != nullptr && backward != nullptr)
     allow_for_subtraction(*backward, *forward);
   for (PhaseTiming& phase : timing.phases) {
-    phase.verdict = verdict_of(phase.round, timing.max_slowdown, unchanged);
+    phase.verdict = verdict_of(phase.round, timing.tolerated(phase), unchanged);
     // A gain in one phase does not excuse a loss in another.
     if (phase.verdict == TimingVerdict::slower) timing.verdict = TimingVerdict::slower;
   }

@@ -29,26 +29,23 @@ bool looks_slower(const TimingRound& round, double max_slowdown) {
 class Rule {
  public:
   Rule(const Timing& timing, const TimeBudget& budget, const Spent& spent)
-      : max_slowdown_(timing.max_slowdown),
-        ample_(ample_count(timing.alpha)),
-        budget_(budget),
-        spent_(spent) {}
+      : ample_(ample_count(timing.alpha)), budget_(budget), spent_(spent) {}
 
   bool is_impatient() const { return spent_.seconds > budget_.seconds / 4; }
   bool is_out_of_time() const { return spent_.seconds >= budget_.seconds; }
   bool has_ample() const { return spent_.placements >= ample_; }
 
   // For the case, or one of its phases.
-  bool wants_more(const TimingRound& round, bool is_whole) const {
+  bool wants_more(const TimingRound& round, double max_slowdown, bool is_whole) const {
     const Interval interval = round.speedup_interval.value();
     // Placing does not count here, or a costly prepare would leave a case with no verdict.
     const bool may_sample =
         budget_.may_stretch || spent_.seconds - spent_.placing_s < budget_.seconds;
     if (std::isinf(interval.high)) return may_sample;
-    if (is_closed(interval)) return false;
+    if (is_closed(interval, max_slowdown)) return false;
     if (!is_out_of_time()) return true;
     // Past the budget, a phase is worth more only if it might fail the case.
-    const bool is_suspect = looks_slower(round, max_slowdown_);
+    const bool is_suspect = looks_slower(round, max_slowdown);
     const bool may_differ = is_suspect || (is_whole && round.speedup > narrow_ratio);
     if (may_differ && may_sample && !has_ample()) return true;
     return budget_.may_stretch && spent_.seconds < stretch * budget_.seconds &&
@@ -56,15 +53,17 @@ class Rule {
   }
 
  private:
-  bool is_closed(const Interval& interval) const {
+  bool is_closed(const Interval& interval, double max_slowdown) const {
     const bool is_gross = interval.low > gross_ratio || interval.high < 1 / gross_ratio;
-    if (!has_ample() && !is_impatient()) return is_gross && spent_.placements >= gross_placements;
-    return is_settled(interval, max_slowdown_) ||
-           (timing_verdict(interval, max_slowdown_) == TimingVerdict::same &&
+    // The limit may itself be gross, as when a slowdown has been accepted.
+    if (!has_ample() && !is_impatient())
+      return is_gross && spent_.placements >= gross_placements &&
+             is_settled(interval, max_slowdown);
+    return is_settled(interval, max_slowdown) ||
+           (timing_verdict(interval, max_slowdown) == TimingVerdict::same &&
             (is_impatient() || spent_.placements >= patient_placements));
   }
 
-  double max_slowdown_;
   int64_t ample_;
   TimeBudget budget_;
   Spent spent_;
@@ -81,9 +80,10 @@ bool is_enough(const Timing& timing, bool unchanged, const TimeBudget& budget, c
            (rule.is_impatient() && timing.round.samples.size() >= 3);
   }
   const auto wants_more = [&](const PhaseTiming& phase) {
-    return rule.wants_more(phase.round, false);
+    return rule.wants_more(phase.round, timing.tolerated(phase), false);
   };
-  return !rule.wants_more(timing.round, true) && std::ranges::none_of(timing.phases, wants_more);
+  return !rule.wants_more(timing.round, timing.max_slowdown, true) &&
+         std::ranges::none_of(timing.phases, wants_more);
 }
 
 bool is_narrow(const Timing& timing) {
@@ -91,7 +91,7 @@ bool is_narrow(const Timing& timing) {
     const double speedup = timed.round.speedup.value_or(1);
     return (timed.verdict == TimingVerdict::faster && speedup < narrow_ratio) ||
            (timed.verdict == TimingVerdict::slower &&
-            speedup * narrow_ratio * (1 + timing.max_slowdown / 100) > 1);
+            speedup * narrow_ratio * (1 + timing.tolerated(timed) / 100) > 1);
   };
   return timing.phases.empty() ? by_little(timing) : std::ranges::any_of(timing.phases, by_little);
 }

@@ -49,6 +49,17 @@ void add_phases(const Examination& exam, Timing& timing) {
   timing.phases.push_back({std::string(total_phase), tokens});
 }
 
+// The usual tolerance comes on top of what is accepted.
+void allow_for(const Slowdowns& accepted, Timing& timing) {
+  if (accepted.empty()) return;
+  const auto widened = [&, usual = timing.max_slowdown](std::string_view phase) {
+    const auto found = accepted.find(std::string(phase));
+    return found == accepted.end() ? usual : compounded(usual, found->second);
+  };
+  for (PhaseTiming& phase : timing.phases) phase.max_slowdown = widened(phase.name);
+  timing.max_slowdown = widened(total_phase);
+}
+
 // Calls visit(lead, timed) for the case or, if it has any, for each phase.
 void for_each_slower(const Timing& timing, const auto& visit) {
   if (timing.phases.empty() && timing.verdict == TimingVerdict::slower) visit("", timing);
@@ -68,7 +79,7 @@ void add_slowdowns(const Timing& timing, Evidence& evidence) {
             "{:.1f}% slower than the original (between {:.1f}% and {:.1f}%), where {:g}% is "
             "tolerated: {:.4g} ms against {:.4g} ms, over {} placements",
             percent(timed.round.speedup.value()), percent(interval.high), percent(interval.low),
-            timing.max_slowdown, timed.candidate.median_ms, timed.original.value().median_ms,
+            timing.tolerated(timed), timed.candidate.median_ms, timed.original.value().median_ms,
             placement_speedups(timed.round.samples).size()),
         .circumstance =
             evidence.original_is_right ? Circumstance::none : Circumstance::original_is_wrong};
@@ -105,6 +116,7 @@ void time_pairs(const CaseContext& context, const Examination& exam, double alph
     Timing timing = blank_timing(context, exam, alpha, paired);
     timing.passes_not_timed = passes_not_timed;
     if (passes_not_timed.empty()) add_phases(exam, timing);
+    allow_for(exam.evidence.figures.accepted, timing);
     try {
       return measure(context, exam, std::move(timing));
     } catch (NoForwardAlone& refusal) {

@@ -1,8 +1,12 @@
 """`diff` of two of our reports."""
 
+import re
+import subprocess
 from xml.etree import ElementTree
 
 import pytest
+from nights.team import Team
+from nights.team import case as team_case
 from report.made_up import HOSTILE, case, diff, digest, edited, failed_case, report, side, timing
 
 OLD = report(case("a"), case("b"))
@@ -118,3 +122,55 @@ def test_github_actions_gets_annotations_and_a_summary(kg):
     assert annotation.startswith("::error title==1+1")
     assert summary.read_text().startswith("earlier step\n### kernelgate diff: FAILED")
     assert kg.run("diff", *files, "-o", "-", env=env).stdout.rstrip().endswith("}")
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "code"),
+    [
+        ("created_at", "", 1),
+        ("environment.cpu", "another", 0),
+        ("cases.0.params.heads", 8, 0),
+        ("cases.0.timing.candidate.q3_ms", 30, 0),
+    ],
+)
+def test_a_time_that_has_more_than_doubled_gates_unless_something_explains_it(
+    kg, path, value, code
+):
+    old = report(case("a"), environment={"cpu": "one"})
+    new = edited(edited(old, "cases.0.timing.candidate", side(9.0)), path, value)
+    outcome, _ = diff(kg, old, new)
+    assert outcome.code == code
+    assert ("1 time is worse and unproved" in outcome.stdout.splitlines()[-1]) == (code == 0)
+
+
+def test_it_names_the_param_and_the_source_and_its_repro_fails(kg):
+    team = Team(kg, "a", "old")
+    team.edit("old", 3200)
+    first = team.set_cases(team_case("a", original="old.c:run"), team_case("b", "old"))
+    kg.write("monday.json", team.run("gate").report)
+    team.edit("a", 800)
+    second = team.set_cases(team_case("a", original="old.c:run"), team_case("b", "old", n=32))
+    assert team.run("gate").code == 0
+    outcome = kg.run("diff", "monday.json", "report.json", "--html", "d.html", "--markdown", "d.md")
+    lines = [line.split() for line in outcome.stdout.splitlines()]
+    assert ["source_changed", "candidate", "a.c"] in [line[:3] for line in lines]
+    assert ["b", "param_changed", "n", "16", "32"] in lines
+    for page in ("d.html", "d.md"):
+        assert f"Commit {second[:12]} against {first[:12]}" in (kg.folder / page).read_text()
+    (repro,) = re.findall("repro: (.*)", outcome.stdout)
+    env = {**kg.env, "PATH": f"{kg.build}:{kg.env['PATH']}"}
+    done = subprocess.run(repro, shell=True, cwd=kg.folder, env=env, capture_output=True, text=True)
+    assert (done.returncode, "speedup_dropped" in done.stdout) == (1, True)
+
+
+@pytest.mark.parametrize("form", ["html", "markdown"])
+def test_a_page_names_its_commits_and_puts_failures_first(kg, form):
+    content = report(
+        case("fine", sides={"original": {"kernel": "k"}}),
+        failed_case("wrong"),
+        environment={"git_revision": "a" * 40, "git_dirty": True},
+        kernels={"k": {"revision": "b" * 40}},
+    )
+    page = kg.run("show", kg.write("r.json", content), "--format", form).stdout.split("</head>")[-1]
+    assert f"Commit {'a' * 12} with uncommitted changes against {'b' * 12}" in page
+    assert page.index("wrong") < page.index("fine")

@@ -43,7 +43,7 @@ def lower(value):
 )
 def test_diff_follows_them(kg, before, after, expected):
     outcome, changes = diff(kg, noting(kg, before).report, noting(kg, after).report)
-    assert changes.get("case", {}) == expected
+    assert changes["case"] == {"param_changed": False, **expected}
     assert outcome.code == int(any(expected.values()))
 
 

@@ -71,5 +71,5 @@ def test_trends_in_the_dark(kg):
     write_nights(kg)
     assert kg.run("history", "nights", "--html", "page.html").code == 0
     seen = use_page(kg, dark=True)
-    assert (seen["drawn"]["svg.chart"], seen["drawn"][".mark"], seen["broken"]) == (6, 2, False)
+    assert (seen["drawn"]["svg.chart"], seen["drawn"][".mark"], seen["broken"]) == (9, 3, False)
     assert (seen["rising"][0], seen["background"]) == ("steps", "rgb(18, 21, 26)")

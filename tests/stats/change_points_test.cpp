@@ -82,6 +82,34 @@ TEST(ChangePoints, OneOrTwoBadNightsAreNoStep) {
   EXPECT_TRUE(steps_in(nights).empty());
 }
 
+TEST(ChangePoints, TellsACreepFromAStep) {
+  Random random(5);
+  int drifts = 0;
+  int steps = 0;
+  for (int trial = 0; trial < trials; ++trial) {
+    std::vector<double> creeping = flat_nights(31, random);
+    std::vector<double> stepping = flat_nights(31, random);
+    for (size_t night = 10; night < 21; ++night) raise_from(creeping, night, 0.015);
+    raise_from(stepping, 15, 0.05);
+    const auto crept = find_change_points(creeping, least_step, 0.1);
+    const auto stepped = find_change_points(stepping, least_step, 0.1);
+    drifts += crept.size() == 1 && crept[0].last > crept[0].index &&
+              std::abs(crept[0].after - crept[0].before - 0.165) < 0.02;
+    steps += stepped.size() == 1 && stepped[0].last == stepped[0].index;
+  }
+  RecordProperty("drifts", drifts);
+  RecordProperty("steps", steps);
+  EXPECT_GE(drifts, trials * 95 / 100);
+  EXPECT_GE(steps, trials * 95 / 100);
+}
+
+TEST(ChangePoints, AGrossJumpCountsForOneNight) {
+  const auto points = find_change_points(std::vector<double>{0, 0, 9, 1, 1}, least_step, 2);
+  ASSERT_EQ(points.size(), 2);
+  EXPECT_EQ(points[0].after, 9);
+  EXPECT_EQ(points[1].after, 1);
+}
+
 TEST(ChangePoints, CopesWithSeriesThatHaveNoNoise) {
   EXPECT_TRUE(steps_in({}).empty());
   EXPECT_TRUE(steps_in(std::vector<double>(50, 0.1)).empty());

@@ -23,14 +23,15 @@ struct Simulated {
   int64_t placements = 0;
 };
 
-Simulated simulate(const Luck& luck, double slowdown, double placement_s, Random& random) {
-  Timing timing{.alpha = 0.01, .max_slowdown = 2, .original = SideTiming()};
+Simulated simulate(const Luck& luck, double slowdown, double placement_s, Random& random,
+                   double tolerated = 2) {
+  Timing timing{.alpha = 0.01, .max_slowdown = tolerated, .original = SideTiming()};
   for (int64_t count = 1;; ++count) {
     timing.round.samples.push_back({true, luck(random), luck(random) * slowdown, count});
     compute_speedup(timing.round, timing.alpha);
     const double seconds = placement_s * static_cast<double>(count);
     if (is_enough(timing, false, {3, true}, {count, seconds, seconds / 2}))
-      return {timing_verdict(timing.round.speedup_interval.value(), 2), count};
+      return {timing_verdict(timing.round.speedup_interval.value(), tolerated), count};
   }
 }
 
@@ -47,6 +48,12 @@ TEST_P(WithLuck, EqualKernelsRarelyGetAVerdictWhateverAPlacementCosts) {
     }
     EXPECT_LE(wrong, 5) << placement_s;
   }
+}
+
+TEST_P(WithLuck, AGrossSlowdownIsTimedUntilItIsKnownToPassAGrossLimit) {
+  Random random(3);
+  for (int trial = 0; trial < 100; ++trial)
+    EXPECT_EQ(simulate(GetParam(), 4, 0.01, random, 200).verdict, TimingVerdict::slower);
 }
 
 TEST_P(WithLuck, TwiceTheTimeIsFoundInFewPlacementsEitherWay) {

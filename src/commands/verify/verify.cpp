@@ -6,6 +6,7 @@
 #include "exec/saved_case.hpp"
 #include "model/op.hpp"
 #include "report/env_values.hpp"
+#include "report/facts.hpp"
 #include "report/figures_digest.hpp"
 #include "report/json.hpp"
 #include "suite/suite.hpp"
@@ -67,7 +68,7 @@ class Verifier {
         recomputed_(reported_) {}
 
   Verification run() {
-    Verification verification{report_file_.string(), reported_.status};
+    Verification verification{report_file_.string(), commits_of(reported_), reported_.status};
     verification.scores_recomputed = has_our_method();
     if (reported_.tuning) may_be_slow_ = cases_that_may_be_slow(*reported_.tuning);
     for (CaseResult& result : recomputed_.cases) verification.cases.push_back(recompute(result));

@@ -62,9 +62,13 @@ void describe(Decoder& field, TableLayout& table) {
   field.required("rows", table.rows);
   field("where", table.where);
   field("unless", table.unless);
+  field("like", table.like);
+  field("rest", table.rest);
   field("label", table.label);
   field("name", table.name);
   field("keys", table.keys);
+  field("params", table.params);
+  field("not_params", table.not_params);
   field("failed", table.failed);
   field("skipped", table.skipped);
   field("reason", table.reason);
@@ -77,6 +81,7 @@ void describe(Decoder& field, FileLayout& layout) {
   field("created_at", layout.created_at);
   field("revision", layout.revision);
   field("environment", layout.environment);
+  field("hardware", layout.hardware);
   field.required("tables", layout.tables);
 }
 

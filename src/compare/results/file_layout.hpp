@@ -26,9 +26,13 @@ struct TableLayout {
   std::string rows;
   Params where;
   Params unless;
+  std::map<std::string, std::vector<std::string>> like;
+  bool rest = false;
   std::string label;
   std::vector<std::string> name;
   std::vector<std::string> keys;
+  std::vector<std::string> params;
+  std::vector<std::string> not_params;
   std::vector<std::string> failed;
   std::vector<std::string> skipped;
   std::string reason;
@@ -41,6 +45,7 @@ struct FileLayout {
   std::string created_at;
   std::string revision;
   std::vector<std::string> environment;
+  std::vector<std::string> hardware;
   std::vector<TableLayout> tables;
 };
 

@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -48,6 +48,33 @@ ResultRow row_across_seeds(const SeedGroup& group) {
   return row;
 }
 
+void add_definition(const CaseResult& result, ResultRow& row) {
+  row.work = result.params;
+  for (const InputRecord& input : result.inputs) {
+    const Layout& layout = input.layout;
+    row.work["tensor " + input.name] =
+        fmt::format("{} [{}] strides [{}]", name_of(layout.dtype), fmt::join(layout.shape, ","),
+                    fmt::join(layout.strides, ","));
+  }
+  const auto add_side = [&](const std::string& name, const SideRecord& side) {
+    for (const auto& [key, value] : side.params)
+      row.settings[fmt::format("{} {}", name, key)] = value;
+    return side.kernel;
+  };
+  row.candidate = add_side("candidate", result.candidate);
+  if (result.original) row.original = add_side("original", *result.original);
+  row.is_unchanged = result.unchanged == true;
+  row.is_accepted = result.baseline && result.baseline->moved == BaselineMove::accepted;
+}
+
+Params hardware_of(const Params& environment) {
+  Params hardware;
+  for (const char* name : {"cpu", "architecture", "cores", "gpu", "policy.threads"}) {
+    if (environment.contains(name)) hardware[name] = environment.at(name);
+  }
+  return hardware;
+}
+
 class RowBuilder {
  public:
   RowBuilder(const CaseResult& result, const Report& report) : result_(result), report_(report) {}
@@ -65,8 +92,10 @@ class RowBuilder {
     if (const auto peak = candidate_peak_bytes(result_)) add_peak(static_cast<double>(*peak));
     add_notes("candidate", result_.candidate, is_one_of_several_seeds);
     if (result_.original) add_notes("original", *result_.original, true);
-    return {result_.id, result_.status, failures.empty() ? result_.skip_reason : failures,
-            result_.repro, std::move(measures_)};
+    ResultRow row{result_.id, result_.status, failures.empty() ? result_.skip_reason : failures,
+                  result_.repro, std::move(measures_)};
+    add_definition(result_, row);
+    return row;
   }
 
  private:
@@ -178,7 +207,7 @@ class RowBuilder {
 ResultSet results_of(const Report& report) {
   ResultSet results{.tool = "kernelgate",
                     .created_at = report.created_at,
-                    .is_shard = report.shard && report.shard->count > 1,
+                    .shard = report.shard && report.shard->count > 1 ? report.shard : std::nullopt,
                     .incomplete_reasons = report.incomplete_reasons,
                     .environment = report.environment,
                     .kernels = report.kernels};
@@ -188,6 +217,10 @@ ResultSet results_of(const Report& report) {
   }
   if (report.method_version) results.environment["method_version"] = *report.method_version;
   for (const auto& [name, value] : report.policy) results.environment["policy." + name] = value;
+  results.hardware = hardware_of(results.environment);
+  if (report.night) results.night = report.night->number;
+  for (const auto& [name, digest] : report.case_files)
+    results.environment["case_files." + name] = digest;
   for (const auto& [name, kernel] : report.kernels) {
     results.environment["kernels." + name] = kernel.sha256;
   }

@@ -1,6 +1,7 @@
 #include "compare/results/loader.hpp"
 
 #include "base/text.hpp"
+#include "compare/results/triton_csv.hpp"
 #include "report/journal.hpp"
 #include "report/json.hpp"
 
@@ -15,13 +16,19 @@ void ResultLoader::add_layout(const Path& file) {
   layouts_.push_back(parse_file_layout(JsonText::read(file, max_layout_bytes)));
 }
 
+void ResultLoader::assume_unit(const std::string& unit) {
+  if (!is_known_unit(unit))
+    throw Error("expected a unit such as ms, GB/s or TFLOPS but got \"{}\"", unit);
+  unit_ = unit;
+}
+
 ResultSet ResultLoader::extract(const Node& root, const Path& file) const {
   for (const FileLayout& layout : layouts_) {
     if (!recognises(layout, root)) continue;
     ResultSet results = extract_results(layout, root);
     if (!results.rows.empty()) return results;
   }
-  std::vector<std::string> known{"kernelgate report"};
+  std::vector<std::string> known{"kernelgate report", "Triton's CSV"};
   for (const FileLayout& layout : builtin_file_layouts()) {
     if (recognises(layout, root)) return extract_results(layout, root);
     known.push_back(layout.name);
@@ -36,7 +43,9 @@ ResultSet ResultLoader::extract(const Node& root, const Path& file) const {
 
 std::variant<Report, ResultSet> ResultLoader::load(const Path& file) const {
   if (is_journal(file)) return read_journal(file);
-  const JsonTree tree(JsonText::read(file, max_report_bytes));
+  JsonText text = JsonText::read(file, max_report_bytes);
+  if (looks_like_csv(text.text())) return read_triton_csv(text.text(), file, unit_);
+  const JsonTree tree(std::move(text));
   if (is_report(tree.root())) return decode_report(tree.root());
   ResultSet results = extract(tree.root(), file);
   results.file = file.string();

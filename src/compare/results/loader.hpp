@@ -7,7 +7,7 @@
 
 namespace kg {
 
-// Sound JSON, but neither our report nor in any known layout.
+// Sound JSON or CSV, but neither our report nor in any known layout.
 class UnrecognisedFile : public Error {
  public:
   using Error::Error;
@@ -18,6 +18,8 @@ class ResultLoader {
  public:
   // Layouts added here are tried, in order, before the built-in ones.
   void add_layout(const Path& file);
+  // For the figures of a CSV file that names no unit.
+  void assume_unit(const std::string& unit);
 
   std::variant<Report, ResultSet> load(const Path& file) const;
   ResultSet load_results(const Path& file) const;
@@ -26,6 +28,7 @@ class ResultLoader {
   ResultSet extract(const Node& root, const Path& file) const;
 
   std::vector<FileLayout> layouts_;
+  std::string unit_;
 };
 
 }  // namespace kg

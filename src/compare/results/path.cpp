@@ -83,7 +83,7 @@ std::string text_at(const JsonPlace& start, std::string_view path) {
     return places.empty() ? "" : places.front().trail.back().key;
   }
   const auto node = follow_to_first(start, path);
-  return node ? to_string(node->scalar()) : "";
+  return node ? to_string(node->scalar_or_json()) : "";
 }
 
 }  // namespace kg

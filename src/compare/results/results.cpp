@@ -24,6 +24,7 @@ void describe(Encoder& field, const ResultSet& results) {
   field("created_at", results.created_at);
   field("revision", results.revision);
   field.always("environment", results.environment);
+  field("rows_left_out", results.rows_left_out);
   field.always("rows", results.rows);
 }
 
@@ -39,6 +40,12 @@ Value value_of(const Measure& measure) {
   if (is_text(measure.rules.kind)) return measure.text;
   if (measure.rules.kind == MeasureKind::verdict) return measure.value != 0;
   return measure.value;
+}
+
+const KernelRecord& kernel_in(const ResultSet& results, const std::string& key) {
+  static const KernelRecord none;
+  const auto found = results.kernels.find(key);
+  return found != results.kernels.end() ? found->second : none;
 }
 
 std::string to_json(const ResultSet& results) { return codec::encode_file(results, 4); }

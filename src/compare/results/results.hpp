@@ -52,6 +52,13 @@ struct ResultRow {
   std::string reason;  // why it failed or was skipped
   std::string repro;
   std::vector<Measure> measures;
+  Params work;  // its params and shapes; figures for other work cannot be compared
+  // The rest is of our own reports.
+  Params settings;        // each side's own params
+  std::string candidate;  // these two are keys of ResultSet::kernels
+  std::string original;
+  bool is_unchanged = false;  // both sides ran the same code
+  bool is_accepted = false;   // it passed with a slowdown that is meant
 };
 
 struct ResultSet {
@@ -59,15 +66,22 @@ struct ResultSet {
   std::string tool;
   std::string created_at;
   std::string revision;
-  bool is_shard = false;
+  std::optional<Shard> shard;
   std::vector<std::string> incomplete_reasons;
   Params environment;
   std::map<std::string, KernelRecord> kernels;  // of our own reports
   std::vector<ResultRow> rows;                  // with distinct ids
+  Params hardware;
+  size_t rows_left_out = 0;      // by the layout
+  bool lacks_unit = false;       // so nothing says whether its metrics are better high or low
+  std::optional<int64_t> night;  // its number, if `sweep --history` wrote it
 };
 
 std::span<const std::string> measure_kind_names();
 Value value_of(const Measure& measure);
+
+// The kernel of that key; one with no fields if there is none.
+const KernelRecord& kernel_in(const ResultSet& results, const std::string& key);
 
 ResultSet results_of(const Report& report);
 

@@ -54,7 +54,7 @@ function drawChart(figure, chart, tickNames) {
   const all = series.flatMap((one) => one.points);
   if (all.length === 0) return;
   const xs = [...new Set(all.map(([at]) => at))].sort((a, b) => a - b);
-  const x = makeAxis(xs, chart.logarithmic, box.left, box.right);
+  const x = makeAxis(tickNames.length > 0 ? [0, tickNames.length - 1] : xs, chart.logarithmic, box.left, box.right);
   const y = makeAxis(all.map(([, value]) => value), chart.logarithmic, box.bottom, box.top);
   const nameOf = (at) => tickNames[at] ?? at;
   const svg = canvas(figure, 560, 240, "chart");
@@ -65,24 +65,31 @@ function drawChart(figure, chart, tickNames) {
     const label = withUnit(tick, chart.unit);
     draw(svg, "text", { x: box.left - 6, y: at + 4, "text-anchor": "end" }, label);
   }
-  const inData = (tick) => Number.isInteger(tick) && tick >= xs[0] && tick <= xs.at(-1);
+  const inData = (tick) => Number.isInteger(tick) && (tick in tickNames || (tick >= xs[0] && tick <= xs.at(-1)));
   for (const tick of chart.logarithmic && xs.length <= 8 ? xs : x.ticks.filter(inData)) {
     const label = String(nameOf(tick)).slice(0, 10);
     draw(svg, "text", { x: x.place(tick), y: box.bottom + 16, "text-anchor": "middle" }, label);
   }
   draw(svg, "text", { x: 300, y: box.bottom + 34, "text-anchor": "middle" }, chart.xLabel);
-  for (const mark of chart.marks) {
-    const at = x.place(mark.x);
-    draw(svg, "line", { class: "mark", x1: at, x2: at, y1: box.top, y2: box.bottom });
-    draw(svg, "text", { x: at + 4, y: box.bottom - 4 }, mark.label);
-  }
+  [...chart.marks].sort((a, b) => a.x - b.x).forEach(({ x: run, label, tone }, index) => {
+    const at = x.place(run);
+    const group = draw(svg, "g", { class: tone });
+    draw(group, "line", { class: "mark", x1: at, x2: at, y1: box.top, y2: box.bottom });
+    // Neighbours take turns at three heights, and a label near the edge turns inward.
+    const side = at > box.right - 130 ? { x: at - 4, "text-anchor": "end" } : { x: at + 4 };
+    draw(group, "text", { ...side, y: box.top + 10 + 13 * (index % 3) }, label);
+  });
   series.forEach(({ name, points }, index) => {
     if (points.length === 0) return;
     const group = draw(svg, "g", { class: `series-${index}` });
     if (name) draw(group, "text", { x: box.left + 100 * index, y: 13 }, `● ${name}`);
-    if (chart.joined) {
-      draw(group, "polyline", { points: points.map(([a, b]) => [x.place(a), y.place(b)]).join(" ") });
-    }
+    // A run that is missing leaves a gap.
+    const lines = [];
+    points.forEach(([a, b], i) => {
+      if (i === 0 || (tickNames.length > 0 && a - points[i - 1][0] > 1)) lines.push([]);
+      lines.at(-1).push([x.place(a), y.place(b)]);
+    });
+    if (chart.joined) for (const line of lines) draw(group, "polyline", { points: line.join(" ") });
     for (const [a, b] of points) {
       const dot = draw(group, "circle", { cx: x.place(a), cy: y.place(b), r: 2.5 });
       draw(dot, "title", {}, `${nameOf(a)}: ${withUnit(b, chart.unit)}`);

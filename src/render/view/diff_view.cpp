@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "base/safe_text.hpp"
+#include "base/text.hpp"
 #include "render/view/results_view.hpp"
 #include "render/view/units.hpp"
+#include "report/facts.hpp"
 #include "report/summary.hpp"
 
 namespace kg::view {
@@ -38,10 +40,19 @@ Cell side_cell(const Measure* measure, const Measure* other) {
   return {"..." + shortened(text.substr(common - std::min(common, context)), 3 * context)};
 }
 
+Cell fact_cell(const std::optional<Value>& value) {
+  if (!value) return {"absent", Tone::muted};
+  return {shortened(short_hash(to_string(*value)), longest_value)};
+}
+
 Line line_of(const Change& change, const CaseDiff& diff) {
   const Tone tone = tone_of(change);
   Line line{{name_of(change.kind), tone}, {change.regression ? "regression" : "", tone}};
   const Measure* measure = change.measure();
+  if (const std::optional<FactChange>& fact = change.fact) {
+    line.insert(line.end(), {{fact->name}, fact_cell(fact->before), fact_cell(fact->after), {}});
+    return line;
+  }
   if (measure == nullptr) {
     line.insert(line.end(), {{}, status_cell(diff.before), status_cell(diff.after), {}});
     return line;
@@ -56,34 +67,53 @@ Line line_of(const Change& change, const CaseDiff& diff) {
   return line;
 }
 
-Entry entry_of(const CaseDiff& diff) {
+// A case that passes by itself fails only beside the old file.
+std::string repro_of(const ResultRow& row, const Diff& whole) {
+  if (row.repro.empty() || row.status == CaseStatus::failed) return row.repro;
+  const std::string& old = whole.before->file;
+  return fmt::format("{} -o - | kernelgate diff {} - --only={}{}{}", row.repro,
+                     shell_quote(old == "-" ? "OLD" : old), shell_quote(glob_for(row.id)),
+                     whole.options.unpaired_timing ? " --unpaired-timing" : "",
+                     whole.options.repro_flags);
+}
+
+Entry entry_of(const CaseDiff& diff, const Diff& whole) {
   Entry entry{diff.row().id};
   if (diff.after == nullptr || diff.after->status == CaseStatus::skipped) {
     entry.status = CaseStatus::skipped;
   }
   if (diff.regressed()) {
     entry.status = CaseStatus::failed;
-    entry.repro = diff.row().repro;
+    entry.repro = repro_of(diff.row(), whole);
   }
   for (const Change& change : diff.changes) entry.lines.push_back(line_of(change, diff));
   return entry;
 }
 
-Cell fact_cell(const std::optional<Value>& value) {
-  if (!value) return {"absent", Tone::muted};
-  const std::string text = to_string(*value);
-  const bool is_digest =
-      text.size() >= 40 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
-  return {is_digest ? text.substr(0, 12) : shortened(text, longest_value)};
-}
-
 Section environment_section(const Diff& diff) {
   Section section{"Differences of environment", "name", {{"old", "old"}, {"new", "new"}}};
-  for (const EnvironmentChange& change : diff.environment) {
+  for (const FactChange& change : diff.environment) {
     section.entries.push_back(
         {.id = change.name, .lines = {{fact_cell(change.before), fact_cell(change.after)}}});
   }
   return section;
+}
+
+std::string unproved_totals(const Diff& diff) {
+  const std::vector<const Change*> slowdowns = unproved_slowdowns(diff);
+  if (slowdowns.empty()) return "";
+  return fmt::format(
+      "; {} worse and unproved, by up to {}",
+      slowdowns.size() == 1 ? "1 time is" : fmt::format("{} times are", slowdowns.size()),
+      format_speedup(std::ranges::max(slowdowns, {}, &Change::factor)->factor));
+}
+
+std::string commits_of(const Diff& diff) {
+  const std::string before = commit_in(*diff.before);
+  const std::string after = commit_in(*diff.after);
+  if (before.empty() && after.empty()) return "";
+  return fmt::format("{} against {}", after.empty() ? "An unknown commit" : "Commit " + after,
+                     before.empty() ? "an unknown commit" : before);
 }
 
 std::string totals_of(const Diff& diff) {
@@ -96,28 +126,34 @@ std::string totals_of(const Diff& diff) {
     removed += one.after == nullptr;
   }
   const size_t changed = diff.changed.size() - added - removed;
-  return fmt::format("{}; {} in common, {} changed, {} added, {} removed",
+  return fmt::format("{}; {} in common, {} changed, {} added, {} removed{}",
                      count_of(regressed, "regression"),
-                     count_of(changed + diff.unchanged.size(), "case"), changed, added, removed);
+                     count_of(changed + diff.unchanged.size(), "case"), changed, added, removed,
+                     unproved_totals(diff));
 }
 
 std::vector<std::string> remarks_on(const Diff& diff) {
-  bool unpaired = false;
   bool new_basis = false;
   for (const CaseDiff& one : diff.changed) {
     for (const Change& change : one.changes) {
-      unpaired |= change.kind == ChangeKind::time_worse && !diff.options.unpaired_timing;
       new_basis |= change.before && change.after && change.before->basis != change.after->basis;
+      new_basis |= change.kind == ChangeKind::param_changed &&
+                   !conflicting_names(one.before->work, one.after->work).empty();
     }
   }
   std::vector<std::string> remarks = diff.incomplete_reasons;
-  if (unpaired) {
-    remarks.emplace_back(
-        "Times from separate runs are unpaired, and count only with --unpaired-timing.");
+  for (const ResultSet* results : {diff.before, diff.after}) add_rows_left_out(remarks, *results);
+  if (!unproved_slowdowns(diff).empty() && !diff.options.unpaired_timing) {
+    remarks.push_back(
+        diff.other_hardware.empty()
+            ? "Times from separate runs count only if they more than double, or with "
+              "--unpaired-timing."
+            : fmt::format("The hardware differs ({}), so times count only with --unpaired-timing.",
+                          join(diff.other_hardware, ", ")));
   }
   if (new_basis) {
     remarks.emplace_back(
-        "Errors on other inputs, and speed-ups over another revision, do not count.");
+        "Figures for other inputs or params, and speed-ups over another revision, do not count.");
   }
   return remarks;
 }
@@ -134,8 +170,9 @@ Document view_of(const Diff& diff) {
                     {"old", "old", true},
                     {"new", "new", true},
                     {"percent", "by", true}}};
-  for (const CaseDiff& one : diff.changed) document.main.entries.push_back(entry_of(one));
+  for (const CaseDiff& one : diff.changed) document.main.entries.push_back(entry_of(one, diff));
   for (const ResultRow* row : diff.unchanged) document.main.entries.push_back({row->id});
+  document.commits = commits_of(diff);
   document.further = {environment_section(diff)};
   document.background = {{"Files", {{"old", diff.before->file}, {"new", diff.after->file}}}};
   mark_if_simulated(document, diff.before->environment.with(diff.after->environment));

@@ -39,6 +39,16 @@ void mark_if_simulated(Document& document, const Params& environment) {
   }
 }
 
+std::vector<const Entry*> worst_first(const Section& section) {
+  std::vector<const Entry*> entries;
+  for (const Tone tone : {Tone::bad, Tone::warning, Tone::good, Tone::muted}) {
+    for (const Entry& entry : section.entries) {
+      if (tone_of(entry) == tone) entries.push_back(&entry);
+    }
+  }
+  return entries;
+}
+
 std::vector<size_t> shown_columns(const Section& section) {
   std::vector<size_t> shown;
   for (size_t i = 0; i < section.columns.size(); ++i) {
@@ -95,7 +105,8 @@ std::vector<Notice> notices_of(const Section& section) {
   std::vector<Notice> notices;
   std::map<std::string, size_t> places;
   for (const Entry& entry : section.entries) {
-    if (entry.notes.empty()) continue;
+    const bool has_repro = entry.status == CaseStatus::failed && !entry.repro.empty();
+    if (entry.notes.empty() && !has_repro) continue;
     std::string words;
     for (const Note& note : entry.notes) words += heading_of(note) + note.text + note.case_file;
     const size_t place = entry.status == CaseStatus::failed
@@ -120,6 +131,7 @@ std::string account_of(const Entry& entry, const Section& section) {
     for (const Line& line : entry.lines) lines.push_back(sentence_of(line, section));
   }
   if (!entry.repro.empty()) lines.push_back("repro: " + entry.repro);
+  if (!entry.bisect.empty()) lines.push_back("to find the commit:\n" + entry.bisect);
   return join(lines, "\n");
 }
 

@@ -47,6 +47,7 @@ struct Series {
 struct Mark {
   double x = 0;
   std::string label;
+  Tone tone = Tone::bad;
 };
 
 struct Chart {
@@ -68,6 +69,7 @@ struct Entry {
   std::string repro;
   double seconds = 0;
   std::vector<Chart> charts;
+  std::string bisect;  // a command, like `repro`
 };
 
 // A table. Each line is the entry's id and then one cell a column.
@@ -93,11 +95,16 @@ struct Document {
   std::vector<FactList> background;     // for the HTML page
   std::vector<std::string> tick_names;  // for charts over runs: what x = 0, 1, ... stand for
   std::function<std::string()> json;
-  bool has_waivers = false;  // the totals count passes that have left a check out
+  std::string commits;        // which were compared; empty if that is not known
+  std::vector<Chart> charts;  // what the HTML page opens on
+  bool has_waivers = false;   // the totals count passes that have left a check out
 };
 
 // If the environment is the CUDA simulator's, makes a finished document say so in every format.
 void mark_if_simulated(Document& document, const Params& environment);
+
+// Failures and then warnings, each in their own order.
+std::vector<const Entry*> worst_first(const Section& section);
 
 // The columns that people see: those with a title and some text.
 std::vector<size_t> shown_columns(const Section& section);

@@ -3,82 +3,20 @@
 #include <algorithm>
 #include <array>
 
+#include "base/safe_text.hpp"
+#include "base/text.hpp"
 #include "render/view/results_view.hpp"
+#include "render/view/timeline.hpp"
 #include "render/view/units.hpp"
 #include "report/summary.hpp"
-#include "stats/quantile.hpp"
 
 namespace kg::view {
 namespace {
 
-constexpr size_t date_length = 10;
-constexpr size_t revision_digits = 12;
+constexpr size_t most_opening_charts = 4;
+constexpr size_t longest_event = 60;
 
-std::string night_of(const HistoryRun& run) {
-  if (run.created_at.empty()) return Path(run.file).filename().string();
-  return run.created_at.substr(0, date_length);
-}
-
-// Its height spans at least 6% of the level, so that noise looks flat.
-std::string sparkline(const std::vector<double>& values) {
-  constexpr std::array<std::string_view, 8> bars{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-  const size_t width = std::min<size_t>(values.size(), 20);
-  std::vector<double> levels;
-  for (size_t i = 0; i < width; ++i) {
-    const auto edge = [&](size_t bar) {
-      return values.begin() + static_cast<std::ptrdiff_t>(bar * values.size() / width);
-    };
-    levels.push_back(median({edge(i), edge(i + 1)}));
-  }
-  const auto [low, high] = std::ranges::minmax(levels);
-  const double span = std::max({high - low, 0.06 * high, 1e-300});
-  std::string line;
-  for (const double level : levels) line += bars[static_cast<size_t>((level - low) / span * 7.99)];
-  return line;
-}
-
-Line event_line(Line start, Cell what, Cell by, const HistoryRun& run) {
-  start.insert(
-      start.end(),
-      {std::move(what), std::move(by), {night_of(run)}, {run.revision.substr(0, revision_digits)}});
-  return start;
-}
-
-void add_trend(Entry& entry, const Trend& trend) {
-  const MeasureKind kind = trend.rules.kind;
-  Line start{{trend.name},
-             {sparkline(trend.values)},
-             {format_measure(kind, trend.values.back()), Tone::plain, trend.values.back()}};
-  if (trend.steps.empty()) {
-    entry.lines.push_back(event_line(start, {"no step", Tone::muted}, {}, {}));
-  }
-  for (const TrendStep& step : trend.steps) {
-    const Tone tone = step.worse                                ? Tone::bad
-                      : trend.rules.kind == MeasureKind::metric ? Tone::plain
-                                                                : Tone::good;
-    const std::string levels =
-        format_measure(kind, step.before) + " to " + format_measure(kind, step.after);
-    entry.lines.push_back(
-        event_line(start, {levels, tone}, ratio_cell(step.before, step.after, tone), step.where));
-    start = {{trend.name}, {}, {}};
-  }
-}
-
-Chart chart_of(const Trend& trend) {
-  static const std::map<MeasureKind, std::string> units{
-      {MeasureKind::time, "ms"}, {MeasureKind::memory, "bytes"}, {MeasureKind::speedup, "x"}};
-  const auto unit = units.find(trend.rules.kind);
-  Chart chart{.title = trend.name, .unit = unit == units.end() ? "" : unit->second, .series = {{}}};
-  for (size_t i = 0; i < trend.runs.size(); ++i) {
-    chart.series.front().points.push_back({static_cast<double>(trend.runs[i]), trend.values[i]});
-  }
-  for (const TrendStep& step : trend.steps) {
-    chart.marks.push_back({static_cast<double>(step.run), step.where.revision.substr(0, 8)});
-  }
-  return chart;
-}
-
-// The one that is listed even when it has not stepped.
+// The one that is listed even when it has not moved.
 const Trend* headline_of(const CaseHistory& history) {
   for (const MeasureKind kind : {MeasureKind::speedup, MeasureKind::time}) {
     for (const Trend& trend : history.trends) {
@@ -88,52 +26,186 @@ const Trend* headline_of(const CaseHistory& history) {
   return history.trends.empty() ? nullptr : &history.trends.front();
 }
 
-Entry entry_of(const CaseHistory& history, const std::vector<HistoryRun>& runs) {
-  Entry entry{history.id, history.statuses.back().status};
-  const Line status_start{{"status"}, {}, {}};
-  for (const Trend& trend : history.trends) {
-    if (&trend == headline_of(history) || !trend.steps.empty()) add_trend(entry, trend);
-    if (&trend == headline_of(history) || !trend.steps.empty() || is_unpaired(trend.rules.kind)) {
-      entry.charts.push_back(chart_of(trend));
+class CaseView {
+ public:
+  CaseView(const CaseHistory& history, const std::vector<HistoryRun>& runs,
+           const Timeline& timeline)
+      : history_(history), runs_(runs), timeline_(timeline), headline_(headline_of(history)) {
+    // A night that stopped early says nothing of the cases that it did not reach.
+    for (size_t run = history.last_run + 1; run < runs.size() && !gone_; ++run) {
+      if (runs[run].is_whole) gone_ = run;
     }
   }
-  for (const auto& [run, status] : history.statuses) {
-    const bool is_first = run == history.statuses.front().run;
-    if (is_first && status == CaseStatus::passed && !entry.lines.empty()) continue;
-    entry.lines.push_back(
-        event_line(status_start, {name_of(status), tone_of(status)}, {}, runs[run]));
-  }
-  if (history.last_run + 1 < runs.size()) {
-    entry.status = CaseStatus::skipped;
-    entry.lines.push_back(
-        event_line(status_start, {"gone", Tone::warning}, {}, runs[history.last_run + 1]));
-  }
-  return entry;
-}
 
-bool has_bad_news(const Entry& entry) {
-  return std::ranges::any_of(entry.lines, [](const Line& line) {
-    return std::ranges::count(line, Tone::bad, &Cell::tone) > 0;
-  });
-}
+  Entry entry() const {
+    Entry entry{history_.id, gone_ ? CaseStatus::skipped : history_.statuses.back().status};
+    for (const Trend& trend : history_.trends) {
+      const bool is_listed = &trend == headline_ || !trend.steps.empty();
+      if (is_listed) add_trend(entry, trend);
+      if (is_listed || is_unpaired(trend.rules.kind)) entry.charts.push_back(chart_of(trend));
+    }
+    for (const CaseChange& change : history_.changes) {
+      entry.lines.push_back(event_line(change.is_of_work ? "case" : "original",
+                                       {shortened(change.what, longest_event)}, change.run));
+    }
+    add_statuses(entry);
+    return entry;
+  }
 
-std::string totals_of(const History& history) {
+  // The figure that is still worse than it was; null if none is.
+  const Trend* bad_news() const {
+    for (const Trend& trend : history_.trends) {
+      const auto is_bad = [&](const TrendStep& step) { return tone_of(trend, step) == Tone::bad; };
+      if (std::ranges::any_of(trend.steps, is_bad)) return &trend;
+    }
+    return nullptr;
+  }
+
+  // Lower comes first.
+  int rank() const {
+    if (gone_) return 4;
+    if (history_.statuses.back().status == CaseStatus::failed) return 0;
+    if (bad_news() != nullptr) return 1;
+    const auto has_moved = [](const Trend& trend) { return !trend.steps.empty(); };
+    return std::ranges::any_of(history_.trends, has_moved) ? 2 : 3;
+  }
+
+  std::optional<Chart> opening_chart() const {
+    const Trend* trend = bad_news() != nullptr ? bad_news() : headline_;
+    if (trend == nullptr) return std::nullopt;
+    Chart chart = chart_of(*trend);
+    chart.title = history_.id + ": " + chart.title;
+    return chart;
+  }
+
+ private:
+  Tone tone_of(const Trend& trend, const TrendStep& step) const {
+    if (!step.worse) return trend.rules.kind == MeasureKind::metric ? Tone::plain : Tone::good;
+    if (!step.is_open() || gone_) return Tone::muted;
+    // Beside a paired figure, a raw time says more of the machine than of the kernel.
+    const bool is_hint =
+        is_unpaired(trend.rules.kind) && headline_->rules.kind == MeasureKind::speedup;
+    return is_hint ? Tone::warning : Tone::bad;
+  }
+
+  Line event_line(const char* subject, Cell what, size_t run) const {
+    const std::string commits = commits_between(runs_[run - std::min<size_t>(run, 1)], runs_[run]);
+    return {{subject}, {}, {}, std::move(what), {}, {timeline_.name_of(run)}, {commits}, {}};
+  }
+
+  Cell sequel_cell(const TrendStep& step) const {
+    constexpr std::array words{"undone", "accepted", "case changed"};
+    if (!step.sequel) return {};
+    return {fmt::format("{} {}", words[static_cast<size_t>(*step.sequel)],
+                        timeline_.name_of(step.sequel_run)),
+            Tone::muted};
+  }
+
+  void add_trend(Entry& entry, const Trend& trend) const {
+    const MeasureKind kind = trend.rules.kind;
+    const size_t first_line = entry.lines.size();
+    if (trend.steps.empty())
+      entry.lines.push_back({{trend.name}, {}, {}, {"no step", Tone::muted}, {}, {}, {}, {}});
+    for (const TrendStep& step : trend.steps) {
+      const Tone tone = tone_of(trend, step);
+      const std::string levels =
+          fmt::format("{}{} to {}", step.is_drift() ? "drift from " : "",
+                      format_measure(kind, step.before), format_measure(kind, step.after));
+      const std::string when = timeline_.name_of(step.run) +
+                               (step.is_drift() ? " to " + timeline_.name_of(step.last_run) : "");
+      entry.lines.push_back({{trend.name},
+                             {},
+                             {},
+                             {levels, tone},
+                             ratio_cell(step.before, step.after, tone),
+                             {when},
+                             {step.commits},
+                             sequel_cell(step)});
+    }
+    entry.lines[first_line][1] = {timeline_.sparkline(trend)};
+    entry.lines[first_line][2] = {format_measure(kind, trend.values.back()), Tone::plain,
+                                  trend.values.back()};
+  }
+
+  void add_statuses(Entry& entry) const {
+    for (const StatusChange& change : history_.statuses) {
+      const bool is_first = &change == &history_.statuses.front();
+      if (is_first && change.status == CaseStatus::passed && !entry.lines.empty()) continue;
+      const bool is_current = &change == &history_.statuses.back() && !gone_;
+      const std::string text =
+          name_of(change.status) + (change.reason.empty() ? "" : ": " + change.reason);
+      entry.lines.push_back({{"status"},
+                             {},
+                             {},
+                             {shortened(text, longest_event),
+                              is_current ? view::tone_of(change.status) : Tone::muted},
+                             {},
+                             {timeline_.name_of(change.run)},
+                             {change.commits},
+                             {}});
+    }
+    if (gone_) entry.lines.push_back(event_line("status", {"gone", Tone::muted}, *gone_));
+  }
+
+  Chart chart_of(const Trend& trend) const {
+    static const std::map<MeasureKind, std::string> units{
+        {MeasureKind::time, "ms"}, {MeasureKind::memory, "bytes"}, {MeasureKind::speedup, "x"}};
+    const auto unit = units.find(trend.rules.kind);
+    Chart chart{
+        .title = trend.name, .unit = unit == units.end() ? "" : unit->second, .series = {{}}};
+    for (size_t i = 0; i < trend.runs.size(); ++i)
+      chart.series.front().points.push_back({timeline_.place_of(trend.runs[i]), trend.values[i]});
+    const auto mark = [&](size_t run, const std::string& label, Tone tone) {
+      chart.marks.push_back({timeline_.place_of(run), label, tone});
+    };
+    for (const TrendStep& step : trend.steps) {
+      const std::string size = ratio_cell(step.before, step.after, Tone::plain).text;
+      mark(step.run,
+           fmt::format("{} {}", step.is_drift() ? "drift" : step.where.revision.substr(0, 7), size),
+           tone_of(trend, step));
+    }
+    for (const CaseChange& change : history_.changes)
+      mark(change.run, change.is_of_work ? "case changed" : "new original", Tone::muted);
+    for (size_t run = 0; run < runs_.size(); ++run) {
+      if (!runs_[run].runner_change.empty()) mark(run, "new runner", Tone::muted);
+    }
+    return chart;
+  }
+
+  const CaseHistory& history_;
+  const std::vector<HistoryRun>& runs_;
+  const Timeline& timeline_;
+  const Trend* headline_;
+  std::optional<size_t> gone_;  // the first whole run without it
+};
+
+std::string totals_of(const History& history, size_t failing, size_t worse) {
   size_t steps = 0;
-  size_t worse = 0;
+  size_t drifts = 0;
   for (const CaseHistory& one : history.cases) {
     for (const Trend& trend : one.trends) {
-      steps += trend.steps.size();
-      worse += static_cast<size_t>(std::ranges::count(trend.steps, true, &TrendStep::worse));
+      for (const TrendStep& step : trend.steps) ++(step.is_drift() ? drifts : steps);
     }
   }
-  return fmt::format("{} over {}: {}, {} for the worse", count_of(history.cases.size(), "case"),
-                     count_of(history.runs.size(), "run"), count_of(steps, "step"), worse);
+  return fmt::format("{} over {}: {}, {}; {} failing now, {} more still worse",
+                     count_of(history.cases.size(), "case"), count_of(history.runs.size(), "run"),
+                     count_of(steps, "step"), count_of(drifts, "drift"), failing, worse);
+}
+
+Section runners_section(const std::vector<HistoryRun>& runs, const Timeline& timeline) {
+  Section section{"Changes of runner", "since", {{"change", "change"}}};
+  for (size_t run = 0; run < runs.size(); ++run) {
+    if (runs[run].runner_change.empty()) continue;
+    section.entries.push_back(
+        {.id = timeline.name_of(run), .lines = {{{runs[run].runner_change}}}});
+  }
+  return section;
 }
 
 }  // namespace
 
 Document view_of(const History& history) {
-  Document document{.title = "kernelgate history", .totals = totals_of(history)};
+  Document document{.title = "kernelgate history"};
   for (const std::string& file : history.ignored) document.remarks.push_back("left out " + file);
   if (history.cases.empty()) {
     document.status = RunStatus::incomplete;
@@ -145,15 +217,28 @@ Document view_of(const History& history) {
                    {{"measure", "measure"},
                     {"trend", "trend"},
                     {"latest", "latest", true},
-                    {"step", "step"},
+                    {"step", "change"},
                     {"percent", "by", true},
-                    {"since", "since"},
-                    {"revision", "revision"}}};
+                    {"since", "when"},
+                    {"revision", "commits"},
+                    {"sequel", "since then"}}};
+  const Timeline timeline(history.runs);
+  std::multimap<int, CaseView> by_rank;
   for (const CaseHistory& one : history.cases) {
-    document.main.entries.push_back(entry_of(one, history.runs));
+    const CaseView view(one, history.runs, timeline);
+    by_rank.emplace(view.rank(), view);
   }
-  std::stable_partition(document.main.entries.begin(), document.main.entries.end(), has_bad_news);
-  for (const HistoryRun& run : history.runs) document.tick_names.push_back(night_of(run));
+  for (const auto& [rank, view] : by_rank) {
+    document.main.entries.push_back(view.entry());
+    if (document.charts.size() == most_opening_charts) continue;
+    if (std::optional<Chart> chart = view.opening_chart())
+      document.charts.push_back(std::move(*chart));
+  }
+  document.totals = totals_of(history, by_rank.count(0), by_rank.count(1));
+  if (!history.runs.empty() && !history.runs.back().revision.empty())
+    document.commits = "Commits " + commits_between(history.runs.front(), history.runs.back());
+  document.further = {runners_section(history.runs, timeline)};
+  document.tick_names = timeline.names();
   document.json = [&history] { return to_json(history); };
   return document;
 }

@@ -7,11 +7,17 @@
 
 #include "base/text.hpp"
 #include "render/view/units.hpp"
+#include "report/facts.hpp"
 #include "report/json.hpp"
 #include "report/summary.hpp"
 
 namespace kg::view {
 namespace {
+
+// Its verdict says only that it is within what was accepted.
+bool is_accepted(std::optional<TimingVerdict> verdict, const CaseResult& result) {
+  return verdict == TimingVerdict::same && !result.accepted.empty();
+}
 
 using Against = std::optional<Comparison> OutputMetrics::*;
 
@@ -194,6 +200,7 @@ Entry entry_of(const CaseResult& result) {
          oracle->fallback + (oracle->kind == "original"
                                  ? "\nso budgets are guessed and no generic probes run"
                                  : "")});
+  add_night_notes(entry, result);
   if (const std::optional<Timing>& timing = result.timing) {
     if (timing->verdict == TimingVerdict::inconclusive) {
       entry.notes.push_back(inconclusive_note(*timing));
@@ -215,10 +222,15 @@ std::string timing_totals(const Report& report) {
   std::map<TimingVerdict, size_t> verdicts;
   std::vector<double> speedups;
   size_t unchanged = 0;
+  size_t accepted = 0;
   for (const CaseResult& result : report.cases) {
     unchanged += result.unchanged == true ? 1 : 0;
     if (result.unchanged == true) continue;
     if (!result.timing || !result.timing->verdict) continue;
+    if (is_accepted(result.timing->verdict, result)) {
+      ++accepted;
+      continue;
+    }
     if (report.tuning && std::ranges::count(report.tuning->held_out, result.id) == 0) continue;
     ++verdicts[*result.timing->verdict];
     if (const auto speedup = result.timing->round.speedup) speedups.push_back(*speedup);
@@ -228,6 +240,7 @@ std::string timing_totals(const Report& report) {
     text += fmt::format("{} {} {}", text.empty() ? ";" : ",", count, name_of(verdict));
   }
   if (unchanged > 0) text += fmt::format("{} {} unchanged", text.empty() ? ";" : ",", unchanged);
+  if (accepted > 0) text += fmt::format("{} {} accepted", text.empty() ? ";" : ",", accepted);
   if (speedups.size() < 2) return text;
   double log_sum = 0;
   for (const double speedup : speedups) log_sum += std::log(speedup);
@@ -294,6 +307,7 @@ Params kernel_facts(const Report& report) {
 
 Cell verdict_cell(std::optional<TimingVerdict> verdict, const CaseResult& result) {
   if (result.unchanged == true) return {"unchanged", Tone::muted};
+  if (is_accepted(verdict, result)) return {"accepted", Tone::muted};
   return verdict ? Cell{std::string(name_of(*verdict)), tone_of(verdict)} : Cell{};
 }
 
@@ -321,7 +335,9 @@ Document view_of(const Report& report) {
   document.totals = status_totals(document.main) + timing_totals(report) + untimed_totals(report) +
                     waived_totals(report);
   document.has_waivers = !count_waived(report).empty();
+  document.commits = commits_of(report);
   if (report.base) add_changed_cases(document, *report.base);
+  add_night_remarks(document, report);
   document.further.push_back(phases_section(report));
   if (report.command == "sweep") document.further.push_back(scaling_section(find_scaling(report)));
   document.further.push_back(metrics_section(group_by_seed(report)));

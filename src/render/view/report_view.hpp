@@ -12,6 +12,10 @@ Document view_of(const Report& report);
 Tone tone_of(std::optional<TimingVerdict> verdict);
 Cell verdict_cell(std::optional<TimingVerdict> verdict, const CaseResult& result);
 
+// On accepted slowdowns, baselines and the commits to blame.
+void add_night_notes(Entry& entry, const CaseResult& result);
+void add_night_remarks(Document& document, const Report& report);
+
 Section phases_section(const Report& report);
 Section scaling_section(const std::vector<Scaling>& series);
 Section metrics_section(const std::vector<SeedGroup>& groups);

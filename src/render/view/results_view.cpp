@@ -5,7 +5,9 @@
 #include <cmath>
 
 #include "base/safe_text.hpp"
+#include "base/text.hpp"
 #include "render/view/units.hpp"
+#include "report/facts.hpp"
 #include "report/summary.hpp"
 
 namespace kg::view {
@@ -37,6 +39,17 @@ Entry entry_of(const ResultRow& row) {
 }
 
 }  // namespace
+
+std::string commit_in(const ResultSet& results) {
+  return results.environment.contains("git_revision") ? kg::commit_in(results.environment)
+                                                      : short_hash(results.revision);
+}
+
+void add_rows_left_out(std::vector<std::string>& remarks, const ResultSet& results) {
+  if (results.rows_left_out == 0) return;
+  remarks.push_back(fmt::format("The layout leaves out {} of {}.",
+                                count_of(results.rows_left_out, "row"), results.file));
+}
 
 std::string format_measure(MeasureKind kind, double value) {
   if (kind == MeasureKind::error) return format_error(value);
@@ -74,6 +87,12 @@ Document view_of(const ResultSet& results) {
                     {"spread", "spread"}}};
   for (const ResultRow& row : results.rows) document.main.entries.push_back(entry_of(row));
   document.totals = fmt::format("{}, {}", results.tool, status_totals(document.main));
+  if (!results.revision.empty()) document.commits = "Commit " + commit_in(results);
+  if (results.rows.empty()) {
+    document.status = RunStatus::incomplete;
+    document.remarks.push_back(results.file + " holds no results");
+  }
+  add_rows_left_out(document.remarks, results);
   document.background = {{"Environment", results.environment}};
   document.json = [&results] { return to_json(results); };
   return document;

@@ -59,6 +59,7 @@ std::string totals_of(const Verification& verification) {
 Document view_of(const Verification& verification) {
   Document document{"kernelgate verify", verification.status(), totals_of(verification),
                     remarks_on(verification)};
+  document.commits = verification.commits;
   document.main.title = "Cases";
   for (const VerifiedCase& one : verification.cases) {
     Entry& entry = document.main.entries.emplace_back(entry_of(one.id, one.disagreements));
