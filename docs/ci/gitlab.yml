@@ -1,26 +1,48 @@
+# Two jobs, kernel-gate and kernel-sweep. Include this file, and set these variables:
+#   KERNELGATE_CASES     case files, separated by spaces
+#   KERNELGATE_PACKAGE   the path or URL of a wheel or a tarball; or else
+#   KERNELGATE_SOURCE    the submodule that holds kernelgate's source, which is built once and cached
+#   KERNELGATE_OPTIONS   further options for gate or sweep, if any
+#   KERNELGATE_HISTORY   a lasting folder for earlier nights, if the runners share no cache
 .kernelgate:
-  image: debian:12
+  image: buildpack-deps:bookworm
   variables:
-    CASES: kernels/cases.json
-    KERNELGATE_SOURCE: third_party/kernelgate
-    GIT_DEPTH: "0"
     GIT_SUBMODULE_STRATEGY: normal
+  cache:
+    - &kernelgate-build { key: kernelgate-build, paths: [.kernelgate], when: always }
   before_script:
-    - '"$KERNELGATE_SOURCE/scripts/setup" build'
-    - '"$KERNELGATE_SOURCE/scripts/build"'
-    - export PATH="$PWD/$KERNELGATE_SOURCE/build:$PATH"
+    - |
+      if [ -n "$KERNELGATE_PACKAGE" ]; then
+        folder=$(mktemp -d)
+        case $KERNELGATE_PACKAGE in
+          *://*) curl --fail --silent --show-error --location -o "$folder/package" "$KERNELGATE_PACKAGE" ;;
+          *) cp -- "$KERNELGATE_PACKAGE" "$folder/package" ;;
+        esac
+        case $KERNELGATE_PACKAGE in
+          *.whl | *.whl\?*) unzip -q "$folder/package" -d "$folder"; bin=$(echo "$folder"/*.data/data/bin) ;;
+          *) tar -xzf "$folder/package" -C "$folder"; bin=$(echo "$folder"/*/bin) ;;
+        esac
+      else
+        bin=$("${KERNELGATE_SOURCE:?set it, or KERNELGATE_PACKAGE}/scripts/cached-build" .kernelgate)
+      fi
+      export PATH="$bin:$PATH"
   artifacts:
     when: always
-    paths: [report.json, "*.html"]
+    paths: [kernelgate-results]
     reports:
-      junit: report.xml
+      junit: kernelgate-results/report.xml
 
 kernel-gate:
   extends: .kernelgate
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   script:
-    - kernelgate gate "$CASES" --base "$CI_MERGE_REQUEST_DIFF_BASE_SHA" -o report.json --junit report.xml --html report.html
+    - |
+      # A merged result holds the target branch as it is now.
+      base=${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}
+      git cat-file -e "$base^{commit}" 2>/dev/null || git fetch --quiet --no-tags --depth=1 origin "$base"
+      kernelgate gate $KERNELGATE_CASES --base "$base" $KERNELGATE_OPTIONS -o kernelgate-results/report.json \
+        --junit kernelgate-results/report.xml --html kernelgate-results/report.html
 
 kernel-sweep:
   extends: .kernelgate
@@ -28,15 +50,13 @@ kernel-sweep:
     - if: $CI_PIPELINE_SOURCE == "schedule"
   resource_group: kernel-sweep
   cache:
-    key: kernel-nights
-    paths: [nights]
-    when: always
+    - *kernelgate-build
+    - { key: "kernelgate-nights-$CI_COMMIT_REF_SLUG", paths: [nights], when: always }
   script:
-    - status=0
-    - kernelgate sweep "$CASES" -o report.json --junit report.xml --html sweep.html || status=$?
-    - mkdir -p nights
-    - last=$(find nights -name '*.json' | sort | tail -n 1)
-    - cp report.json "nights/$(date -u +%Y%m%dT%H%M%S.%N).json"
-    - kernelgate history nights --html trends.html
-    - if [ -n "$last" ]; then kernelgate diff "$last" report.json --html diff.html; fi
-    - exit "$status"
+    - |
+      status=0
+      kernelgate sweep $KERNELGATE_CASES --history "${KERNELGATE_HISTORY:-nights}" $KERNELGATE_OPTIONS \
+        -o kernelgate-results/report.json --junit kernelgate-results/report.xml \
+        --html kernelgate-results/report.html || status=$?
+      kernelgate history "${KERNELGATE_HISTORY:-nights}" --html kernelgate-results/trends.html || true
+      exit "$status"

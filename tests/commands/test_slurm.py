@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+from nights.team import CASES, Team
 from plugins.knobs import case, over_sizes, prepared, verdicts
 
 
@@ -74,3 +75,18 @@ def test_an_array_with_a_requeued_task_merges_into_the_whole(kg, slurm):
     assert "resuming: 4 of 5" in (shards / f"{task.replace('_', '-')}.log").read_text()
     assert sorted(prepared(kg)) == sorted([*once, (0, 9)])
     assert not (shards / array).exists()
+
+
+def test_a_night_is_added_to_the_history_once(kg, slurm):
+    team = Team(kg, "a", "b")
+    assert team.night().code == 0
+    team.change("b", 400)
+    script = kg.root / "scripts/slurm-sweep"
+    slurm(script, "2", "night.json", "--", CASES, "--history", "nights", "--max-slowdown", "50")
+    wait_until(lambda: slurm("squeue", "-h") == "")
+    _, tonight = sorted((kg.folder / "nights").iterdir())
+    cases = json.loads(tonight.read_text())["cases"]
+    assert [(one["status"], "bisect" in one) for one in cases] == [
+        ("passed", False),
+        ("failed", True),
+    ]

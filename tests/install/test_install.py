@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,8 @@ import pytest
 from conftest import BUILD, ROOT, Kernelgate
 from install.checkout import copy_checkout
 from install.prebuilt import pip_environment
+from nights.services import Job
+from nights.team import Team
 
 NOBODY = 65534
 
@@ -97,6 +100,22 @@ def test_cmake_install_gives_every_part_and_may_be_moved(prefix, tmp_path):
     check_installation(prefix, tmp_path / "empty")
     check_python_kernel(prefix, tmp_path / "python")
     assert files_in(prefix / "lib/kernelgate") >= files_in(BUILD / "lib/kernelgate")
+
+
+def test_installing_writes_nothing_into_the_build_tree(tmp_path):
+    def stamps():
+        return {path: (BUILD / path).stat().st_mtime_ns for path in files_in(BUILD)}
+
+    before = stamps()
+    run("cmake", "--install", BUILD, "--prefix", tmp_path)
+    assert stamps() == before
+
+
+def test_the_build_tree_loads_no_library_from_the_working_folder():
+    (path,) = re.findall(
+        r"R(?:UN)?PATH.*\[(.*)\]", run("readelf", "--dynamic", BUILD / "kernelgate")
+    )
+    assert "" not in path.split(":")
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="every other test already runs as an ordinary user")
@@ -185,6 +204,31 @@ def test_a_wheel_gives_the_command_and_the_package(tmp_path):
     run(sys.executable, "-m", "pip", "wheel", ROOT, "--wheel-dir", tmp_path, env=env)
     (wheel,) = tmp_path.glob("kernelgate-*-py3-none-linux_*.whl")
     check_pip_installation(wheel, tmp_path, env)
+
+
+@pytest.mark.skipif(not shutil.which("unzip"), reason="run scripts/setup tools")
+def test_the_ci_templates_install_a_wheel(kg):
+    env = pip_environment(kg.folder / "prebuilt")
+    run(sys.executable, "-m", "pip", "wheel", ROOT, "--wheel-dir", kg.folder, env=env)
+    (wheel,) = kg.folder.glob("*.whl")
+    team = Team(kg, "a", folder=kg.folder / "origin")
+    base = team.save()
+    team.change("a", 100, factor=3)
+    assert Job(kg, team.folder, wheel).on_github("gate", base) == 1
+    assert Job(kg, team.folder, wheel.as_uri()).on_gitlab("gate", base) == 1
+
+
+@pytest.mark.skipif(
+    "KERNELGATE_TEST_FROM_SCRATCH" not in os.environ,
+    reason="it compiles everything again: set KERNELGATE_TEST_FROM_SCRATCH",
+)
+def test_a_release_needs_only_an_old_c_library(tmp_path):
+    source = copy_checkout(tmp_path / "source")
+    wheel, tarball = sorted(run(source / "scripts/release").split(), key=lambda n: "whl" not in n)
+    assert "manylinux_2_28" in wheel
+    check_pip_installation(source / wheel, tmp_path, {})
+    run("tar", "-xf", source / tarball, "-C", tmp_path)
+    check_installation(next(tmp_path.glob("kernelgate-*")), tmp_path / "unpacked")
 
 
 @pytest.mark.skipif(
