@@ -6,6 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import doubling
 import pytest
 from plugins.misbehaving import case
 
@@ -93,3 +94,18 @@ def test_no_worker_or_child_of_one_outlives_the_driver(kg, ending, from_call):
     assert len(workers) >= 2
     for pid in workers + pid_file.read_text().split():
         eventually(lambda pid=pid: is_gone(pid))
+
+
+def test_an_exception_that_leaves_a_kernels_own_thread_is_named(kg):
+    kg.write(
+        "k.cpp",
+        """#include <kernelgate/kernel.h>
+        #include <new>
+        #include <thread>
+        KG_EXPORT int twice(const kg_call*) {
+          std::thread([] { throw std::bad_alloc(); }).join();
+          return 0;
+        }""",
+    )
+    outcome = kg.gate(doubling.case({"kernel": "k.cpp:twice", "flags": ["-pthread"]}))
+    assert outcome.kinds() == {"out_of_memory"}

@@ -46,8 +46,25 @@ function makeAxis(values, logarithmic, start, end) {
   return { ticks, place: (value) => start + ((warp(value) - low) / (high - low)) * (end - start) };
 }
 
+// Labels take the first of two rows above the plot that has room. One that fits neither is a tooltip.
+function drawMarks(svg, marks, x, box) {
+  const rowEnds = [0, 0];
+  for (const { x: run, label, tone } of [...marks].sort((a, b) => a.x - b.x)) {
+    const at = x.place(run);
+    const group = draw(svg, "g", { class: tone });
+    draw(group, "title", {}, label);
+    const width = 6.5 * label.length;
+    const left = Math.min(at - width / 2, box.right + 25 - width);
+    const row = rowEnds.findIndex((end) => end <= left);
+    draw(group, "line", { class: "mark", x1: at, x2: at, y1: box.top, y2: box.bottom });
+    if (row < 0) continue;
+    rowEnds[row] = left + width + 4;
+    draw(group, "text", { x: left + width / 2, y: box.top - 3 - 12 * row, "text-anchor": "middle" }, label);
+  }
+}
+
 function drawChart(figure, chart, tickNames) {
-  const box = { left: 70, right: 530, top: 22, bottom: 200 };
+  const box = { left: 70, right: 530, top: 32, bottom: 200 };
   const series = chart.series
     .map(({ name, x, y }) => ({ name, points: x.map((at, i) => [at, y[i]]) }))
     .map((one) => ({ ...one, points: one.points.filter((point) => point.every(Number.isFinite)) }));
@@ -71,14 +88,7 @@ function drawChart(figure, chart, tickNames) {
     draw(svg, "text", { x: x.place(tick), y: box.bottom + 16, "text-anchor": "middle" }, label);
   }
   draw(svg, "text", { x: 300, y: box.bottom + 34, "text-anchor": "middle" }, chart.xLabel);
-  [...chart.marks].sort((a, b) => a.x - b.x).forEach(({ x: run, label, tone }, index) => {
-    const at = x.place(run);
-    const group = draw(svg, "g", { class: tone });
-    draw(group, "line", { class: "mark", x1: at, x2: at, y1: box.top, y2: box.bottom });
-    // Neighbours take turns at three heights, and a label near the edge turns inward.
-    const side = at > box.right - 130 ? { x: at - 4, "text-anchor": "end" } : { x: at + 4 };
-    draw(group, "text", { ...side, y: box.top + 10 + 13 * (index % 3) }, label);
-  });
+  drawMarks(svg, chart.marks, x, box);
   series.forEach(({ name, points }, index) => {
     if (points.length === 0) return;
     const group = draw(svg, "g", { class: `series-${index}` });

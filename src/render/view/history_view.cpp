@@ -26,6 +26,11 @@ const Trend* headline_of(const CaseHistory& history) {
   return history.trends.empty() ? nullptr : &history.trends.front();
 }
 
+std::string level_text(const Trend& trend, double level) {
+  const bool is_floor = trend.rules.floor > 0 && level < 1.0001 * trend.rules.floor;
+  return (is_floor ? "under " : "") + format_measure(trend.rules.kind, level);
+}
+
 class CaseView {
  public:
   CaseView(const CaseHistory& history, const std::vector<HistoryRun>& runs,
@@ -40,7 +45,9 @@ class CaseView {
   Entry entry() const {
     Entry entry{history_.id, gone_ ? CaseStatus::skipped : history_.statuses.back().status};
     for (const Trend& trend : history_.trends) {
-      const bool is_listed = &trend == headline_ || !trend.steps.empty();
+      const bool is_listed =
+          &trend == headline_ ||
+          (!trend.steps.empty() && !(is_hint(trend) && !headline_->steps.empty()));
       if (is_listed) add_trend(entry, trend);
       if (is_listed || is_unpaired(trend.rules.kind)) entry.charts.push_back(chart_of(trend));
     }
@@ -82,10 +89,12 @@ class CaseView {
   Tone tone_of(const Trend& trend, const TrendStep& step) const {
     if (!step.worse) return trend.rules.kind == MeasureKind::metric ? Tone::plain : Tone::good;
     if (!step.is_open() || gone_) return Tone::muted;
-    // Beside a paired figure, a raw time says more of the machine than of the kernel.
-    const bool is_hint =
-        is_unpaired(trend.rules.kind) && headline_->rules.kind == MeasureKind::speedup;
-    return is_hint ? Tone::warning : Tone::bad;
+    return is_hint(trend) ? Tone::warning : Tone::bad;
+  }
+
+  // Beside a paired figure, a raw time says more of the machine than of the kernel.
+  bool is_hint(const Trend& trend) const {
+    return is_unpaired(trend.rules.kind) && headline_->rules.kind == MeasureKind::speedup;
   }
 
   Line event_line(const char* subject, Cell what, size_t run) const {
@@ -110,7 +119,7 @@ class CaseView {
       const Tone tone = tone_of(trend, step);
       const std::string levels =
           fmt::format("{}{} to {}", step.is_drift() ? "drift from " : "",
-                      format_measure(kind, step.before), format_measure(kind, step.after));
+                      level_text(trend, step.before), level_text(trend, step.after));
       const std::string when = timeline_.name_of(step.run) +
                                (step.is_drift() ? " to " + timeline_.name_of(step.last_run) : "");
       entry.lines.push_back({{trend.name},
@@ -160,9 +169,7 @@ class CaseView {
     };
     for (const TrendStep& step : trend.steps) {
       const std::string size = ratio_cell(step.before, step.after, Tone::plain).text;
-      mark(step.run,
-           fmt::format("{} {}", step.is_drift() ? "drift" : step.where.revision.substr(0, 7), size),
-           tone_of(trend, step));
+      mark(step.run, step.is_drift() ? "drift " + size : size, tone_of(trend, step));
     }
     for (const CaseChange& change : history_.changes)
       mark(change.run, change.is_of_work ? "case changed" : "new original", Tone::muted);

@@ -72,8 +72,9 @@ Cell ratio_cell(double before, double after, Tone tone) {
   const double ratio = after / before;
   if (!std::isfinite(ratio) || before < 0) return {};
   const double percent = (ratio - 1) * 100;
-  return {ratio >= 10 ? "x" + format_number(ratio) : fmt::format("{:+.1f}%", percent), tone,
-          percent};
+  return {ratio >= 10 || (ratio > 0 && ratio <= 0.1) ? "x" + format_number(ratio)
+                                                     : fmt::format("{:+.1f}%", percent),
+          tone, percent};
 }
 
 Document view_of(const ResultSet& results) {

@@ -17,7 +17,7 @@ void add_rows_left_out(std::vector<std::string>& remarks, const ResultSet& resul
 
 std::string format_measure(MeasureKind kind, double value);
 Cell measure_cell(const Measure& measure);
-// "+3.1%", or "x12.0" for a large rise.
+// "+3.1%", or "x12.0" for a change of ten times or more.
 Cell ratio_cell(double before, double after, Tone tone);
 
 }  // namespace kg::view
