@@ -120,6 +120,7 @@ void RunFlags::declare(Arguments& arguments) {
       arguments, "--max-memory-growth", "P",
       [this](Text text) { run.max_memory_growth = parse_percent(text); },
       "Fail a candidate whose peak memory is over P percent more than the original's");
+  arguments.flag("--no-accepted", run.ignores_accepted, "Ignore the accepted slowdowns");
   arguments.option(
       "--jobs", "N",
       [this](Text text) { run.jobs = std::min<int64_t>(parse_integer(text, 1), 256); },
@@ -135,6 +136,7 @@ void RunFlags::declare(Arguments& arguments) {
 std::vector<Case> RunFlags::load() {
   run.timing = !no_timing_;
   if (no_timing_) run.repro_flags.emplace_back("--no-timing");
+  if (run.ignores_accepted) run.repro_flags.emplace_back("--no-accepted");
   if (run.explore) run.repro_flags.emplace_back("--explore");
   Suite loaded = load_suite(files, suite);
   if (suite.base) run.base = {*suite.base, loaded.new_ids, loaded.removed_ids, loaded.base_notes};

@@ -1,9 +1,12 @@
 #include "commands/accepted.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <cmath>
 #include <set>
 
+#include "base/safe_text.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "report/codec/decoder.hpp"
@@ -129,24 +132,28 @@ bool AcceptedSlowdowns::mentions(const Case& one) const {
 }
 
 const Acceptances& AcceptedSlowdowns::spent(const Path& case_file, const std::string& revision) {
-  const std::lock_guard lock(mutex_);
   const auto [known, is_new] = spent_.try_emplace({case_file, revision});
   if (is_new && !revision.empty()) known->second = acceptances_at(case_file, revision);
   return known->second;
 }
 
 Slowdowns AcceptedSlowdowns::allowed(const Case& one, const KernelRecord& original) {
+  const std::lock_guard lock(mutex_);
   const std::string problem = problem_digest(one);
   const std::string digest = original_digest(original, one.original.value().params);
   Slowdowns allowed;
   for (auto [next, end] = by_file_.at(one.file).equal_range(one.id); next != end; ++next) {
     const Acceptance& entry = next->second;
-    if (!entry.problem_sha256.empty() && entry.problem_sha256 != problem) continue;
     if (has_entry(spent(one.file, original.revision), entry)) continue;
+    const bool is_same_case = entry.problem_sha256.empty() || entry.problem_sha256 == problem;
     // A night stands for all the changes since its baseline, whatever each was measured against.
-    const bool applies = one.night || entry.original_sha256 == digest ||
-                         is_measured_since(entry, one.file, original.revision);
-    if (!applies) continue;
+    if (!one.night && !(is_same_case && (entry.original_sha256 == digest ||
+                                         is_measured_since(entry, one.file, original.revision)))) {
+      spdlog::info("{}: the entry for {} does not apply, as it was measured {}",
+                   acceptance_file(one.file).string(), printable(one.id),
+                   is_same_case ? "against another original" : "before the case changed");
+      continue;
+    }
     for (const auto& [phase, percent] : entry.percent)
       allowed[phase] = compounded(allowed[phase], percent);
   }

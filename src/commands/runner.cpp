@@ -13,7 +13,6 @@
 #include "commands/environment.hpp"
 #include "commands/preflight.hpp"
 #include "exec/saved_case.hpp"
-#include "ops/registry.hpp"
 #include "oracle/footprint.hpp"
 #include "oracle/inputs.hpp"
 #include "report/env_values.hpp"
@@ -66,8 +65,7 @@ std::string repro_line(const Case& one, const RunOptions& options) {
 // The case as it was written, if that has an original which judges values as no baseline can.
 const Case* with_own_original(const Case& one) {
   const Case* written = one.night ? one.night->as_written : nullptr;
-  const bool needs_it = one.bitwise || (is_custom(*one.problem.op) && !one.reference);
-  return written != nullptr && written->original && needs_it ? written : nullptr;
+  return written != nullptr && written->original && is_judged_by_original(one) ? written : nullptr;
 }
 
 // A kernel, or a case file, may supply megabytes of text.
@@ -137,7 +135,9 @@ Runner::Runner(RunOptions options, std::span<const Case> cases)
 void Runner::prepare() {
   if (!options_.save.empty()) create_save_folder(options_.save);
   for (const Case& one : cases_) in_case(one, [&] { check_declared_indices(one); });
-  for (const Case& one : cases_) accepted_.read_beside(one.file);
+  for (const Case& one : cases_) {
+    if (!options_.ignores_accepted) accepted_.read_beside(one.file);
+  }
   for (const Case& one : cases_) in_case(one, [&] { kernels_of(one); });
   kernels_.note_library_folders();
 }

@@ -76,12 +76,19 @@ std::optional<bool> got_worse(const Measure& before, const Measure& after,
   return rose == (after.rules.better == Better::lower);
 }
 
-// No load on a machine is taken to explain this much.
+// No load on a machine is taken to explain this much. However wide a spread is, it reaches only so
+// far.
 bool has_doubled(const Measure& before, const Measure& after) {
-  const auto [lesser, greater] = std::minmax(before.value, after.value);
+  constexpr double longest_reach = 4;
   if (!std::isfinite(after.value)) return true;
-  return before.value > 0 && greater > 2 * lesser &&
-         greater - lesser > width_of(spread_of(before)) + width_of(spread_of(after));
+  const bool rose = after.value > before.value;
+  const Measure& lesser = rose ? before : after;
+  const Measure& greater = rose ? after : before;
+  const double top = spread_of(lesser).value_or(Interval{0, lesser.value}).high;
+  const double bottom = spread_of(greater).value_or(Interval{greater.value}).low;
+  return before.value > 0 && greater.value > 2 * lesser.value &&
+         std::min(top, longest_reach * lesser.value) <
+             std::max(bottom, greater.value / longest_reach);
 }
 
 bool gates(const Measure& before, const Measure& after, const DiffOptions& options,

@@ -183,10 +183,17 @@ std::vector<std::string> why_incomplete(const Diff& diff) {
            (!row->measures.empty() || row->status == CaseStatus::failed);
   };
   const auto in_both = [&](const CaseDiff& one) {
-    return was_run(one.before) && was_run(one.after);
+    if (!was_run(one.before) || !was_run(one.after)) return false;
+    const auto is_shared = [&](const Measure& measure) {
+      return std::ranges::count(one.before->measures, measure.name, &Measure::name) > 0;
+    };
+    return one.before->status != one.after->status ||
+           std::ranges::any_of(one.after->measures, is_shared);
   };
   if (std::ranges::none_of(diff.unchanged, was_run) &&
       std::ranges::none_of(diff.changed, in_both)) {
+    if (diff.before->lacks_unit != diff.after->lacks_unit)
+      return {"only one of the files names its unit; give the other's with --unit"};
     return {"the two files have no case in common that both have run"};
   }
   const auto has_leapt = [](const CaseDiff& one) {

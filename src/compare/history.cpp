@@ -23,6 +23,12 @@ std::string change_between(const Params& before, const Params& after) {
   return join(parts, ", ");
 }
 
+std::string why_incomplete(const ResultSet& results) {
+  if (results.incomplete_reasons.empty()) return results.shard ? "some shards are missing" : "";
+  const std::string& reason = results.incomplete_reasons.front();
+  return reason.substr(0, reason.find('\n'));
+}
+
 // Builds one case's history from its rows, oldest first.
 class CaseFollower {
  public:
@@ -32,7 +38,7 @@ class CaseFollower {
     const size_t run = runs.size() - 1;
     if (history_.statuses.empty()) {
       history_.statuses.push_back({run, row.status, row.reason, short_hash(results.revision)});
-    } else if (history_.statuses.back().status != row.status) {
+    } else if (history_.statuses.back().status != row.status && !row.is_unmended) {
       history_.statuses.push_back(
           {run, row.status, row.reason, commits_between(runs[history_.last_run], runs[run])});
     }
@@ -118,8 +124,7 @@ History read_history(const Path& folder, const ResultLoader& loader,
   Params hardware;
   for (const ResultSet& results : load_runs(folder, loader, only, history)) {
     history.runs.push_back({results.file, results.created_at, results.revision,
-                            change_between(hardware, results.hardware),
-                            !results.shard && results.incomplete_reasons.empty()});
+                            change_between(hardware, results.hardware), why_incomplete(results)});
     hardware = hardware.with(results.hardware);
     for (const ResultRow& row : results.rows) {
       const auto [entry, added] = index.try_emplace(row.id, followers.size());

@@ -10,7 +10,7 @@ struct HistoryRun {
   std::string created_at;
   std::string revision;
   std::string runner_change;  // how its hardware differs from the run before
-  bool is_whole = true;       // a case that it lacks has gone
+  std::string incomplete;     // why; if it is whole, a case that it lacks has gone
 };
 
 // What became of a change for the worse.

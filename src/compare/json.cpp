@@ -52,6 +52,7 @@ void describe(Encoder& field, const HistoryRun& run) {
   field("created_at", run.created_at);
   field("revision", run.revision);
   field("runner_change", run.runner_change);
+  field("incomplete", run.incomplete);
 }
 
 Names names_of(Tag<Sequel> /*tag*/) { return sequel_names(); }

@@ -23,6 +23,7 @@ struct RunOptions {
   std::optional<double> max_memory_growth;  // percent; without it memory gets no verdict
   int jobs = 1;                             // cases that are validated at once
 
+  bool ignores_accepted = false;
   bool explore = false;
   std::vector<FindingKind> fail_on;
   std::string save;  // the folder to keep tensors in, if any

@@ -83,7 +83,9 @@ constexpr auto rules = std::to_array<Rule>({
      WHEN(seen.kind == ignored_param &&
           !(asked.original_is_base && seen.circumstance == Circumstance::original_honours))},
     // It may owe its speed to the work that it leaves out.
-    {Outcome::warns, WHEN(seen.circumstance == Circumstance::original_is_wrong),
+    {Outcome::warns,
+     WHEN(seen.circumstance == Circumstance::original_is_wrong &&
+          !(asked.was_slower && is_cost(seen.kind))),
      "\nthe original is wrong, so this only warns"},
 
     {Outcome::fails, [](const Observation&, const Policy&) { return true; }},

@@ -184,6 +184,11 @@ struct Baseline {
   std::string problem_sha256;  // of the case that `next` goes with
   CommitRange values;
   CommitRange cost;  // time and memory
+  // With the id, these two say whose it is: the case file from the top of the work tree, and what
+  // the command line has changed in the case.
+  std::string file;
+  std::string overrides;
+  std::string candidate;  // as it was spelt, to know the case again if it is renamed
 };
 
 struct CaseResult {

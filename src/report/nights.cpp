@@ -10,24 +10,26 @@
 
 namespace kg {
 
-EarlierNights read_nights(const Path& folder) {
+EarlierNights read_nights(const Path& folder, std::span<const std::string> lineage) {
   if (folder.empty()) throw Error("--history: expected a folder but got nothing");
   std::error_code shows_below;
   std::filesystem::create_directories(folder, shows_below);
   if (::access((folder / ".").c_str(), W_OK) != 0) throw system_error(folder.string());
   EarlierNights nights;
-  std::map<std::string, int64_t> numbers;
   for (const Path& file : files_below(folder, {".json"})) {
     try {
       const JsonTree tree(JsonText::read(file, max_report_bytes));
       if (!is_report(tree.root()) || !tree.root().find_set("night")) continue;
       const Report report = decode_report(tree.root());
-      const int64_t number = report.night.value().number;
-      nights.last_number = std::max(nights.last_number, number);
+      const Night& night = report.night.value();
+      nights.last_number = std::max(nights.last_number, night.number);
+      const EarlierNights::Rank rank{lineage.end() - std::ranges::find(lineage, night.revision),
+                                     night.number};
       for (const CaseResult& result : report.cases) {
-        if (!result.baseline || numbers[result.id] > number) continue;
-        numbers[result.id] = number;
-        nights.baselines[result.id] = *result.baseline;
+        if (!result.baseline) continue;
+        auto& known =
+            nights.baselines[{result.baseline->file, result.baseline->overrides, result.id}];
+        if (rank >= known.first) known = {rank, *result.baseline};
       }
     } catch (const Error& error) {
       nights.unreadable.emplace_back(error.what());

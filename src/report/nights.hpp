@@ -7,14 +7,26 @@
 
 namespace kg {
 
-struct EarlierNights {
-  int64_t last_number = 0;
-  std::map<std::string, Baseline> baselines;  // by id
-  std::vector<std::string> unreadable;        // the errors
+struct BaselineKey {
+  std::string file;
+  std::string overrides;
+  std::string id;
+
+  auto operator<=>(const BaselineKey&) const = default;
 };
 
-// Makes the folder if it is missing, and throws Error if it cannot be written.
-EarlierNights read_nights(const Path& folder);
+struct EarlierNights {
+  // Nights at later commits of this branch rank higher, and then later nights.
+  using Rank = std::pair<ptrdiff_t, int64_t>;
+
+  int64_t last_number = 0;
+  std::map<BaselineKey, std::pair<Rank, Baseline>> baselines;
+  std::vector<std::string> unreadable;  // the errors
+};
+
+// `lineage` is the branch's commits, newest first, as far as they are known. It makes the folder if
+// that is missing, and throws Error if it cannot be written.
+EarlierNights read_nights(const Path& folder, std::span<const std::string> lineage);
 
 // These two take a report that has a `night`.
 std::string night_file_name(const Report& report);

@@ -233,6 +233,9 @@ void describe(auto& field, Baseline& baseline) {
   field("problem_sha256", baseline.problem_sha256);
   field("values", baseline.values);
   field("cost", baseline.cost);
+  field("file", baseline.file);
+  field("overrides", baseline.overrides);
+  field("candidate", baseline.candidate);
 }
 
 void describe(auto& field, CaseResult& result) {

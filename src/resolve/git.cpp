@@ -146,6 +146,11 @@ void fetch_commit(const Path& work_tree, const std::string& commit) {
       commit, work_tree.string(), refusal, commit);
 }
 
+std::vector<std::string> lineage_of(const Path& work_tree, const std::string& commit) {
+  return split(trim(run_tool(git(work_tree, {"rev-list", "--first-parent", commit, "--"}), "git")),
+               '\n');
+}
+
 bool is_ancestor(const Path& work_tree, const std::string& commit, const std::string& later) {
   return run_process(git(work_tree, {"merge-base", "--is-ancestor", "--", commit, later})).ok();
 }

@@ -29,6 +29,9 @@ std::string commit_of(const Path& work_tree, const std::string& revision);
 // Gets it from a remote unless it is here. Throws an Error that says how else to get it.
 void fetch_commit(const Path& work_tree, const std::string& commit);
 
+// The commit and its first parents, as far as this clone has them.
+std::vector<std::string> lineage_of(const Path& work_tree, const std::string& commit);
+
 // Whether `commit` is `later` or leads to it, as far as this clone can tell.
 bool is_ancestor(const Path& work_tree, const std::string& commit, const std::string& later);
 

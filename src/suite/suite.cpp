@@ -7,6 +7,7 @@
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "model/op.hpp"
+#include "ops/registry.hpp"
 #include "suite/expansion.hpp"
 #include "suite/limits.hpp"
 #include "suite/op_catalog.hpp"
@@ -76,6 +77,10 @@ Suite load_suite(std::span<const Path> files, const SuiteOptions& options) {
                                                       path, absolute_folder(folder)));
   }
   return suite_of(opened, options);
+}
+
+bool is_judged_by_original(const Case& one) {
+  return one.bitwise || (is_custom(*one.problem.op) && !one.reference);
 }
 
 std::string problem_digest(const Case& one) {

@@ -54,6 +54,9 @@ Case vary(const Case& original, const Params& params,
 // The params that shape a tensor.
 std::vector<std::string> size_params(const Case& one);
 
+// Whether an original, and no reference, says what its values must be.
+bool is_judged_by_original(const Case& one);
+
 // Of the work that a case poses: its op, the params that it gives and its tensors' layouts.
 std::string problem_digest(const Case& one);
 

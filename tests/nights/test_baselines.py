@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 
+import pytest
 from nights.team import CASES, Team, baselines, case
 
 
@@ -48,10 +49,70 @@ def test_neither_editing_a_case_nor_leaving_it_out_mends_a_slowdown(kg):
     assert team.night().code == 1
     assert team.night("--only", "b").code == 0
     assert team.night("--no-timing").code == 0
+    assert "1 failing now" in kg.run("history", "nights").stdout
     team.set_cases(case("a", n=32), case("b"))
     assert team.night().kinds() == {"slower"}
     assert team.night("--reset-baselines", "--only", "a").code == 0
     assert team.night().code == 0
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [case("renamed", "a"), case("a", n=17), case("a", params={}, matrix={"n": [16]})],
+    ids=["name", "param", "axis"],
+)
+def test_editing_a_case_hides_no_slowdown_of_the_same_day(kg, edited):
+    team = Team(kg, "a")
+    team.night()
+    team.edit("a", 400)
+    team.set_cases(edited)
+    assert team.night().kinds() == {"slower"}
+    team.change("a", 100)
+    assert team.night().code == 0
+
+
+def test_a_changed_case_that_the_old_kernel_cannot_run_starts_afresh(kg):
+    team = Team(kg, "a")
+    source = (kg.folder / "kernels/a.c").read_text()
+    team.write(
+        "kernels/a.c", source.replace("return 0", 'return call->tensor(call, "x")->shape[0] > 16')
+    )
+    team.save()
+    assert team.night().code == 0
+    team.edit("a", 400)
+    commit = team.set_cases(case("a", n=32))
+    outcome = team.night()
+    assert (outcome.code, baselines(outcome)) == (0, {"a": commit})
+
+
+def test_no_other_suite_params_or_branch_moves_a_baseline(kg):
+    team = Team(kg, "a", "quick")
+    team.write("kernels/other.json", case("a", "quick"))
+    team.set_cases(case("a"))
+    other = ("sweep", "kernels/other.json", "--history", "nights", "--max-slowdown", 50)
+    first = baselines(team.night())
+    assert kg.run(*other).code == 0
+    team.git("checkout", "-qb", "feature")
+    team.change("a", 20)
+    assert baselines(team.night()) != first
+    team.git("checkout", "-q", "main")
+    team.edit("quick", 20)
+    team.change("a", 400)
+    assert (kg.run(*other).code, team.night("--set", "n=8").code) == (0, 0)
+    outcome = team.night()
+    assert (outcome.code, baselines(outcome)) == (1, first)
+
+
+def test_a_baseline_that_turns_out_wrong_mends_no_slowdown(kg):
+    team = Team(kg, "a")
+    team.edit("a", 100, factor=2.001)
+    team.set_cases(case("a", tolerance={"rtol": 1e-2}))
+    team.night()
+    team.change("a", 400)
+    assert team.night().code == 1
+    team.set_cases(case("a"))
+    assert team.night().kinds() == {"slower"}
+    assert kg.run("verify", "report.json").code == 0
 
 
 def test_a_new_seed_or_flag_is_no_new_case(kg):

@@ -36,3 +36,30 @@ def test_the_line_passes_over_innocent_commits(kg, cache_home, fault):
     (line,) = [line for line in outcome.stdout.splitlines() if "bisect run" in line]
     assert str(kg.folder) not in line
     assert team.paste(line, below.folder) == culprit
+
+
+def test_a_branch_from_before_a_speed_up_is_innocent(kg):
+    team = Team(kg, "a")
+    team.git("branch", "feature")
+    team.change("a", 20)
+    team.night()
+    team.git("checkout", "-q", "feature")
+    for number in range(4):
+        team.commit({"kernels/notes": str(number)})
+    team.git("checkout", "-q", "main")
+    team.git("merge", "-q", "feature", "-m", "merge")
+    culprit = team.change("a", 100)
+    assert team.paste(team.night().case["bisect"]) == culprit
+
+
+def test_a_slowdown_that_was_accepted_afterwards_is_innocent(kg):
+    team = Team(kg, "a")
+    team.night()
+    team.change("a", 300)
+    team.save()
+    team.save()
+    assert team.night().code == 1
+    kg.run("accept", "report.json")
+    team.save()
+    culprit = team.change("a", 1200)
+    assert team.paste(team.night().case["bisect"]) == culprit

@@ -130,7 +130,8 @@ def test_github_actions_gets_annotations_and_a_summary(kg):
         ("created_at", "", 1),
         ("environment.cpu", "another", 0),
         ("cases.0.params.heads", 8, 0),
-        ("cases.0.timing.candidate.q3_ms", 30, 0),
+        ("cases.0.timing.candidate.q1_ms", 3, 0),
+        ("cases.0.timing.candidate", side(400) | {"q1_ms": 0, "q3_ms": 800}, 1),
     ],
 )
 def test_a_time_that_has_more_than_doubled_gates_unless_something_explains_it(

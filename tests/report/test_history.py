@@ -117,6 +117,14 @@ def test_a_missing_night_leaves_a_gap_and_a_truncated_one_is_named(kg):
     assert "▁·▁·▁·" in text
     assert "cut.json" in text
     assert "gone" not in text
+    assert text.endswith("the last run is incomplete\n")
+
+
+def test_a_benchmark_that_errs_for_a_night_has_no_time(kg):
+    for night in range(9):
+        row = {"name": "BM_a", "real_time": 0 if night == 4 else 10, "error_occurred": night == 4}
+        kg.write(f"nights/{night}.json", {"context": {}, "benchmarks": [row]})
+    assert "0 steps, 0 drifts; 0 failing now" in kg.run("history", "nights").stdout
 
 
 def test_a_speed_up_goes_on_across_a_baseline_that_has_moved(kg):

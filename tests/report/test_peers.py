@@ -110,3 +110,8 @@ def test_a_csv_as_a_spreadsheet_saves_it_and_a_broken_one(kg):
     assert rows_of(kg, saved) == rows_of(kg, table(" (ms)"))
     outcome = kg.run("show", kg.write("cut.csv", table(" (ms)")[:-12]))
     assert (outcome.code, "cut.csv:3: expected 4 cells" in outcome.stderr) == (2, True)
+
+
+def test_files_that_share_no_figure_are_no_pass(kg):
+    outcome, _ = diff(kg, table(""), table(" (GB/s)", "10.5"))
+    assert (outcome.code, "--unit" in outcome.stdout) == (3, True)

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "judge/policy.hpp"
-#include "report/nights.hpp"
+#include "suite/suite.hpp"
 
 namespace kg {
 namespace {
@@ -36,26 +36,62 @@ void note_fault(CommitRange& range, const std::string& commit) {
 
 }  // namespace
 
-Baseline start_of_night(Baseline earlier, const std::string& problem_sha256,
-                        const std::string& commit, bool resets) {
-  Baseline start = std::move(earlier);
-  start.moved.reset();
-  if (start.next.empty()) {
-    start.moved = BaselineMove::started;
-  } else if (resets) {
-    start.moved = BaselineMove::reset;
-    start.cost = {};
-  } else if (start.problem_sha256 != problem_sha256 && start.cost.first_bad.empty()) {
-    start.moved = BaselineMove::case_changed;  // but editing a case mends no slowdown
+BaselineFinder::BaselineFinder(const EarlierNights& nights,
+                               const std::function<bool(const BaselineKey&)>& has_gone)
+    : nights_(nights) {
+  for (const Entry& entry : nights.baselines) {
+    if (!has_gone(entry.first)) continue;
+    gone_.emplace(entry.first.id, &entry);
+    gone_.emplace(entry.second.second.problem_sha256, &entry);
   }
-  start.revision = start.moved ? commit : start.next;
+}
+
+// Its file has moved, or the same kernel does the same work under another id.
+const BaselineFinder::Entry* BaselineFinder::former_self(const Case& one,
+                                                         const BaselineKey& key) const {
+  const Entry* latest = nullptr;
+  for (const std::string& clue : {key.id, problem_digest(one)}) {
+    for (auto [next, end] = gone_.equal_range(clue); next != end; ++next) {
+      const auto& [then, ranked] = *next->second;
+      const bool fits = then.overrides == key.overrides &&
+                        (then.id == key.id || ranked.second.candidate == one.candidate.text);
+      if (fits && (latest == nullptr || ranked.first > latest->second.first)) latest = next->second;
+    }
+  }
+  return latest;
+}
+
+Baseline BaselineFinder::start_of_night(const Case& one, const BaselineKey& key,
+                                        const std::string& commit, bool resets) const {
+  const auto own = nights_.baselines.find(key);
+  const bool is_known = own != nights_.baselines.end();
+  const Entry* earlier = is_known ? &*own : former_self(one, key);
+  Baseline start = earlier != nullptr ? earlier->second.second : Baseline{};
+  start.file = key.file;
+  start.overrides = key.overrides;
+  start.candidate = one.candidate.text;
+  start.moved.reset();
+  start.revision = start.next;
+  if (start.next.empty() || resets) {
+    start.moved = start.next.empty() ? BaselineMove::started : BaselineMove::reset;
+    start.revision = commit;
+    start.cost = {};
+  } else if ((!is_known || start.problem_sha256 != problem_digest(one)) &&
+             start.cost.first_bad.empty()) {
+    // It meets its old baseline once more, so that a slowdown of the same day is seen. But an old
+    // kernel cannot say what the values of a new problem are.
+    start.moved = BaselineMove::case_changed;
+    if (is_judged_by_original(one) && start.problem_sha256 != problem_digest(one))
+      start.revision = commit;
+  }
   return start;
 }
 
 Baseline end_of_night(Baseline start, const CaseResult& result, const std::string& commit,
                       bool is_committed) {
+  const bool is_lost = has_lost_baseline(start, result);
   Baseline end = std::move(start);
-  const std::optional<BaselineMove> afresh = std::exchange(end.moved, std::nullopt);
+  const std::optional<BaselineMove> due = std::exchange(end.moved, std::nullopt);
   if (is_wrong(result)) {
     note_fault(end.values, commit);
     return end;
@@ -65,20 +101,36 @@ Baseline end_of_night(Baseline start, const CaseResult& result, const std::strin
   const auto is_too_costly = [](const Finding& finding) {
     return finding.severity == Severity::failure && is_cost(finding.kind);
   };
-  if (std::ranges::any_of(result.findings, is_too_costly)) note_fault(end.cost, commit);
-  if (result.status != CaseStatus::passed || lacks_base(result)) return end;
+  if (std::ranges::any_of(result.findings, is_too_costly)) {
+    // An earlier night may have failed for what has since been accepted.
+    if (!result.accepted.empty()) end.cost.first_bad.clear();
+    note_fault(end.cost, commit);
+  }
+  if (result.status != CaseStatus::passed || is_lost) return end;
 
   if (is_within_limits(result)) end.cost.first_bad.clear();
   if (is_within_limits(result) && result.timing.value().verdict != TimingVerdict::inconclusive)
     end.cost.last_good = commit;
-  end.moved = afresh;
-  if (!afresh && is_committed && commit != end.next) end.moved = reason_to_move(result);
+  if (due == BaselineMove::case_changed) {
+    const bool may_be_slower =
+        result.timing ? leans_slower(*result.timing) : end.revision != commit;
+    if (is_committed && !may_be_slower) end.moved = due;
+  } else if (due) {
+    end.moved = due;
+  } else if (is_committed && commit != end.next) {
+    end.moved = reason_to_move(result);
+  }
   if (end.moved) {
     end.next = commit;
     end.problem_sha256 = result.problem_sha256;
     end.cost = {commit};
   }
   return end;
+}
+
+// An old kernel need not be able to run a changed case.
+bool has_lost_baseline(const Baseline& start, const CaseResult& result) {
+  return lacks_base(result) && start.moved != BaselineMove::case_changed;
 }
 
 }  // namespace kg

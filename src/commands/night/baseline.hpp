@@ -3,16 +3,37 @@
 // that the case passes, and always to that night's commit.
 #pragma once
 
-#include "model/report.hpp"
+#include <functional>
+
+#include "model/case.hpp"
+#include "report/nights.hpp"
 
 namespace kg {
 
-// Sets `revision`, and `moved` if the case starts afresh. `earlier` is empty for a new case.
-Baseline start_of_night(Baseline earlier, const std::string& problem_sha256,
-                        const std::string& commit, bool resets);
+// Finds what earlier nights have handed on to each case, under its own name or a former one.
+class BaselineFinder {
+ public:
+  BaselineFinder(const EarlierNights& nights,
+                 const std::function<bool(const BaselineKey&)>& has_gone);
+
+  // Sets `revision`, and `moved` if the baseline is to move once the case has passed.
+  Baseline start_of_night(const Case& one, const BaselineKey& key, const std::string& commit,
+                          bool resets) const;
+
+ private:
+  using Entry = decltype(EarlierNights::baselines)::value_type;
+
+  const Entry* former_self(const Case& one, const BaselineKey& key) const;
+
+  const EarlierNights& nights_;
+  std::multimap<std::string, const Entry*> gone_;  // by id, and again by the problem's digest
+};
 
 // `is_committed` says that the commit has all that was run.
 Baseline end_of_night(Baseline start, const CaseResult& result, const std::string& commit,
                       bool is_committed);
+
+// Whether it should have been timed against an earlier commit, which did not build or run.
+bool has_lost_baseline(const Baseline& start, const CaseResult& result);
 
 }  // namespace kg

@@ -25,6 +25,9 @@ std::string gate_line(const CaseResult& result, const CommitRange& range) {
   const Baseline& baseline = result.baseline.value();
   if (baseline.revision != baseline.next)
     replace_first(line, "--base " + baseline.revision, "--base " + range.last_good);
+  // An entry may have been committed later than its slowdown, so every commit gets tonight's limit.
+  if (!result.accepted.empty() && result.timing && result.timing->phases.empty())
+    line += fmt::format(" --no-accepted --max-slowdown {}", result.timing->max_slowdown);
   line += " --bisect";
   if (!is_wrong(result)) return line + " --bisect-for slower,memory_growth";
   const Finding& first = result.findings.front();
@@ -46,7 +49,8 @@ std::string bisect_line(const CaseResult& result, const Path& work_tree) {
     const std::string back = shell_quote("./" + here.lexically_relative(work_tree).native());
     gate = "sh -c " + shell_quote(fmt::format("cd {} || exit 125; {}", back, gate));
   }
-  return fmt::format("{0} bisect start {1} {2} && {0} bisect run {3}", git,
+  // A branch that was forked before a speed-up is slower than the baseline, and innocent.
+  return fmt::format("{0} bisect start --first-parent {1} {2} && {0} bisect run {3}", git,
                      short_hash(range->first_bad), short_hash(range->last_good), gate);
 }
 

@@ -36,11 +36,18 @@ class Tonight {
         as_written_(as_written),
         work_tree_(common_work_tree(options.files)),
         commit_(commit_of(work_tree_, "HEAD")),
-        earlier_(read_nights(options.folder)) {
-    for (const Case& one : as_written) {
-      starts_[one.id] = start_of_night(earlier_.baselines[one.id], problem_digest(one), commit_,
-                                       options.resets_baselines);
-    }
+        earlier_(read_nights(options.folder, lineage_of(work_tree_, commit_))) {
+    for (const Path& file : options.files)
+      names_[file] = real_path(file).lexically_relative(work_tree_);
+    const std::set<std::string> ids = all_ids();
+    std::set<std::string> files;
+    for (const auto& name : names_) files.insert(name.second);
+    const BaselineFinder finder(earlier_, [&](const BaselineKey& key) {
+      return files.contains(key.file) ? !ids.contains(key.id)
+                                      : !std::filesystem::exists(work_tree_ / key.file);
+    });
+    for (const Case& one : as_written)
+      starts_[one.id] = finder.start_of_night(one, key_of(one), commit_, options.resets_baselines);
   }
 
   // The cases with their baselines as originals, in the same order.
@@ -67,14 +74,13 @@ class Tonight {
     for (const std::string& error : earlier_.unreadable) night.notes.push_back("left out " + error);
     const bool is_clean = is_committed(report);
     if (!is_clean) {
-      night.notes.emplace_back(
-          "some changes are not committed, so no speed-up or accepted slowdown moves a baseline");
+      night.notes.emplace_back("some changes are not committed, so no baseline moves");
     }
     size_t lost = 0;
     for (CaseResult& result : report.cases) {
       result.baseline = end_of_night(starts_.at(result.id), result, commit_, is_clean);
       result.bisect = bisect_line(result, work_tree_);
-      lost += lacks_base(result) ? 1 : 0;
+      lost += has_lost_baseline(starts_.at(result.id), result) ? 1 : 0;
     }
     if (lost > 0) {
       report.incomplete_reasons.push_back(fmt::format(
@@ -98,6 +104,25 @@ class Tonight {
   }
 
  private:
+  // Selected or not.
+  std::set<std::string> all_ids() const {
+    std::set<std::string> ids;
+    SuiteOptions suite = options_.suite;
+    suite.selects = [&](const std::string& id) {
+      ids.insert(id);
+      return false;
+    };
+    load_suite(options_.files, suite);
+    return ids;
+  }
+
+  // A run with other params or another kernel must not move the baselines of the usual one.
+  BaselineKey key_of(const Case& one) const {
+    std::vector<std::string> overrides = one.overrides;
+    if (const auto& candidate = options_.suite.candidate) overrides.push_back(*candidate);
+    return {names_.at(one.file), join(overrides, " "), one.id};
+  }
+
   std::vector<Case> cases_against(const std::string& revision) const {
     try {
       fetch_commit(work_tree_, revision);
@@ -131,6 +156,7 @@ class Tonight {
   Path work_tree_;
   std::string commit_;
   EarlierNights earlier_;
+  std::map<Path, std::string> names_;       // of the case files, from the top of the work tree
   std::map<std::string, Baseline> starts_;  // by id
 };
 

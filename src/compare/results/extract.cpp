@@ -111,8 +111,11 @@ void extract_rows(const FileLayout& layout, const JsonPlace& root, ResultSet& re
       }
       read_status(table, place, rows[entry->second]);
       if (rows[entry->second].status == CaseStatus::skipped) continue;
-      for (const MeasureLayout& measure : table.measures)
-        readings[entry->second].take(measure, place);
+      for (const MeasureLayout& measure : table.measures) {
+        // A run that has failed may give its time as 0.
+        if (rows[entry->second].status == CaseStatus::passed || !is_unpaired(measure.rules.kind))
+          readings[entry->second].take(measure, place);
+      }
     }
   }
   for (size_t i = 0; i < rows.size(); ++i) readings[i].finish(rows[i]);

@@ -64,7 +64,11 @@ void add_definition(const CaseResult& result, ResultRow& row) {
   row.candidate = add_side("candidate", result.candidate);
   if (result.original) row.original = add_side("original", *result.original);
   row.is_unchanged = result.unchanged == true;
-  row.is_accepted = result.baseline && result.baseline->moved == BaselineMove::accepted;
+  if (const std::optional<Baseline>& baseline = result.baseline) {
+    row.is_accepted =
+        baseline->moved == BaselineMove::accepted || (baseline->moved && !result.accepted.empty());
+    row.is_unmended = result.status == CaseStatus::passed && !baseline->cost.first_bad.empty();
+  }
 }
 
 Params hardware_of(const Params& environment) {

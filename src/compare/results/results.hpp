@@ -59,6 +59,7 @@ struct ResultRow {
   std::string original;
   bool is_unchanged = false;  // both sides ran the same code
   bool is_accepted = false;   // it passed with a slowdown that is meant
+  bool is_unmended = false;   // it passed untimed, and was slower when it was last timed
 };
 
 struct ResultSet {

@@ -146,8 +146,8 @@ std::vector<std::string> remarks_on(const Diff& diff) {
   if (!unproved_slowdowns(diff).empty() && !diff.options.unpaired_timing) {
     remarks.push_back(
         diff.other_hardware.empty()
-            ? "Times from separate runs count only if they more than double, or with "
-              "--unpaired-timing."
+            ? "Without --unpaired-timing, a time from a separate run counts only if it has more "
+              "than doubled, beyond both spreads and for the same params."
             : fmt::format("The hardware differs ({}), so times count only with --unpaired-timing.",
                           join(diff.other_hardware, ", ")));
   }

@@ -27,6 +27,7 @@ const Trend* headline_of(const CaseHistory& history) {
 }
 
 std::string level_text(const Trend& trend, double level) {
+  if (level < 1e-299) return "0";  // which has no logarithm
   const bool is_floor = trend.rules.floor > 0 && level < 1.0001 * trend.rules.floor;
   return (is_floor ? "under " : "") + format_measure(trend.rules.kind, level);
 }
@@ -38,7 +39,7 @@ class CaseView {
       : history_(history), runs_(runs), timeline_(timeline), headline_(headline_of(history)) {
     // A night that stopped early says nothing of the cases that it did not reach.
     for (size_t run = history.last_run + 1; run < runs.size() && !gone_; ++run) {
-      if (runs[run].is_whole) gone_ = run;
+      if (runs[run].incomplete.empty()) gone_ = run;
     }
   }
 
@@ -199,12 +200,15 @@ std::string totals_of(const History& history, size_t failing, size_t worse) {
                      count_of(steps, "step"), count_of(drifts, "drift"), failing, worse);
 }
 
-Section runners_section(const std::vector<HistoryRun>& runs, const Timeline& timeline) {
-  Section section{"Changes of runner", "since", {{"change", "change"}}};
+// The runs that have something in that field.
+Section runs_section(Section section, std::string HistoryRun::*field,
+                     const std::vector<HistoryRun>& runs, const Timeline& timeline) {
   for (size_t run = 0; run < runs.size(); ++run) {
-    if (runs[run].runner_change.empty()) continue;
+    if ((runs[run].*field).empty()) continue;
+    const std::string commits = commits_between(runs[run - std::min<size_t>(run, 1)], runs[run]);
     section.entries.push_back(
-        {.id = timeline.name_of(run), .lines = {{{runs[run].runner_change}}}});
+        {.id = timeline.name_of(run),
+         .lines = {{{shortened(runs[run].*field, 2 * longest_event)}, {commits}}}});
   }
   return section;
 }
@@ -242,9 +246,15 @@ Document view_of(const History& history) {
       document.charts.push_back(std::move(*chart));
   }
   document.totals = totals_of(history, by_rank.count(0), by_rank.count(1));
+  if (!history.runs.empty() && !history.runs.back().incomplete.empty())
+    document.totals += "; the last run is incomplete";
   if (!history.runs.empty() && !history.runs.back().revision.empty())
     document.commits = "Commits " + commits_between(history.runs.front(), history.runs.back());
-  document.further = {runners_section(history.runs, timeline)};
+  document.further = {
+      runs_section({"Incomplete runs", "when", {{"reason", "reason"}, {"revision", "commits"}}},
+                   &HistoryRun::incomplete, history.runs, timeline),
+      runs_section({"Changes of runner", "since", {{"change", "change"}, {"revision", "commits"}}},
+                   &HistoryRun::runner_change, history.runs, timeline)};
   document.tick_names = timeline.names();
   document.json = [&history] { return to_json(history); };
   return document;

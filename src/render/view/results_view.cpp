@@ -70,10 +70,10 @@ Cell measure_cell(const Measure& measure) {
 
 Cell ratio_cell(double before, double after, Tone tone) {
   const double ratio = after / before;
-  if (!std::isfinite(ratio) || before < 0) return {};
+  if (!std::isfinite(ratio) || before < 1e-299) return {};
   const double percent = (ratio - 1) * 100;
-  return {ratio >= 10 || (ratio > 0 && ratio <= 0.1) ? "x" + format_number(ratio)
-                                                     : fmt::format("{:+.1f}%", percent),
+  return {ratio >= 10 || (ratio > 1e-200 && ratio <= 0.1) ? "x" + format_number(ratio)
+                                                          : fmt::format("{:+.1f}%", percent),
           tone, percent};
 }
 
