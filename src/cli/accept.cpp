@@ -6,19 +6,15 @@
 #include <memory>
 
 #include "base/safe_text.hpp"
-#include "base/text.hpp"
 #include "cli/command.hpp"
 #include "judge/policy.hpp"
+#include "report/facts.hpp"
 
 namespace kg {
 namespace {
 
 std::string line_of(const Acceptance& entry) {
-  std::vector<std::string> amounts;
-  amounts.reserve(entry.percent.size());
-  for (const auto& [phase, percent] : entry.percent)
-    amounts.push_back(fmt::format("{:g}%{}", percent, phase == total_phase ? "" : " in " + phase));
-  return printable(fmt::format("{}: up to {} slower than {}", entry.id, join(amounts, ", "),
+  return printable(fmt::format("{}: up to {} slower than {}", entry.id, amounts_of(entry.percent),
                                entry.original)) +
          "\n";
 }

@@ -67,4 +67,12 @@ std::string commits_of(const Report& report) {
                      join(named, ", "));
 }
 
+std::string amounts_of(const Slowdowns& slowdowns) {
+  std::vector<std::string> amounts;
+  amounts.reserve(slowdowns.size());
+  for (const auto& [phase, percent] : slowdowns)
+    amounts.push_back(fmt::format("{:g}%{}", percent, phase == total_phase ? "" : " in " + phase));
+  return join(amounts, ", ");
+}
+
 }  // namespace kg

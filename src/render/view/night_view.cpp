@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "render/view/report_view.hpp"
 #include "render/view/units.hpp"
+#include "report/facts.hpp"
 #include "report/nights.hpp"
 
 namespace kg::view {
@@ -45,14 +46,10 @@ std::string moves_text(const Report& report) {
 }  // namespace
 
 void add_night_notes(Entry& entry, const CaseResult& result) {
-  std::vector<std::string> amounts;
-  amounts.reserve(result.accepted.size());
-  for (const auto& [phase, percent] : result.accepted)
-    amounts.push_back(fmt::format("{:g}%{}", percent, phase == total_phase ? "" : " in " + phase));
-  if (!amounts.empty() && result.timing) {
-    entry.notes.push_back(
-        {Tone::muted, "accepted", "timing",
-         fmt::format("{}.accepted allows a slowdown of {}", result.file, join(amounts, ", "))});
+  if (!result.accepted.empty() && result.timing) {
+    entry.notes.push_back({Tone::muted, "accepted", "timing",
+                           fmt::format("{}.accepted allows a slowdown of {}", result.file,
+                                       amounts_of(result.accepted))});
   }
   if (const CommitRange* range = blamed_range(result))
     entry.notes.push_back({Tone::plain, "commits", "", range_text(*range)});
