@@ -11,8 +11,8 @@ inputs:
     description: The path or URL of a kernelgate wheel or tarball. Without one, this action's source is built once and cached.
     default: ""
   base:
-    description: The commit that a gate compares with.
-    default: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+    description: The commit that a gate compares with, if not the one that the change is based on.
+    default: ""
   options:
     description: Further options for gate or sweep, separated by spaces.
     default: ""
@@ -69,21 +69,32 @@ runs:
       env:
         CASES: ${{ inputs.cases }}
         BASE: ${{ inputs.base }}
+        EVENT_BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
         OPTIONS: ${{ inputs.options }}
       run: |
         read -rd '' -a options <<<"$OPTIONS" || true
+        # The event's base may be older than the one that GitHub has merged the change into.
+        if [[ -z $BASE && $GITHUB_REF == refs/pull/*/merge && $(git rev-parse HEAD) == "$GITHUB_SHA" ]]; then
+          BASE=$(git cat-file commit HEAD | sed -n '2s/^parent //p')
+        fi
+        BASE=${BASE:-$EVENT_BASE}
         if [[ $BASE =~ ^0*$ ]]; then
           echo "this event has no commit to compare with; give the action a base or a history" >&2
           exit 2
         fi
-        if ! git cat-file -e "$BASE^{commit}" 2>/dev/null; then
-          git fetch --quiet --no-tags --depth=1 -- origin "$BASE"
-          BASE=$(git rev-parse FETCH_HEAD)
-        fi
         # shellcheck disable=SC2086
-        kernelgate gate $CASES --base "$BASE" "${options[@]}" \
+        kernelgate gate $CASES --base "$BASE" --fetch "${options[@]}" \
           -o kernelgate-results/report.json --html kernelgate-results/report.html
 
+    - uses: actions/cache/restore@v4
+      id: earlier
+      if: inputs.history != ''
+      with:
+        path: ${{ inputs.history }}
+        key: ${{ inputs.artifact }}:nights:${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: "${{ inputs.artifact }}:nights:"
+        lookup-only: true
+    # A download that fails would otherwise pass for a first night.
     - uses: actions/cache/restore@v4
       id: nights
       if: inputs.history != ''
@@ -91,6 +102,7 @@ runs:
         path: ${{ inputs.history }}
         key: ${{ inputs.artifact }}:nights:${{ github.run_id }}-${{ github.run_attempt }}
         restore-keys: "${{ inputs.artifact }}:nights:"
+        fail-on-cache-miss: ${{ steps.earlier.outputs.cache-matched-key != '' }}
     - name: Sweep
       if: inputs.history != ''
       shell: bash

@@ -40,8 +40,8 @@ kernel-gate:
     - |
       # A merged result holds the target branch as it is now.
       base=${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}
-      git cat-file -e "$base^{commit}" 2>/dev/null || git fetch --quiet --no-tags --depth=1 origin "$base"
-      kernelgate gate $KERNELGATE_CASES --base "$base" $KERNELGATE_OPTIONS -o kernelgate-results/report.json \
+      set -- $KERNELGATE_CASES; set -f
+      kernelgate gate "$@" --base "$base" --fetch $KERNELGATE_OPTIONS -o kernelgate-results/report.json \
         --junit kernelgate-results/report.xml --html kernelgate-results/report.html
 
 kernel-sweep:
@@ -55,7 +55,8 @@ kernel-sweep:
   script:
     - |
       status=0
-      kernelgate sweep $KERNELGATE_CASES --history "${KERNELGATE_HISTORY:-nights}" $KERNELGATE_OPTIONS \
+      set -- $KERNELGATE_CASES; set -f
+      kernelgate sweep "$@" --history "${KERNELGATE_HISTORY:-nights}" $KERNELGATE_OPTIONS \
         -o kernelgate-results/report.json --junit kernelgate-results/report.xml \
         --html kernelgate-results/report.html || status=$?
       kernelgate history "${KERNELGATE_HISTORY:-nights}" --html kernelgate-results/trends.html || true

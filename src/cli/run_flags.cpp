@@ -7,6 +7,8 @@
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "resolve/former_files.hpp"
+#include "resolve/git.hpp"
+#include "resolve/paths.hpp"
 
 namespace kg {
 namespace {
@@ -41,6 +43,17 @@ int64_t parse_bytes(const std::string& text) {
   }
   return static_cast<int64_t>(
       std::min(std::ldexp(parse_number(text.substr(0, unit_at), 0), 10 * power), 0x1p62));
+}
+
+// A name that the clone does not know is left for the error that explains it.
+void fetch_base(std::span<const Path> files, const std::string& base) {
+  for (const Path& file : files) {
+    const std::optional<Path> work_tree = work_tree_of(real_path(file));
+    if (!work_tree) continue;
+    const std::string known = find_commit(*work_tree, base);
+    if (!known.empty() || short_hash(base) != base)
+      fetch_commit(*work_tree, known.empty() ? base : known);
+  }
 }
 
 }  // namespace
@@ -85,6 +98,8 @@ void RunFlags::declare(Arguments& arguments) {
            "Replace the original in every case");
   repeated(arguments, "--base", "REV", store(suite.base),
            "Take each original from its candidate at this git revision");
+  arguments.flag("--fetch", fetches_,
+                 "Fetch the --base commit, and its submodules', if this clone lacks them");
 
   repeated(
       arguments, "--device", "cpu|cuda[:N]", [this](Text text) { run.device = parse_device(text); },
@@ -138,6 +153,7 @@ std::vector<Case> RunFlags::load() {
   if (no_timing_) run.repro_flags.emplace_back("--no-timing");
   if (run.ignores_accepted) run.repro_flags.emplace_back("--no-accepted");
   if (run.explore) run.repro_flags.emplace_back("--explore");
+  if (fetches_ && suite.base) fetch_base(files, *suite.base);
   Suite loaded = load_suite(files, suite);
   if (suite.base) run.base = {*suite.base, loaded.new_ids, loaded.removed_ids, loaded.base_notes};
   return std::move(loaded.cases);

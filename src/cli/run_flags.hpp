@@ -28,6 +28,7 @@ struct RunFlags {
                 std::function<void(const std::string&)> take, const std::string& help);
 
   bool no_timing_ = false;
+  bool fetches_ = false;
 };
 
 }  // namespace kg

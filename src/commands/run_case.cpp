@@ -73,9 +73,10 @@ std::string obstacle(const CaseContext& context) {
 }
 
 CaseResult run_case(const CaseContext& context, CaseResult described, std::optional<double> alpha,
-                    Transcripts& transcripts) {
+                    Transcripts& transcripts, bool values_are_judged) {
   const Case& one = context.definition;
   Policy policy = policy_for(one, context.kernels.options().fail_on, alpha.has_value());
+  policy.values_are_judged = values_are_judged;
   std::string why_not = obstacle(context);
   try {
     if (why_not.empty()) {

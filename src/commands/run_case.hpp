@@ -6,9 +6,9 @@
 namespace kg {
 
 // Takes a case from its description to its verdict. It is timed if it has an `alpha`, which is its
-// share of the run's chance of a false verdict.
+// share of the run's chance of a false verdict. `values_are_judged` is as in Policy.
 CaseResult run_case(const CaseContext& context, CaseResult described, std::optional<double> alpha,
-                    Transcripts& transcripts);
+                    Transcripts& transcripts, bool values_are_judged = false);
 
 // Why this machine cannot run it; empty when it can.
 std::string obstacle(const CaseContext& context);

@@ -62,12 +62,6 @@ std::string repro_line(const Case& one, const RunOptions& options) {
   return join(words, " ");
 }
 
-// The case as it was written, if that has an original which judges values as no baseline can.
-const Case* with_own_original(const Case& one) {
-  const Case* written = one.night ? one.night->as_written : nullptr;
-  return written != nullptr && written->original && is_judged_by_original(one) ? written : nullptr;
-}
-
 // A kernel, or a case file, may supply megabytes of text.
 void abridge_messages(CaseResult& result) {
   for (Finding& finding : result.findings) finding.message = abridged(finding.message);
@@ -174,9 +168,8 @@ std::vector<const Kernel*> Runner::kernels_of(const Case& one, int job) {
       used.push_back(&context.helper(role, spec));
     }
   });
-  if (const Case* written = with_own_original(one))
-    used.push_back(
-        &kernels.get_original(written->original.value(), written->original.value(), device));
+  if (one.own_original && is_judged_by_original(one))
+    used.push_back(&kernels.get_original(*one.own_original, *one.own_original, device));
   return used;
 }
 
@@ -244,16 +237,18 @@ CaseResult Runner::run(const Case& one, int job,
   const double waited_before = context.kernels.waited_s();
   CaseResult result;
   const auto attempt = [&] {
-    if (const Case* written = with_own_original(one)) {
+    bool values_are_judged = false;
+    if (const std::optional<Case> written = with_own_original(one)) {
       result = run_case(context_for(*written, job), describe(*written), std::nullopt,
                         jobs_[job].transcripts);
       if (result.status != CaseStatus::passed) return;
+      values_are_judged = result.waived.empty();
     }
     const bool timed = options_.timing && is_timed(one);
     CaseResult described = describe(one);
     described.accepted = accepted_for(one, job);
     result = run_case(context, std::move(described), timed ? std::optional(alpha_) : std::nullopt,
-                      jobs_[job].transcripts);
+                      jobs_[job].transcripts, values_are_judged);
   };
   in_case(one, [&] {
     attempt();

@@ -16,6 +16,12 @@ bool is_gap(const Observation& seen) {
          seen.kind == reference_unavailable;
 }
 
+bool is_difference_in_values(const Observation& seen) {
+  constexpr std::array kinds{mismatch, precision_loss, non_finite, swallowed_nan, not_bitwise};
+  return std::ranges::count(kinds, seen.kind) > 0 && seen.stage != "timing" &&
+         seen.stage != "repeat";
+}
+
 bool is_clearly_worse(const Scores& scores) {
   // Rounding between stages cannot cause a bias, so only a like original excuses one.
   if (scores.is_biased && !scores.witness_is_original) return true;
@@ -68,6 +74,7 @@ constexpr auto rules = std::to_array<Rule>({
                           seen.kind == leftover_state || seen.kind == narrow_reference)},
 
     // Faults that something excuses.
+    {Outcome::waived, WHEN(asked.values_are_judged&& is_difference_in_values(seen)), base_differs},
     {Outcome::warns, WHEN(seen.circumstance == Circumstance::within_budget &&
                           !asked.deterministic && !asked.bitwise)},
     {Outcome::warns,

@@ -13,6 +13,8 @@ enum class Outcome : uint8_t {
   fails,
 };
 
+constexpr std::string_view base_differs = "base_differs";
+
 // What a case and the command line have asked for.
 struct Policy {
   std::vector<FindingKind> fail_on;
@@ -20,8 +22,9 @@ struct Policy {
   bool bitwise = false;
   bool deterministic = false;
   bool timed = false;
-  bool original_is_base = false;  // it is from another revision, which nobody can mend
-  bool was_slower = false;        // on an earlier night, so doubt is no longer enough to pass
+  bool original_is_base = false;   // it is from another revision, which nobody can mend
+  bool was_slower = false;         // on an earlier night, so doubt is no longer enough to pass
+  bool values_are_judged = false;  // by the case's own original, so the base is there to be timed
 
   // By the table alone, before `known_failure` and `fail_on`.
   Outcome weigh(const Observation& seen) const;

@@ -86,6 +86,7 @@ struct Case {
   bool deterministic = false;
   bool probes = true;
   std::optional<NightPlan> night;
+  std::optional<KernelSpec> own_original;  // the one that --base has replaced
 
   std::shared_ptr<const CaseSource> source;
 

@@ -71,7 +71,8 @@ std::string amounts_of(const Slowdowns& slowdowns) {
   std::vector<std::string> amounts;
   amounts.reserve(slowdowns.size());
   for (const auto& [phase, percent] : slowdowns)
-    amounts.push_back(fmt::format("{:g}%{}", percent, phase == total_phase ? "" : " in " + phase));
+    amounts.push_back(fmt::format(
+        "{:g}%{}", percent, phase == total_phase && slowdowns.size() == 1 ? "" : " in " + phase));
   return join(amounts, ", ");
 }
 

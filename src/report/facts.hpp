@@ -22,7 +22,7 @@ std::string commit_in(const Params& environment);
 // Which commit it ran, and against which, in words; empty if it names none.
 std::string commits_of(const Report& report);
 
-// "12% in backward, 5.5%"
+// "12% in backward, 5.5% in total", or "5.5%"
 std::string amounts_of(const Slowdowns& slowdowns);
 
 }  // namespace kg

@@ -35,13 +35,7 @@ void Export::add(const Path& work_tree, const std::string& commit, const Path& d
   repositories_.push_back(
       {work_tree, destination, index, run({"ls-files", "-z", ":(attr:filter=lfs)"})});
 
-  constexpr std::string_view kSubmodule = "160000 commit ";
-  for (const std::string& entry : run({"ls-tree", "-rz", commit})) {
-    if (!entry.starts_with(kSubmodule)) continue;
-    const size_t tab = entry.find('\t');
-    const std::string pinned = entry.substr(kSubmodule.size(), tab - kSubmodule.size());
-    const std::string name = entry.substr(tab + 1);
-    if (!fs::exists(work_tree / name / ".git")) continue;
+  for (const auto& [name, pinned] : submodules_at(work_tree, commit)) {
     if (find_commit(work_tree / name, pinned).empty()) {
       missing_submodules_.push_back(destination / name);
     } else {

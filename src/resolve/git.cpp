@@ -49,6 +49,37 @@ std::string advice_for_missing(const Path& work_tree, const std::string& revisio
   return "the nearest branch or tag is " + nearest(revision, split(trim(refs), '\n'));
 }
 
+void fetch_one(const Path& work_tree, const std::string& commit) {
+  // It was read from a file, and git would take other text for an option or a refspec.
+  if (commit.empty() || commit.find_first_not_of("0123456789abcdef") != std::string::npos)
+    throw Error("\"{}\" is not a commit's hash", commit);
+  if (!find_commit(work_tree, commit).empty()) return;
+  const std::string depth = is_shallow(work_tree) ? "--depth=1" : "--no-tags";
+  std::vector<std::string> remotes = split(trim(run_process(git(work_tree, {"remote"})).out), '\n');
+  std::erase(remotes, "");
+  std::string refusal = "the clone has no remote";
+  for (const std::string& remote : remotes) {
+    Process fetch = git(work_tree, {"fetch", "--quiet", "--no-tags", "--no-recurse-submodules",
+                                    depth, "--", remote, commit});
+    fetch.env["GIT_TERMINAL_PROMPT"] = "0";
+    fetch.timeout_s = 600;
+    // Shards that share a clone take turns at its lock.
+    for (int tries = 30; tries > 0; --tries) {
+      refusal = trim(run_process(fetch).err);
+      if (!find_commit(work_tree, commit).empty()) return;
+      if (refusal.find("shallow.lock") == std::string::npos &&
+          refusal.find("shallow file") == std::string::npos)
+        break;
+      std::this_thread::sleep_for(std::chrono::seconds(1));
+    }
+  }
+  throw Error(
+      "the commit {} is not in {}, and could not be fetched: {}\nget it with git fetch origin {} "
+      "or "
+      "git fetch --unshallow, or check out with fetch-depth: 0 (GitHub) or GIT_DEPTH: 0 (GitLab)",
+      commit, work_tree.string(), refusal, commit);
+}
+
 }  // namespace
 
 Process git(const Path& folder, std::vector<std::string> arguments) {
@@ -116,34 +147,27 @@ std::string commit_of(const Path& work_tree, const std::string& revision) {
 }
 
 void fetch_commit(const Path& work_tree, const std::string& commit) {
-  // It was read from a file, and git would take other text for an option or a refspec.
-  if (commit.empty() || commit.find_first_not_of("0123456789abcdef") != std::string::npos)
-    throw Error("\"{}\" is not a commit's hash", commit);
-  if (!find_commit(work_tree, commit).empty()) return;
-  const std::string depth = is_shallow(work_tree) ? "--depth=1" : "--no-tags";
-  std::vector<std::string> remotes = split(trim(run_process(git(work_tree, {"remote"})).out), '\n');
-  std::erase(remotes, "");
-  std::string refusal = "the clone has no remote";
-  for (const std::string& remote : remotes) {
-    Process fetch = git(work_tree, {"fetch", "--quiet", "--no-tags", "--no-recurse-submodules",
-                                    depth, "--", remote, commit});
-    fetch.env["GIT_TERMINAL_PROMPT"] = "0";
-    fetch.timeout_s = 600;
-    // Shards that share a clone take turns at its lock.
-    for (int tries = 30; tries > 0; --tries) {
-      refusal = trim(run_process(fetch).err);
-      if (!find_commit(work_tree, commit).empty()) return;
-      if (refusal.find("shallow.lock") == std::string::npos &&
-          refusal.find("shallow file") == std::string::npos)
-        break;
-      std::this_thread::sleep_for(std::chrono::seconds(1));
+  fetch_one(work_tree, commit);
+  for (const auto& [name, pinned] : submodules_at(work_tree, commit)) {
+    try {
+      fetch_commit(work_tree / name, pinned);
+    } catch (const Error&) {
+      continue;  // a kernel that needs it will say so
     }
   }
-  throw Error(
-      "the commit {} is not in {}, and could not be fetched: {}\nget it with git fetch origin {} "
-      "or "
-      "git fetch --unshallow, or check out with fetch-depth: 0 (GitHub) or GIT_DEPTH: 0 (GitLab)",
-      commit, work_tree.string(), refusal, commit);
+}
+
+std::map<std::string, std::string> submodules_at(const Path& work_tree, const std::string& commit) {
+  constexpr std::string_view lead = "160000 commit ";
+  std::map<std::string, std::string> pinned;
+  for (const std::string& entry : git_words(work_tree, {"ls-tree", "-rz", commit})) {
+    if (!entry.starts_with(lead)) continue;
+    const size_t tab = entry.find('\t');
+    const std::string name = entry.substr(tab + 1);
+    if (fs::exists(work_tree / name / ".git"))
+      pinned[name] = entry.substr(lead.size(), tab - lead.size());
+  }
+  return pinned;
 }
 
 std::vector<std::string> lineage_of(const Path& work_tree, const std::string& commit) {

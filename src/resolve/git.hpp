@@ -26,8 +26,12 @@ std::string find_commit(const Path& work_tree, const std::string& revision);
 // The same, but it throws an Error that says how to get a missing one.
 std::string commit_of(const Path& work_tree, const std::string& revision);
 
-// Gets it from a remote unless it is here. Throws an Error that says how else to get it.
+// Gets it from a remote unless it is here, and likewise the commits that it pins in the submodules
+// that are cloned. Throws an Error that says how else to get it.
 void fetch_commit(const Path& work_tree, const std::string& commit);
+
+// The commit that it pins in each submodule that is cloned, by path.
+std::map<std::string, std::string> submodules_at(const Path& work_tree, const std::string& commit);
 
 // The commit and its first parents, as far as this clone has them.
 std::vector<std::string> lineage_of(const Path& work_tree, const std::string& commit);

@@ -61,6 +61,9 @@ struct CaseFile {
   mutable std::map<std::tuple<Path, std::string, DType>, Layout> tensor_headers;
 };
 
+// In `kernel_params`, for Case::own_original.
+constexpr const char* own_original_key = "own original";
+
 // A case with its defaults and its variant merged in, before its matrix is expanded.
 struct CaseSource {
   std::shared_ptr<const CaseFile> file;

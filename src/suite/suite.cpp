@@ -83,6 +83,19 @@ bool is_judged_by_original(const Case& one) {
   return one.bitwise || (is_custom(*one.problem.op) && !one.reference);
 }
 
+std::optional<Case> with_own_original(const Case& one) {
+  if (!one.own_original || !is_judged_by_original(one)) return std::nullopt;
+  const auto source = std::make_shared<CaseSource>(*one.source);
+  source->settings.original = std::exchange(source->settings.own_original, std::nullopt);
+  source->kernel_params["original"] = source->kernel_params[own_original_key];
+  Case own = one;
+  own.source = source;
+  own.original.emplace(*one.own_original).params =
+      kernel_params(*source->op, source->params_of_kernel("original"), one.problem.params);
+  own.own_original.reset();
+  return own;
+}
+
 std::string problem_digest(const Case& one) {
   const CaseSource& source = *one.source;
   // Defaults may grow with a release, and a path differs between machines.

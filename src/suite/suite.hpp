@@ -57,6 +57,9 @@ std::vector<std::string> size_params(const Case& one);
 // Whether an original, and no reference, says what its values must be.
 bool is_judged_by_original(const Case& one);
 
+// The case as it is without --base, if it then has an original that judges its values.
+std::optional<Case> with_own_original(const Case& one);
+
 // Of the work that a case poses: its op, the params that it gives and its tensors' layouts.
 std::string problem_digest(const Case& one);
 

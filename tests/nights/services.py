@@ -33,9 +33,12 @@ class Job:
         for folder in (self.folder, self.temporary):
             shutil.rmtree(folder, ignore_errors=True)
         self.temporary.mkdir()
-        clone = ["git", "clone", "-q", "--depth=1", origin.as_uri(), self.folder]
-        subprocess.run(clone, check=True)
+        # Git clones submodules from files only if it is told that it may.
+        variables["GIT_ALLOW_PROTOCOL"] = "file"
+        submodules = ["--recurse-submodules", "--shallow-submodules"]
+        clone = ["git", "clone", "-q", "--depth=1", *submodules, origin.as_uri(), self.folder]
         self.env = {**kg.env, "TMPDIR": str(self.temporary), **variables}
+        subprocess.run(clone, check=True, env=self.env)
         self.log = ""
 
     def shell(self, script, **variables):
@@ -61,7 +64,7 @@ class Job:
 
     def on_github(self, template, base=""):
         (job,) = load(TEMPLATES / f"github-{template}.yml")["jobs"].values()
-        given = {"package": self.package, "options": self.options, "base": base}
+        given = {"package": self.package, "options": self.options, "base": ""}
         inputs = {"history": "", **job["steps"][-1]["with"], **given}
         path = self.temporary / "path"
         path.touch()
@@ -69,6 +72,7 @@ class Job:
         self.env["GITHUB_ACTIONS"] = "true"
 
         def expand(text):
+            text = re.sub(r"\${{ github\.event\..* }}", base, text)
             return re.sub(r"\${{ inputs\.(\w+) }}", lambda found: inputs[found[1]], text)
 
         status = 0
@@ -82,7 +86,11 @@ class Job:
                 variables = {name: expand(value) for name, value in step["env"].items()}
                 folders = [*path.read_text().splitlines(), self.env["PATH"]]
                 status = self.shell(step["run"], PATH=":".join(folders), **variables)
-            elif "/cache/" in step["uses"] and inputs["history"]:
+            elif (
+                "/cache/" in step["uses"]
+                and inputs["history"]
+                and "lookup-only" not in step["with"]
+            ):
                 action = self.restore if "restore" in step["uses"] else self.keep
                 action(expand(step["with"]["path"]))
         return status

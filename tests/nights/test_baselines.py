@@ -29,17 +29,55 @@ def test_a_faster_original_of_its_own_does_not_fail_the_first_night(kg):
     assert (team.night().code, team.night().code) == (1, 1)
 
 
+def judged_by_original(**keys):
+    one = case("a", original="trusted.c:run", **keys)
+    del one["reference"]
+    return one
+
+
 def test_an_original_that_is_the_only_truth_still_judges_the_values(kg):
     team = Team(kg, "a", "trusted")
     team.edit("a", 100, factor=3)
-    keys = case("a", original="trusted.c:run")
-    del keys["reference"]
-    team.set_cases(keys)
+    team.set_cases(judged_by_original())
     assert team.night().kinds() == {"mismatch"}
+    assert team.run("gate", "--base", "HEAD").kinds() == {"mismatch"}
     team.change("a", 100)
     assert team.night().code == 0
-    team.change("a", 400)
+    team.edit("a", 400)
+    team.set_cases(judged_by_original(n=32))
     assert team.night().kinds() == {"slower"}
+
+
+def test_a_fix_may_differ_from_its_base_and_is_still_timed(kg):
+    team = Team(kg, "a", "trusted")
+    team.edit("a", 100, factor=3)
+    base = team.set_cases(judged_by_original(known_failure={"kind": "mismatch", "reason": "a bug"}))
+    assert team.night().code == 0
+    team.edit("a", 400)
+    team.set_cases(judged_by_original())
+    assert team.night().kinds() == {"slower"}
+    fixed = team.change("a", 100)
+    assert team.run("gate", "--base", base, "--save", "saved").code == 0
+    assert kg.run("verify", "report.json").code == 0
+    outcome = team.night()
+    assert (outcome.code, baselines(outcome)) == (0, {"a": fixed})
+
+
+def test_the_own_original_judges_each_setting_of_a_tuning(kg):
+    team = Team(kg, "a", "trusted")
+    team.edit("a", 100, factor='call->number(call, "by", 2)')
+    team.set_cases(judged_by_original(tune={"by": [2, 3]}))
+    tuning = team.run("tune", "--base", "HEAD").report["tuning"]
+    assert [setting.get("rejected") for setting in tuning["settings"]] == [None, "mismatch"]
+
+
+def test_a_case_that_moves_to_another_file_stays_red(kg):
+    team = Team(kg, "a", "b")
+    team.night()
+    team.change("b", 400)
+    team.write("kernels/two.json", case("b"))
+    team.set_cases(case("a"))
+    assert team.night("kernels/two.json").kinds() == {"slower"}
 
 
 def test_neither_editing_a_case_nor_leaving_it_out_mends_a_slowdown(kg):
@@ -58,8 +96,13 @@ def test_neither_editing_a_case_nor_leaving_it_out_mends_a_slowdown(kg):
 
 @pytest.mark.parametrize(
     "edited",
-    [case("renamed", "a"), case("a", n=17), case("a", params={}, matrix={"n": [16]})],
-    ids=["name", "param", "axis"],
+    [
+        case("renamed", "a"),
+        case("a", n=17),
+        case("a", params={}, matrix={"n": [16]}),
+        case("a", params={}, matrix={"n": [8, 24]}),
+    ],
+    ids=["name", "param", "axis", "sizes"],
 )
 def test_editing_a_case_hides_no_slowdown_of_the_same_day(kg, edited):
     team = Team(kg, "a")

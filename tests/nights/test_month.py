@@ -8,8 +8,9 @@ import subprocess
 import pytest
 from conftest import ROOT
 from nights.month import Month
-from nights.services import TEMPLATES, load
-from nights.team import SPINNING
+from nights.services import TEMPLATES, Job, linked_package, load
+from nights.team import SPINNING, Team
+from repository import Repository
 
 
 def test_each_night_of_a_month_has_the_right_colour(kg):
@@ -30,6 +31,27 @@ def test_each_night_of_a_month_has_the_right_colour(kg):
     assert len(history["runs"]) == 31
     assert "0 failing now" in outcome.stdout
     assert [change["what"] for change in history["cases"][2]["changes"]] == ["n: 8 to 32"]
+
+
+def test_a_submodule_that_has_moved_is_fetched_at_its_old_commit(kg):
+    library = Repository(kg, kg.folder / "library")
+    library.commit({"cost.h": "#define COST 100"})
+    team = Team(kg, "a", folder=kg.folder / "origin")
+    team.git("submodule", "add", "-q", library.folder.as_uri(), "kernels/library")
+    source = SPINNING.format(cost="COST", factor=2)
+    team.write("kernels/a.c", f'#include "library/cost.h"\n{source}')
+    base = team.save()
+
+    def job(**variables):
+        return Job(kg, team.folder, linked_package(kg), "--max-slowdown 50", **variables)
+
+    assert job().on_gitlab("nightly") == 0
+    library.commit({"cost.h": "#define COST 400"})
+    team.git("submodule", "update", "-q", "--remote")
+    merge = {"GITHUB_REF": "refs/pull/1/merge", "GITHUB_SHA": team.save()}
+    assert job().on_gitlab("nightly") == 1
+    assert job().on_gitlab("gate", base) == 1
+    assert job(**merge).on_github("gate") == 1
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="run scripts/setup tools")

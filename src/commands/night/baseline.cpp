@@ -20,7 +20,9 @@ std::optional<BaselineMove> reason_to_move(const CaseResult& result) {
   const auto faults_original = [](const Finding& finding) {
     return finding.kernel == "original" && finding.stage.empty() && !finding.output.empty();
   };
-  if (std::ranges::any_of(result.findings, faults_original) && result.unchanged != true)
+  if ((std::ranges::any_of(result.findings, faults_original) ||
+       std::ranges::count(result.waived, base_differs) > 0) &&
+      result.unchanged != true)
     return BaselineMove::was_wrong;
   // In a case that has passed, such a finding is a known failure.
   const auto is_excused = [](const Finding& finding) { return is_cost(finding.kind); };
@@ -29,6 +31,9 @@ std::optional<BaselineMove> reason_to_move(const CaseResult& result) {
   if (result.timing.value().verdict == TimingVerdict::faster) return BaselineMove::faster;
   return std::nullopt;
 }
+
+// Without its point of the matrix.
+std::string name_in(const std::string& id) { return id.substr(0, id.find('[')); }
 
 void note_fault(CommitRange& range, const std::string& commit) {
   if (range.first_bad.empty()) range.first_bad = commit;
@@ -40,25 +45,40 @@ BaselineFinder::BaselineFinder(const EarlierNights& nights,
                                const std::function<bool(const BaselineKey&)>& has_gone)
     : nights_(nights) {
   for (const Entry& entry : nights.baselines) {
-    if (!has_gone(entry.first)) continue;
-    gone_.emplace(entry.first.id, &entry);
+    if (!has_gone(entry.first)) {
+      surviving_.insert({entry.first.file, entry.first.overrides, name_in(entry.first.id)});
+      continue;
+    }
+    gone_.emplace(name_in(entry.first.id), &entry);
     gone_.emplace(entry.second.second.problem_sha256, &entry);
   }
 }
 
-// Its file has moved, or the same kernel does the same work under another id.
+// It has moved to another file, or the same kernel does the same work under another id, or its
+// whole matrix has new values. The likeliest comes first, and then the latest, and then a red one.
 const BaselineFinder::Entry* BaselineFinder::former_self(const Case& one,
                                                          const BaselineKey& key) const {
-  const Entry* latest = nullptr;
-  for (const std::string& clue : {key.id, problem_digest(one)}) {
+  const std::string problem = problem_digest(one);
+  const std::string name = name_in(key.id);
+  const Entry* best = nullptr;
+  std::tuple<bool, EarlierNights::Rank, bool> best_score;
+  for (const std::string& clue : {name, problem}) {
     for (auto [next, end] = gone_.equal_range(clue); next != end; ++next) {
       const auto& [then, ranked] = *next->second;
-      const bool fits = then.overrides == key.overrides &&
-                        (then.id == key.id || ranked.second.candidate == one.candidate.text);
-      if (fits && (latest == nullptr || ranked.first > latest->second.first)) latest = next->second;
+      const Baseline& baseline = ranked.second;
+      const bool is_same = then.id == key.id || (baseline.problem_sha256 == problem &&
+                                                 baseline.candidate == one.candidate.text);
+      const bool is_kin = then.file == key.file && name_in(then.id) == name &&
+                          !surviving_.contains({key.file, key.overrides, name});
+      const std::tuple score(is_same, ranked.first, !baseline.cost.first_bad.empty());
+      if (then.overrides != key.overrides || !(is_same || is_kin) ||
+          (best != nullptr && score <= best_score))
+        continue;
+      best = next->second;
+      best_score = score;
     }
   }
-  return latest;
+  return best;
 }
 
 Baseline BaselineFinder::start_of_night(const Case& one, const BaselineKey& key,
@@ -78,10 +98,10 @@ Baseline BaselineFinder::start_of_night(const Case& one, const BaselineKey& key,
     start.cost = {};
   } else if ((!is_known || start.problem_sha256 != problem_digest(one)) &&
              start.cost.first_bad.empty()) {
-    // It meets its old baseline once more, so that a slowdown of the same day is seen. But an old
-    // kernel cannot say what the values of a new problem are.
+    // It meets its old baseline once more, so that a slowdown of the same day is seen. But where it
+    // is the only judge, an old kernel cannot say what the values of a new problem are.
     start.moved = BaselineMove::case_changed;
-    if (is_judged_by_original(one) && start.problem_sha256 != problem_digest(one))
+    if (is_judged_by_original(one) && !one.original && start.problem_sha256 != problem_digest(one))
       start.revision = commit;
   }
   return start;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "model/case.hpp"
 #include "report/nights.hpp"
@@ -26,7 +27,8 @@ class BaselineFinder {
   const Entry* former_self(const Case& one, const BaselineKey& key) const;
 
   const EarlierNights& nights_;
-  std::multimap<std::string, const Entry*> gone_;  // by id, and again by the problem's digest
+  std::multimap<std::string, const Entry*> gone_;  // by name, and again by the problem's digest
+  std::set<BaselineKey> surviving_;                // with names for ids
 };
 
 // `is_committed` says that the commit has all that was run.

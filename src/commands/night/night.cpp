@@ -42,9 +42,12 @@ class Tonight {
     const std::set<std::string> ids = all_ids();
     std::set<std::string> files;
     for (const auto& name : names_) files.insert(name.second);
+    std::map<std::string, std::string> file_of_id;
+    for (const Case& one : as_written) file_of_id[one.id] = names_.at(one.file);
     const BaselineFinder finder(earlier_, [&](const BaselineKey& key) {
-      return files.contains(key.file) ? !ids.contains(key.id)
-                                      : !std::filesystem::exists(work_tree_ / key.file);
+      if (!files.contains(key.file)) return !std::filesystem::exists(work_tree_ / key.file);
+      return file_of_id.contains(key.id) ? file_of_id.at(key.id) != key.file
+                                         : !ids.contains(key.id);
     });
     for (const Case& one : as_written)
       starts_[one.id] = finder.start_of_night(one, key_of(one), commit_, options.resets_baselines);
@@ -74,7 +77,7 @@ class Tonight {
     for (const std::string& error : earlier_.unreadable) night.notes.push_back("left out " + error);
     const bool is_clean = is_committed(report);
     if (!is_clean) {
-      night.notes.emplace_back("some changes are not committed, so no baseline moves");
+      night.notes.emplace_back("some changes are not committed, so no earlier baseline moves");
     }
     size_t lost = 0;
     for (CaseResult& result : report.cases) {

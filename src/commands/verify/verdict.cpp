@@ -46,6 +46,7 @@ class FindingCheck {
       : policy_(policy_for(one, {}, result.timing.has_value())),
         findings_(result.findings),
         found_(found) {
+    policy_.values_are_judged = std::ranges::count(result.waived, base_differs) > 0;
     policy_.was_slower = result.baseline && !result.baseline->cost.first_bad.empty();
     if (!settings.contains("fail_on")) return;
     for (const std::string& name : split(to_string(settings.at("fail_on")), ',')) {

@@ -65,7 +65,8 @@ void add_night_remarks(Document& document, const Report& report) {
     }
   }
   const auto is_slower = [](const CaseResult& result) {
-    return has_finding(result.findings, FindingKind::slower);
+    return has_finding(result.findings, FindingKind::slower) &&
+           !(result.baseline && result.baseline->moved);
   };
   if (!report.tuning && std::ranges::any_of(report.cases, is_slower))
     document.remarks.emplace_back("If a slowdown is meant, run kernelgate accept on this report.");

@@ -268,6 +268,7 @@ std::string waived_totals(const Report& report) {
       {"original_too_costly", "the original ran out of time or memory"},
       {"unsupported", R"(a kernel said "unsupported")"},
       {"base_unavailable", "the base is new or broken"},
+      {"base_differs", "the base's values differ, and the case's own original has judged them"},
       {"not_called", "the case is too invalid to call a kernel with"},
       {"original_failed", "the original failed"}};
   std::vector<std::string> parts;
