@@ -131,9 +131,12 @@ std::string glob_for(std::string_view text) {
   return pattern;
 }
 
+bool is_hash(std::string_view text) {
+  return text.size() >= 40 && text.find_first_not_of("0123456789abcdef") == text.npos;
+}
+
 std::string short_hash(std::string_view text) {
-  const bool is_hash = text.size() >= 40 && text.find_first_not_of("0123456789abcdef") == text.npos;
-  return std::string(is_hash ? text.substr(0, 12) : text);
+  return std::string(is_hash(text) ? text.substr(0, 12) : text);
 }
 
 std::string shell_quote(std::string_view word) {

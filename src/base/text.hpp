@@ -27,7 +27,9 @@ bool any_glob_matches(std::span<const std::string> patterns, std::string_view te
 // The pattern that matches this text alone.
 std::string glob_for(std::string_view text);
 
-// A commit's hash or a digest as people read it. Any other text stays whole.
+// A commit's whole hash, or a digest.
+bool is_hash(std::string_view text);
+// One of those as people read it. Any other text stays whole.
 std::string short_hash(std::string_view text);
 
 // One word for a POSIX shell, quoted only where it has to be.

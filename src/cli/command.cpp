@@ -24,6 +24,16 @@ T parse_at_least(const std::string& text, T least, const char* expected) {
 
 }  // namespace
 
+void declare_repeated(Arguments& arguments, std::vector<std::string>& given,
+                      const std::string& name, const std::string& placeholder,
+                      std::function<void(const std::string&)> take, const std::string& help) {
+  const auto take_and_keep = [&given, name, take = std::move(take)](const std::string& text) {
+    take(text);
+    given.push_back(name + " " + shell_quote(text));
+  };
+  arguments.options(name, placeholder, take_and_keep, help);
+}
+
 double parse_number(const std::string& text, double least) {
   return parse_at_least(text, least, "a number");
 }

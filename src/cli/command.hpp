@@ -43,6 +43,11 @@ auto append_to(std::vector<T>& target) {
   return [&target](const std::string& text) { target.emplace_back(text); };
 }
 
+// An option that a repro line repeats: it is also added to `given`, quoted for a shell.
+void declare_repeated(Arguments& arguments, std::vector<std::string>& given,
+                      const std::string& name, const std::string& placeholder,
+                      std::function<void(const std::string&)> take, const std::string& help);
+
 // These throw Error unless the whole text is a number in range.
 double parse_number(const std::string& text, double least);
 int64_t parse_integer(const std::string& text, int64_t least);

@@ -27,14 +27,8 @@ ChangeKind parse_change_kind(std::string_view text) {
 
 void declare_options(Arguments& arguments, DiffOptions& options) {
   using Text = const std::string&;
-  const auto repeated = [&](Text name, Text placeholder, std::function<void(Text)> take,
-                            Text help) {
-    const auto take_and_keep = [&options, name, take = std::move(take)](Text text) {
-      take(text);
-      options.repro_flags += fmt::format(" {} {}", name, shell_quote(text));
-    };
-    arguments.options(name, placeholder, take_and_keep, help);
-  };
+  const auto repeated =
+      std::bind_front(declare_repeated, std::ref(arguments), std::ref(options.repro_flags));
   arguments.options("--only", "GLOB", append_to(options.only), "Select cases by id");
   arguments.flag("--unpaired-timing", options.unpaired_timing,
                  "Let raw times count as a regression even if they have not doubled");

@@ -51,8 +51,7 @@ void fetch_base(std::span<const Path> files, const std::string& base) {
     const std::optional<Path> work_tree = work_tree_of(real_path(file));
     if (!work_tree) continue;
     const std::string known = find_commit(*work_tree, base);
-    if (!known.empty() || short_hash(base) != base)
-      fetch_commit(*work_tree, known.empty() ? base : known);
+    if (!known.empty() || is_hash(base)) fetch_commit(*work_tree, known.empty() ? base : known);
   }
 }
 
@@ -74,65 +73,51 @@ RunFlags::RunFlags() {
   suite.former_files = former_files;
 }
 
-void RunFlags::repeated(Arguments& arguments, const std::string& name,
-                        const std::string& placeholder,
-                        std::function<void(const std::string&)> take, const std::string& help) {
-  const auto take_and_keep = [this, name, take = std::move(take)](const std::string& text) {
-    take(text);
-    run.repro_flags.push_back(name + " " + shell_quote(text));
-  };
-  arguments.options(name, placeholder, take_and_keep, help);
-}
-
 void RunFlags::declare(Arguments& arguments) {
   using Text = const std::string&;
+  const auto repeated =
+      std::bind_front(declare_repeated, std::ref(arguments), std::ref(run.repro_flags));
   arguments.options("cases", "FILE", append_to(files), "Case files");
   arguments.options("--only", "GLOB", append_to(suite.only), "Select cases by id; * and ? match");
   arguments.options("--set", "NAME=VALUE", append_to(suite.set), "Override a param");
   arguments.option(
       "--seed", "N", [this](Text text) { suite.seed = parse_integer(text, 0); },
       "Override every case's seed");
-  repeated(arguments, "--candidate", "KERNEL", store(suite.candidate),
-           "Replace the candidate in every case");
-  repeated(arguments, "--original", "KERNEL", store(suite.original),
-           "Replace the original in every case");
-  repeated(arguments, "--base", "REV", store(suite.base),
+  repeated("--candidate", "KERNEL", store(suite.candidate), "Replace the candidate in every case");
+  repeated("--original", "KERNEL", store(suite.original), "Replace the original in every case");
+  repeated("--base", "REV", store(suite.base),
            "Take each original from its candidate at this git revision");
   arguments.flag("--fetch", fetches_,
                  "Fetch the --base commit, and its submodules', if this clone lacks them");
 
   repeated(
-      arguments, "--device", "cpu|cuda[:N]", [this](Text text) { run.device = parse_device(text); },
+      "--device", "cpu|cuda[:N]", [this](Text text) { run.device = parse_device(text); },
       "Where kernels run");
   repeated(
-      arguments, "--threads", "N",
+      "--threads", "N",
       [this](Text text) { run.threads = std::min<int64_t>(parse_integer(text, 1), 1 << 16); },
       "Threads for CPU kernels (default: every core)");
-  repeated(arguments, "--python", "PROGRAM", store(run.python),
+  repeated("--python", "PROGRAM", store(run.python),
            "The interpreter for Python kernels (default: the active one)");
   repeated(
-      arguments, "--timeout", "S", [this](Text text) { run.timeout_s = parse_timeout(text); },
+      "--timeout", "S", [this](Text text) { run.timeout_s = parse_timeout(text); },
       "Seconds for one call (default 60)");
   repeated(
-      arguments, "--compile-timeout", "S",
-      [this](Text text) { run.compile_timeout_s = parse_timeout(text); },
+      "--compile-timeout", "S", [this](Text text) { run.compile_timeout_s = parse_timeout(text); },
       "Seconds for compiling, for prepare and for the first call (default 600)");
   repeated(
-      arguments, "--memory-limit", "SIZE",
-      [this](Text text) { run.memory_limit = parse_bytes(text); },
+      "--memory-limit", "SIZE", [this](Text text) { run.memory_limit = parse_bytes(text); },
       "Memory that a kernel may use beyond its tensors, such as 2G");
 
   arguments.flag("--no-timing", no_timing_, "Validate only");
   repeated(
-      arguments, "--time-budget", "S",
-      [this](Text text) { run.time_budget_s = parse_seconds(text); },
+      "--time-budget", "S", [this](Text text) { run.time_budget_s = parse_seconds(text); },
       "Seconds of timing for one case (default 3, and more for slow kernels)");
   repeated(
-      arguments, "--max-slowdown", "P",
-      [this](Text text) { run.max_slowdown = parse_percent(text); },
+      "--max-slowdown", "P", [this](Text text) { run.max_slowdown = parse_percent(text); },
       "The slowdown tolerated, in percent (default 2)");
   repeated(
-      arguments, "--max-memory-growth", "P",
+      "--max-memory-growth", "P",
       [this](Text text) { run.max_memory_growth = parse_percent(text); },
       "Fail a candidate whose peak memory is over P percent more than the original's");
   arguments.flag("--no-accepted", run.ignores_accepted, "Ignore the accepted slowdowns");
@@ -144,7 +129,7 @@ void RunFlags::declare(Arguments& arguments) {
                  "Also try sizes and layouts near the declared ones, and shrink what fails");
   arguments.option("--save", "DIR", store(run.save), "Keep the tensors here, for verify");
   repeated(
-      arguments, "--fail-on", "KIND,...", [this](Text text) { add_kinds(run.fail_on, text); },
+      "--fail-on", "KIND,...", [this](Text text) { add_kinds(run.fail_on, text); },
       "Make these warnings, or inconclusive or skipped, failures");
 }
 

@@ -23,10 +23,6 @@ struct RunFlags {
   RunOptions run;
 
  private:
-  // An option that a repro line repeats.
-  void repeated(Arguments& arguments, const std::string& name, const std::string& placeholder,
-                std::function<void(const std::string&)> take, const std::string& help);
-
   bool no_timing_ = false;
   bool fetches_ = false;
 };

@@ -59,8 +59,8 @@ struct DiffOptions {
   std::optional<double> max_slowdown;  // percent
   double max_error_growth = 2;         // a factor
   std::vector<ChangeKind> fail_on;
-  std::vector<std::string> only;  // globs on ids
-  std::string repro_flags;        // the others as they were given, each after a space
+  std::vector<std::string> only;         // globs on ids
+  std::vector<std::string> repro_flags;  // those with values, as they were given
 };
 
 // What is known to differ between two rows, apart from the code.

@@ -40,12 +40,14 @@ Params joint_facts(std::span<const Params* const> all) {
   return joint;
 }
 
+bool is_dirty(const Params& environment) {
+  return environment.contains("git_dirty") && environment.at("git_dirty") != Value(false);
+}
+
 std::string commit_in(const Params& environment) {
   if (!environment.contains("git_revision")) return "";
-  const bool is_dirty =
-      environment.contains("git_dirty") && environment.at("git_dirty") != Value(false);
   return short_hash(to_string(environment.at("git_revision"))) +
-         (is_dirty ? " with uncommitted changes" : "");
+         (is_dirty(environment) ? " with uncommitted changes" : "");
 }
 
 std::string commits_of(const Report& report) {

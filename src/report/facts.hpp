@@ -17,6 +17,8 @@ Params joint_facts(std::span<const Params* const> all);
 // Those of them that both have, so that a fact which one does not record is no difference.
 std::vector<std::string> conflicting_names(const Params& one, const Params& other);
 
+// Whether tracked files differed from the commit.
+bool is_dirty(const Params& environment);
 // "3f2a91c07d1e", and " with uncommitted changes" if so; empty if the environment names no commit.
 std::string commit_in(const Params& environment);
 // Which commit it ran, and against which, in words; empty if it names none.

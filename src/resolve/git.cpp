@@ -51,16 +51,16 @@ std::string advice_for_missing(const Path& work_tree, const std::string& revisio
 
 void fetch_one(const Path& work_tree, const std::string& commit) {
   // It was read from a file, and git would take other text for an option or a refspec.
-  if (commit.empty() || commit.find_first_not_of("0123456789abcdef") != std::string::npos)
-    throw Error("\"{}\" is not a commit's hash", commit);
+  if (!is_hash(commit)) throw Error("\"{}\" is not a commit's hash", commit);
   if (!find_commit(work_tree, commit).empty()) return;
-  const std::string depth = is_shallow(work_tree) ? "--depth=1" : "--no-tags";
+  std::vector<std::string> command{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules"};
+  if (is_shallow(work_tree)) command.emplace_back("--depth=1");
   std::vector<std::string> remotes = split(trim(run_process(git(work_tree, {"remote"})).out), '\n');
   std::erase(remotes, "");
   std::string refusal = "the clone has no remote";
   for (const std::string& remote : remotes) {
-    Process fetch = git(work_tree, {"fetch", "--quiet", "--no-tags", "--no-recurse-submodules",
-                                    depth, "--", remote, commit});
+    Process fetch = git(work_tree, command);
+    fetch.arguments.insert(fetch.arguments.end(), {"--", remote, commit});
     fetch.env["GIT_TERMINAL_PROMPT"] = "0";
     fetch.timeout_s = 600;
     // Shards that share a clone take turns at its lock.
@@ -74,9 +74,9 @@ void fetch_one(const Path& work_tree, const std::string& commit) {
     }
   }
   throw Error(
-      "the commit {} is not in {}, and could not be fetched: {}\nget it with git fetch origin {} "
-      "or "
-      "git fetch --unshallow, or check out with fetch-depth: 0 (GitHub) or GIT_DEPTH: 0 (GitLab)",
+      "the commit {} is not in {}, and could not be fetched: {}\n"
+      "get it with git fetch origin {} or git fetch --unshallow, or check out with "
+      "fetch-depth: 0 (GitHub) or GIT_DEPTH: 0 (GitLab)",
       commit, work_tree.string(), refusal, commit);
 }
 

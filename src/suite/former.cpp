@@ -120,7 +120,7 @@ Source former_self(const std::vector<Source>& vanished, const CaseSource& source
 KernelSpec original_from(const CaseSource& former, const KernelSpec& candidate) {
   const KernelSpec& then = former.settings.candidate;
   KernelSpec original = former.settings.original.value();
-  const bool was_pinned = then.text.find('@', then.text.find(':')) != std::string::npos;
+  const bool was_pinned = start_of_revision(then.text) != std::string::npos;
   if (was_pinned && then.text != candidate.text) original.text = then.text;
   // The old code may have read them before anyone listed them.
   for (const Path& file : candidate.files) {

@@ -100,13 +100,12 @@ void replace_kernels(CaseSource& source, const SuiteOptions& options) {
   if (options.base && !settings.candidate.text.empty()) {
     // One that names a revision is itself a base, which the command line overrides.
     if (const auto& own = settings.original;
-        own && own->text.find('@', own->text.find(':')) == std::string::npos) {
+        own && start_of_revision(own->text) == std::string::npos) {
       settings.own_original = own;
       source.kernel_params[own_original_key] = source.kernel_params["original"];
     }
     KernelSpec former = settings.candidate;
-    former.text =
-        former.text.substr(0, former.text.find('@', former.text.find(':'))) + "@" + *options.base;
+    former.text = former.text.substr(0, start_of_revision(former.text)) + "@" + *options.base;
     settings.original = std::move(former);
     source.kernel_params["original"] = source.kernel_params["candidate"];
   }

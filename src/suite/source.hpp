@@ -99,6 +99,9 @@ struct CaseSource {
   const GivenParams& params_of_kernel(std::string_view key) const;
 };
 
+// Where "@REV" starts in a kernel's spelling; npos if it names no revision.
+inline size_t start_of_revision(const std::string& text) { return text.find('@', text.find(':')); }
+
 // `path`, if it is relative, from `folder`.
 Path resolve_path(const Path& folder, const Path& path);
 

@@ -56,9 +56,8 @@ BaselineFinder::BaselineFinder(const EarlierNights& nights,
 
 // It has moved to another file, or the same kernel does the same work under another id, or its
 // whole matrix has new values. The likeliest comes first, and then the latest, and then a red one.
-const BaselineFinder::Entry* BaselineFinder::former_self(const Case& one,
-                                                         const BaselineKey& key) const {
-  const std::string problem = problem_digest(one);
+const BaselineFinder::Entry* BaselineFinder::former_self(const Case& one, const BaselineKey& key,
+                                                         const std::string& problem) const {
   const std::string name = name_in(key.id);
   const Entry* best = nullptr;
   std::tuple<bool, EarlierNights::Rank, bool> best_score;
@@ -83,9 +82,10 @@ const BaselineFinder::Entry* BaselineFinder::former_self(const Case& one,
 
 Baseline BaselineFinder::start_of_night(const Case& one, const BaselineKey& key,
                                         const std::string& commit, bool resets) const {
+  const std::string problem = problem_digest(one);
   const auto own = nights_.baselines.find(key);
   const bool is_known = own != nights_.baselines.end();
-  const Entry* earlier = is_known ? &*own : former_self(one, key);
+  const Entry* earlier = is_known ? &*own : former_self(one, key, problem);
   Baseline start = earlier != nullptr ? earlier->second.second : Baseline{};
   start.file = key.file;
   start.overrides = key.overrides;
@@ -96,12 +96,11 @@ Baseline BaselineFinder::start_of_night(const Case& one, const BaselineKey& key,
     start.moved = start.next.empty() ? BaselineMove::started : BaselineMove::reset;
     start.revision = commit;
     start.cost = {};
-  } else if ((!is_known || start.problem_sha256 != problem_digest(one)) &&
-             start.cost.first_bad.empty()) {
+  } else if ((!is_known || start.problem_sha256 != problem) && start.cost.first_bad.empty()) {
     // It meets its old baseline once more, so that a slowdown of the same day is seen. But where it
     // is the only judge, an old kernel cannot say what the values of a new problem are.
     start.moved = BaselineMove::case_changed;
-    if (is_judged_by_original(one) && !one.original && start.problem_sha256 != problem_digest(one))
+    if (is_judged_by_original(one) && !one.original && start.problem_sha256 != problem)
       start.revision = commit;
   }
   return start;

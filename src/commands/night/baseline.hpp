@@ -24,7 +24,8 @@ class BaselineFinder {
  private:
   using Entry = decltype(EarlierNights::baselines)::value_type;
 
-  const Entry* former_self(const Case& one, const BaselineKey& key) const;
+  const Entry* former_self(const Case& one, const BaselineKey& key,
+                           const std::string& problem) const;
 
   const EarlierNights& nights_;
   std::multimap<std::string, const Entry*> gone_;  // by name, and again by the problem's digest

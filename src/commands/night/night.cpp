@@ -7,6 +7,7 @@
 #include "commands/night/baseline.hpp"
 #include "commands/night/bisect.hpp"
 #include "commands/sweep.hpp"
+#include "report/facts.hpp"
 #include "report/nights.hpp"
 #include "report/summary.hpp"
 #include "resolve/git.hpp"
@@ -39,7 +40,7 @@ class Tonight {
         earlier_(read_nights(options.folder, lineage_of(work_tree_, commit_))) {
     for (const Path& file : options.files)
       names_[file] = real_path(file).lexically_relative(work_tree_);
-    const std::set<std::string> ids = all_ids();
+    const std::set<std::string> unselected = unselected_ids();
     std::set<std::string> files;
     for (const auto& name : names_) files.insert(name.second);
     std::map<std::string, std::string> file_of_id;
@@ -47,7 +48,7 @@ class Tonight {
     const BaselineFinder finder(earlier_, [&](const BaselineKey& key) {
       if (!files.contains(key.file)) return !std::filesystem::exists(work_tree_ / key.file);
       return file_of_id.contains(key.id) ? file_of_id.at(key.id) != key.file
-                                         : !ids.contains(key.id);
+                                         : !unselected.contains(key.id);
     });
     for (const Case& one : as_written)
       starts_[one.id] = finder.start_of_night(one, key_of(one), commit_, options.resets_baselines);
@@ -107,12 +108,12 @@ class Tonight {
   }
 
  private:
-  // Selected or not.
-  std::set<std::string> all_ids() const {
+  std::set<std::string> unselected_ids() const {
     std::set<std::string> ids;
+    if (options_.suite.only.empty()) return ids;
     SuiteOptions suite = options_.suite;
     suite.selects = [&](const std::string& id) {
-      ids.insert(id);
+      if (!any_glob_matches(options_.suite.only, id)) ids.insert(id);
       return false;
     };
     load_suite(options_.files, suite);
@@ -148,10 +149,8 @@ class Tonight {
       return !std::ranges::all_of(read_acceptances(file),
                                   std::bind_front(has_entry, std::cref(committed)));
     };
-    const auto dirty = report.environment.find("git_dirty");
     return report.cases.empty() ||
-           ((dirty == report.environment.end() || dirty->second == Value(false)) &&
-            std::ranges::none_of(options_.files, has_new_entry));
+           (!is_dirty(report.environment) && std::ranges::none_of(options_.files, has_new_entry));
   }
 
   const NightOptions& options_;

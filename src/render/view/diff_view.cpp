@@ -71,10 +71,12 @@ Line line_of(const Change& change, const CaseDiff& diff) {
 std::string repro_of(const ResultRow& row, const Diff& whole) {
   if (row.repro.empty() || row.status == CaseStatus::failed) return row.repro;
   const std::string& old = whole.before->file;
-  return fmt::format("{} -o - | kernelgate diff {} - --only={}{}{}", row.repro,
-                     shell_quote(old == "-" ? "OLD" : old), shell_quote(glob_for(row.id)),
-                     whole.options.unpaired_timing ? " --unpaired-timing" : "",
-                     whole.options.repro_flags);
+  std::vector<std::string> words{row.repro, "-o - | kernelgate diff",
+                                 shell_quote(old == "-" ? "OLD" : old), "-",
+                                 "--only=" + shell_quote(glob_for(row.id))};
+  if (whole.options.unpaired_timing) words.emplace_back("--unpaired-timing");
+  std::ranges::copy(whole.options.repro_flags, std::back_inserter(words));
+  return join(words, " ");
 }
 
 Entry entry_of(const CaseDiff& diff, const Diff& whole) {

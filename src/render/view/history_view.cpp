@@ -26,6 +26,11 @@ const Trend* headline_of(const CaseHistory& history) {
   return history.trends.empty() ? nullptr : &history.trends.front();
 }
 
+// Those since the run before it.
+std::string commits_up_to(const std::vector<HistoryRun>& runs, size_t run) {
+  return commits_between(runs[run > 0 ? run - 1 : 0], runs[run]);
+}
+
 std::string level_text(const Trend& trend, double level) {
   if (level < 1e-299) return "0";  // which has no logarithm
   const bool is_floor = trend.rules.floor > 0 && level < 1.0001 * trend.rules.floor;
@@ -99,7 +104,7 @@ class CaseView {
   }
 
   Line event_line(const char* subject, Cell what, size_t run) const {
-    const std::string commits = commits_between(runs_[run - std::min<size_t>(run, 1)], runs_[run]);
+    const std::string commits = commits_up_to(runs_, run);
     return {{subject}, {}, {}, std::move(what), {}, {timeline_.name_of(run)}, {commits}, {}};
   }
 
@@ -205,7 +210,7 @@ Section runs_section(Section section, std::string HistoryRun::*field,
                      const std::vector<HistoryRun>& runs, const Timeline& timeline) {
   for (size_t run = 0; run < runs.size(); ++run) {
     if ((runs[run].*field).empty()) continue;
-    const std::string commits = commits_between(runs[run - std::min<size_t>(run, 1)], runs[run]);
+    const std::string commits = commits_up_to(runs, run);
     section.entries.push_back(
         {.id = timeline.name_of(run),
          .lines = {{{shortened(runs[run].*field, 2 * longest_event)}, {commits}}}});
