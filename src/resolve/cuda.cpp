@@ -1,15 +1,41 @@
+#include <algorithm>
+
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "resolve/compile.hpp"
 
 namespace kg {
+namespace {
+
+bool names_a_target(const KernelSpec& spec) {
+  std::vector<std::string> words = spec.flags;
+  for (const char* name : {"CUDACXX", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"})
+    std::ranges::move(split(variable(name, spec.env), ' '), std::back_inserter(words));
+  return std::ranges::any_of(words, [](const std::string& word) {
+    const std::string option = word.substr(0, word.find('='));
+    return option == "-arch" || option == "--gpu-architecture" || option == "-gencode" ||
+           option == "--generate-code";
+  });
+}
+
+// From Hopper on, instructions such as wgmma exist only in the card's own "a" target. The short
+// form, -arch=sm_90a, would also compile for plain sm_90, which rejects them.
+std::string target_of(const std::string& architecture) {
+  std::string number = architecture.substr(std::size("sm_") - 1);
+  if (std::stoi(number) >= 90) number += 'a';
+  return fmt::format("-gencode=arch=compute_{0},code=sm_{0}", number);
+}
+
+}  // namespace
 
 ResolvedKernel resolve_cuda(const KernelRequest& request) {
-  if (!request.on_cuda()) throw Error("a .cu kernel runs only with --device cuda");
+  if (!request.on_cuda()) throw Error("a .cu kernel runs only on a cuda device");
   Toolchain toolchain{.variable = "CUDACXX",
                       .compilers = {"nvcc", "/usr/local/cuda/bin/nvcc"},
-                      .options = {"-O3", "-std=c++17", "-arch=" + request.device.text("cuda_arch"),
-                                  "-Xcompiler=-fPIC", "-Xlinker=-z,defs"},
+                      .options = {"-O3", "-std=c++17", "-Xcompiler=-fPIC", "-Xlinker=-z,defs"},
                       .host_prefix = "-Xcompiler="};
+  if (!names_a_target(request.spec))
+    toolchain.options.push_back(target_of(request.device.text("cuda_arch")));
   if (const std::string home = variable("CUDA_HOME", request.spec.env); !home.empty()) {
     toolchain.compilers.insert(toolchain.compilers.begin(), home + "/bin/nvcc");
   }
