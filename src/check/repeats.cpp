@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "check/check.hpp"
 #include "check/diagnosis.hpp"
 #include "check/runs.hpp"
@@ -6,21 +8,22 @@
 namespace kg {
 namespace {
 
-std::vector<CallSetting> repeat_settings(const Examination& exam) {
+// `call_seconds` is a repeat's, since the first call may have compiled the kernel.
+int repeats_due(const Examination& exam, double call_seconds) {
   const Case& one = exam.definition;
   const Executor& candidate = *exam.sides.candidate;
-  // One run of a sequence is many calls, and each must find NaN in what it need not write.
-  if (candidate.steps().front().in_sequence()) return {{.dirt = 0x3C}};
+  if (candidate.steps().front().in_sequence() || (!one.probes && !one.deterministic)) return 1;
   // A race shows only now and then, so a kernel with threads gets more repeats while they are
   // cheap.
   const bool may_race = candidate.usage().threaded || exam.sides.is_parallel || one.deterministic;
-  const int count = !one.probes && !one.deterministic              ? 1
-                    : may_race && candidate.usage().seconds < 0.05 ? 16
-                                                                   : 2;
+  return may_race && call_seconds < 0.05 ? 16 : 2;
+}
+
+CallSetting setting_of_repeat(const Examination& exam, int index) {
+  // One run of a sequence is many calls, and each must find NaN in what it need not write.
+  if (exam.sides.candidate->steps().front().in_sequence()) return {.dirt = 0x3C};
   const std::array<CallSetting, 3> cycle{{{finite_poison, 0x3C}, {0, 0x01}, {}}};
-  std::vector<CallSetting> settings(count);
-  for (int i = 0; i < count; ++i) settings[i] = cycle[i % cycle.size()];
-  return settings;
+  return cycle[index % cycle.size()];
 }
 
 Observations explain(const Examination& exam, LaterRun run, uint8_t poison) {
@@ -42,9 +45,12 @@ Observations explain(const Examination& exam, LaterRun run, uint8_t poison) {
 Observations repeat(const Examination& exam) {
   Trial& trial = exam.oracle.declared();
   Observations variation;
-  for (const CallSetting& setting : repeat_settings(exam)) {
+  double quickest_s = INFINITY;
+  for (int done = 0; done < repeats_due(exam, quickest_s); ++done) {
+    const CallSetting setting = setting_of_repeat(exam, done);
     LaterRun run = later_run(*exam.sides.candidate, trial, Side::candidate, setting);
     if (!run.call.is_clean()) return run.call.faults;
+    quickest_s = std::min(quickest_s, run.call.seconds);
     if (run.found.seen.empty()) continue;
     if (auto unwritten = unwritten_elements(trial.problem(), run.found.outputs, setting.poison,
                                             *trial.result(Side::candidate), nan_poison))
