@@ -18,7 +18,8 @@ LaterRun later_run(Executor& executor, Trial& trial, Side side, const CallSettin
   LaterRun run{.stage_seconds = std::vector<double>(executor.steps().back().stage_index + 1)};
   for (const Step& step : executor.steps()) {
     run.call = executor.call(step, trial.inputs_for(side, step), setting);
-    if (!run.call.is_clean()) break;
+    // A timed run with such a step is of no use, and each further one would take long.
+    if (!run.call.is_clean() || (run.call.unheld && !setting.clock.empty())) break;
     run.stage_seconds[step.stage_index] += run.call.seconds;
     run.throttled = run.throttled || run.call.throttled;
     if (!checked) continue;

@@ -13,13 +13,6 @@
 namespace kg {
 namespace {
 
-std::string parse_device(const std::string& text) {
-  std::string name = lowercase(text);
-  if (name == "cpu" || name == "cuda") return name;
-  if (!name.starts_with("cuda:")) throw Error("expected cpu, cuda or cuda:N but got \"{}\"", text);
-  return fmt::format("cuda:{}", std::min<int64_t>(parse_integer(name.substr(5), 0), INT32_MAX));
-}
-
 double parse_seconds(const std::string& text) {
   return parse_number(text.ends_with('s') ? text.substr(0, text.size() - 1) : text, 0);
 }
@@ -92,7 +85,7 @@ void RunFlags::declare(Arguments& arguments) {
 
   repeated(
       "--device", "cpu|cuda[:N]", [this](Text text) { run.device = parse_device(text); },
-      "Where kernels run");
+      "Where kernels run, whatever the cases say");
   repeated(
       "--threads", "N",
       [this](Text text) { run.threads = std::min<int64_t>(parse_integer(text, 1), 1 << 16); },

@@ -40,6 +40,11 @@ void in_case(const Case& one, const auto& step) {
   }
 }
 
+std::string definition_of(const Case& one) {
+  // Relative paths keep the digest the same in another checkout.
+  return to_case_file(one, std::filesystem::absolute(one.file).parent_path());
+}
+
 bool is_timed(const Case& one) { return one.timing.enabled && !one.expect_error; }
 
 // Of time or memory, which other jobs may have taken.
@@ -201,7 +206,13 @@ const std::string& Runner::file_digest(const Path& path) {
   return known != file_digests_.end() ? known->second : file_digests_[path] = sha256_of_file(path);
 }
 
-CaseResult Runner::describe(const Case& one) {
+std::string Runner::digest_of_case(const Case& one) {
+  std::string digested = definition_of(one);
+  for (const Path& file : data_files(one)) digested += file_digest(file);
+  return sha256(digested);
+}
+
+CaseResult Runner::describe(const Case& one, int job) {
   const Problem& problem = one.problem;
   CaseResult result{.id = one.id,
                     .name = one.name,
@@ -209,29 +220,26 @@ CaseResult Runner::describe(const Case& one) {
                     .op = std::string(problem.op->name()),
                     .params = problem.params,
                     .seed = one.seed,
-                    .device = kernels_.device_for(one)};
-  // Relative paths keep the digest the same in another checkout.
-  result.definition = to_case_file(one, std::filesystem::absolute(one.file).parent_path());
-  std::string digested = result.definition;
-  for (const Path& file : data_files(one)) digested += file_digest(file);
+                    .device = context_for(one, job).device};
+  result.definition = definition_of(one);
   if (!problem.op->files(problem).empty())
     result.params = parse_single_case(result.definition, {}).problem.params;
-  result.case_sha256 = sha256(digested);
+  result.case_sha256 = digest_of_case(one);
   result.file = one.file.string();
   result.problem_sha256 = problem_digest(one);
   result.repro = repro_line(one, options_);
   return result;
 }
 
-bool Runner::needs_the_machine(const Case& one) const {
+bool Runner::needs_the_machine(const CaseContext& context) const {
   // Nothing tells how much of a device's memory a case will take.
-  return !traits_of(kernels_.device_for(one)).is_host || memory_needed(one) > job_share_bytes_;
+  return !traits_of(context.device).is_host || memory_needed(context.definition) > job_share_bytes_;
 }
 
 CaseResult Runner::run(const Case& one, int job,
                        const std::function<void(const CaseResult&)>& on_done) {
   const CaseContext context = context_for(one, job);
-  const bool has_company = options_.jobs > 1 && !needs_the_machine(one);
+  const bool has_company = options_.jobs > 1 && !needs_the_machine(context);
   const Kernels::Turn turn(context.kernels, !has_company);
   const Stopwatch watch;
   const double waited_before = context.kernels.waited_s();
@@ -239,13 +247,13 @@ CaseResult Runner::run(const Case& one, int job,
   const auto attempt = [&] {
     bool values_are_judged = false;
     if (const std::optional<Case> written = with_own_original(one)) {
-      result = run_case(context_for(*written, job), describe(*written), std::nullopt,
+      result = run_case(context_for(*written, job), describe(*written, job), std::nullopt,
                         jobs_[job].transcripts);
       if (result.status != CaseStatus::passed) return;
       values_are_judged = result.waived.empty();
     }
     const bool timed = options_.timing && is_timed(one);
-    CaseResult described = describe(one);
+    CaseResult described = describe(one, job);
     described.accepted = accepted_for(one, job);
     result = run_case(context, std::move(described), timed ? std::optional(alpha_) : std::nullopt,
                       jobs_[job].transcripts, values_are_judged);

@@ -24,7 +24,9 @@ class Runner {
   std::vector<Path> input_files() const;
 
   // What a result says before the case has run: its id, definition, digest and repro line.
-  CaseResult describe(const Case& one);
+  CaseResult describe(const Case& one, int job = 0);
+  // That digest alone, for which no kernel is loaded.
+  std::string digest_of_case(const Case& one);
   // Each job, below `options.jobs`, may be called from a thread of its own. `on_done` is still
   // within its turn at the machine.
   CaseResult run(const Case& one, int job = 0,
@@ -54,9 +56,9 @@ class Runner {
   };
 
   CaseContext context_for(const Case& one, int job = 0) {
-    return {jobs_[job].kernels, one, kernels_.device_for(one)};
+    return {jobs_[job].kernels, one, jobs_[job].kernels.device_for(one)};
   }
-  bool needs_the_machine(const Case& one) const;
+  bool needs_the_machine(const CaseContext& context) const;
   const std::string& file_digest(const Path& path);
 
   RunOptions options_;

@@ -12,7 +12,7 @@ Shard described(Shard shard, Runner& runner, std::span<const Case> cases) {
   std::string digests;
   // A shard that has finished may already have moved the baselines of its cases.
   for (const Case& one : cases)
-    digests += runner.describe(one.night ? *one.night->as_written : one).case_sha256;
+    digests += runner.digest_of_case(one.night ? *one.night->as_written : one);
   shard.suite_sha256 = sha256(digests);
   shard.suite_size = std::ssize(cases);
   return shard;

@@ -24,7 +24,6 @@ void read_each_line(std::span<const std::byte> memory) {
 class CpuDevice final : public Device {
  public:
   int32_t dlpack_type() const override { return KG_DEVICE_CPU; }
-  int32_t index() const override { return 0; }
   void* stream() const override { return nullptr; }
   Params describe() const override { return {{"device", std::string("cpu")}}; }
 

@@ -44,11 +44,14 @@ struct MeasureOptions {
   // Floating inputs, apart from `outputs`, that such a device may spoil until the stream reaches
   // the calls, as if the kernel before them had only just finished.
   std::vector<std::span<std::byte>> late_inputs;
+  bool only_watches = false;  // nobody will use the time
 };
 
 struct Measurement {
   double seconds = 0;
-  bool throttled = false;    // the sample should be thrown away
+  bool throttled = false;  // the sample should be thrown away
+  // The calls waited for their stream, or were more than it can queue, so the time is of no use.
+  bool unheld = false;
   std::string untimed_work;  // evidence of work that the clock did not see, if there is any
 };
 
@@ -59,7 +62,6 @@ class Device {
   virtual ~Device() = default;
 
   virtual int32_t dlpack_type() const = 0;
-  virtual int32_t index() const = 0;
   virtual void* stream() const = 0;
   // Facts for the report's environment, such as the card and its driver.
   virtual Params describe() const = 0;

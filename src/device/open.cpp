@@ -22,9 +22,7 @@ std::unique_ptr<Device> open_device(const std::string& name) {
   void* library = ::dlopen(plugin.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* open = library != nullptr ? ::dlsym(library, "kg_open_cuda_device") : nullptr;
   if (open == nullptr) throw DeviceUnavailable(::dlerror());
-  const size_t colon = name.find(':');
-  const int index = colon == std::string::npos ? 0 : std::stoi(name.substr(colon + 1));
-  return std::unique_ptr<Device>(reinterpret_cast<Device* (*)(int)>(open)(index));
+  return std::unique_ptr<Device>(reinterpret_cast<Device* (*)()>(open)());
 }
 
 }  // namespace kg

@@ -9,7 +9,7 @@ namespace kg {
 // need the same runtime, lie beside it.
 Path cuda_back_end();
 
-// "cpu", "cuda" or "cuda:N". Throws DeviceUnavailable.
+// "cpu", or else the first card that this process can see. Throws DeviceUnavailable.
 std::unique_ptr<Device> open_device(const std::string& name);
 
 }  // namespace kg

@@ -31,6 +31,7 @@ struct CallResult {
   Tensors outputs;        // with the state; views, valid until the next call
   double seconds = 0;
   bool throttled = false;
+  bool unheld = false;  // see Measurement
 
   bool is_clean() const { return returned && faults.empty(); }
   // It gave an error on purpose.

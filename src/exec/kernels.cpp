@@ -29,7 +29,7 @@ bool can_share_worker(const Kernel& a, const Kernel& b) {
 
 // A Python worker casts what a helper returns, but never a side's result.
 Loadable loadable_for(const Kernel& kernel) {
-  Loadable loadable = kernel.resolved->loadable;
+  Loadable loadable = on_device(kernel.resolved->loadable, kernel.device);
   const bool is_side = kernel.role == "candidate" || kernel.role == "original";
   loadable.env["KERNELGATE_HELPER"] = is_side ? "" : kernel.role;
   return loadable;
@@ -67,9 +67,7 @@ void refuse_work_tree_libraries(const Kernel& kernel) {
 
 Kernels::Kernels(const RunOptions& options)
     : Kernels(options, options.memory_limit.value_or(available_memory() / 10 * 8),
-              std::make_shared<Shared>(options)) {
-  shared_->devices["cpu"].facts = {{"device", std::string("cpu")}};
-}
+              std::make_shared<Shared>(options)) {}
 
 Kernels::Turn::Turn(Kernels& kernels, bool alone) : kernels_(kernels), before_(kernels.is_alone_) {
   kernels_.set_turn(alone || before_ == true);
@@ -93,29 +91,6 @@ Limits Kernels::limits(bool first_call) const {
   return {first_call ? options_.compile_timeout_s : options_.timeout_s, memory_limit_};
 }
 
-const Kernels::DeviceProbe& Kernels::probe(const std::string& device) {
-  const std::lock_guard lock(shared_->mutex);
-  const auto [entry, is_new] = shared_->devices.try_emplace(device);
-  if (is_new) {
-    const Reply reply =
-        Worker({}).request(LoadRequest{.device = device}, {options_.compile_timeout_s, INT64_MAX});
-    entry->second = {reply.device,
-                     reply.ok() ? "" : fmt::format("no {} device: {}", device, reply.message)};
-  }
-  return entry->second;
-}
-
-std::string Kernels::device_for(const Case& one) const {
-  if (!options_.device.empty()) return options_.device;
-  return needs_cuda(one.candidate) || (one.original && needs_cuda(*one.original)) ? "cuda" : "cpu";
-}
-
-Params Kernels::device_facts() const {
-  Params facts;
-  for (const auto& [name, device] : shared_->devices) facts = facts.with(device.facts);
-  return facts;
-}
-
 std::string Kernels::unused_report_key(const Kernel& kernel) const {
   std::string key = kernel.spec.text;
   for (int copy = 2;; ++copy) {
@@ -132,6 +107,12 @@ Kernel& Kernels::add(Kernel kernel) {
   return shared_->kernels.emplace_back(std::move(kernel));
 }
 
+void Kernels::forget_newest() {
+  const Kernel* newest = &shared_->kernels.back();
+  residents_.remove_if([&](const Resident& resident) { return resident.kernel == newest; });
+  shared_->kernels.pop_back();
+}
+
 void Kernels::load(Kernel& kernel) {
   const ResolvedKernel& resolved = *kernel.resolved;
   if (kernel.absent.empty()) {
@@ -145,6 +126,7 @@ void Kernels::load(Kernel& kernel) {
                               traits_of(kernel.device).is_host && process->start_s < slow_start_s;
       add_loaded_sources(kernel.record, resolved, reply.sources);
       kernel.framework = reply.framework;
+      kernel.affinity = reply.affinity;
       return refuse_work_tree_libraries(kernel);
     }
     if (reply.message.starts_with(no_symbol_lead)) {
@@ -175,8 +157,7 @@ const Kernel& Kernels::get(const std::string& role, const KernelSpec& given,
       load(kernel);
       return kernel;
     } catch (const Error&) {
-      residents_.remove_if([&](const Resident& resident) { return resident.kernel == &kernel; });
-      shared_->kernels.pop_back();
+      forget_newest();
       throw;
     }
   } catch (const BrokenRevision&) {
@@ -191,7 +172,7 @@ bool Kernels::loads_from_clean_copy(KernelSpec spec, const std::string& device) 
     const ResolvedKernel& resolved = shared_->resolver.resolve(spec, probe(device).facts);
     if (!resolved.absent.empty()) return false;
     const Loadable& loadable = resolved.loadable;
-    return Worker(loadable)
+    return Worker(on_device(loadable, device))
         .request(LoadRequest{device, loadable.target, loadable.symbol},
                  {options_.compile_timeout_s, INT64_MAX})
         .ok();

@@ -7,6 +7,7 @@
 
 #include "device/traits.hpp"
 #include "exec/arena.hpp"
+#include "exec/devices.hpp"
 #include "exec/options.hpp"
 #include "model/evidence.hpp"
 #include "resolve/loaded_code.hpp"
@@ -27,6 +28,9 @@ struct Kernel {
   LoadedCode* loaded = nullptr;  // null when it is absent
   std::string framework;         // "torch", "numpy" or "jax" for a Python kernel
   bool starts_quickly = false;   // a worker of its own costs little: no imports and no device
+  Affinity affinity = Affinity::any;
+
+  bool runs_on_host() const { return traits_of(device).is_host || affinity == Affinity::host_only; }
 };
 
 // By their keys in a report, with all that their workers have loaded so far.
@@ -74,13 +78,13 @@ class Kernels {
   const RunOptions& options() const { return options_; }
   Limits limits(bool first_call) const;
 
-  // Where its two sides run.
-  std::string device_for(const Case& one) const;
+  // Where its two sides run. It may load them to find out.
+  std::string device_for(const Case& one);
   // Why this machine has no such device; empty when it has.
   const std::string& unavailable(const std::string& device) { return probe(device).unavailable; }
   bool is_simulated(const std::string& device) { return probe(device).facts.contains("simulated"); }
   // What the devices that have been opened say of themselves.
-  Params device_facts() const;
+  Params device_facts() const { return shared_->devices.facts(); }
 
   // Compiles and loads it when it is first asked for. Throws Error if it does neither.
   const Kernel& get(const std::string& role, const KernelSpec& spec, const std::string& device);
@@ -107,10 +111,6 @@ class Kernels {
   Arena& arena(const std::string& role) { return arenas_[role]; }
 
  private:
-  struct DeviceProbe {
-    Params facts;
-    std::string unavailable;
-  };
   struct Resident {
     const Kernel* kernel;  // the one loaded now
     std::shared_ptr<SharedWorker> process;
@@ -118,11 +118,13 @@ class Kernels {
 
   struct Shared {
     explicit Shared(const RunOptions& options)
-        : resolver({options.compile_timeout_s, options.python}) {}
+        : devices(options.compile_timeout_s),
+          resolver({options.compile_timeout_s, options.python}) {}
 
+    Devices devices;
     std::recursive_mutex mutex;  // for the next four
     Resolver resolver;
-    std::map<std::string, DeviceProbe> devices;
+    std::list<std::pair<std::vector<KernelSpec>, std::string>> chosen_devices;  // by the sides
     std::map<Loadable, LoadedCode> loaded;  // by all but the symbol
     std::list<Kernel> kernels;
     std::shared_mutex machine;
@@ -131,9 +133,11 @@ class Kernels {
   Kernels(const RunOptions& options, int64_t memory_limit, std::shared_ptr<Shared> shared)
       : options_(options), memory_limit_(memory_limit), shared_(std::move(shared)) {}
   void set_turn(std::optional<bool> alone);
-  const DeviceProbe& probe(const std::string& device);
+  const Devices::Probe& probe(const std::string& device) { return shared_->devices.probe(device); }
+  bool belongs_on_cuda(const std::vector<KernelSpec>& sides);
   std::string unused_report_key(const Kernel& kernel) const;
   Kernel& add(Kernel kernel);
+  void forget_newest();
   void load(Kernel& kernel);
   Reply load_into(Worker& worker, const Kernel& kernel) const;
   bool loads_from_clean_copy(KernelSpec spec, const std::string& device);

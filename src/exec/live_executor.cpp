@@ -44,6 +44,10 @@ LiveExecutor::LiveExecutor(Kernels& kernels, const Kernel& kernel, std::vector<T
       arena_(kernels.arena(kernel.role)) {
   usage_.record.kernel = kernel.report_key;
   usage_.record.compile_ms = kernel.resolved->compile_ms;
+  const bool is_cpu_case = traits_of(kernel.device).is_host;
+  if (is_cpu_case && kernel.affinity == Affinity::prefers_cuda)
+    usage_.record.ran_on = "triton_interpreter";
+  if (!is_cpu_case && kernel.runs_on_host()) usage_.record.ran_on = "host";
   if (!kernel.starts_quickly) usage_.record.peak_is_warm = true;
   lay_out();
 }
@@ -269,7 +273,7 @@ CallResult LiveExecutor::call(const Step& step, const Tensors& inputs, const Cal
     has_run_once_ = has_run_once_ || step.is_last;
   }
 
-  CallResult result{reply.ok(), {}, outputs_, reply.seconds, reply.throttled};
+  CallResult result{reply.ok(), {}, outputs_, reply.seconds, reply.throttled, reply.unheld};
   if (!reply.ok()) result.faults.push_back(fault_from(reply));
   CallResult aftermath;  // a crash explains whatever else it damaged
   if (!timed || step.ends_stage) inspect(reply, reply.spoiled ? aftermath : result);

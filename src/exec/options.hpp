@@ -9,7 +9,7 @@
 namespace kg {
 
 struct RunOptions {
-  std::string device;  // empty: CUDA for a case with a .cu kernel, else the CPU
+  std::string device;  // overrides the cases'
   int threads = 1;
   double timeout_s = 60;
   double compile_timeout_s = 600;

@@ -32,6 +32,9 @@ inline KernelSpec without_params(KernelSpec spec) {
   return spec;
 }
 
+// "cpu", "cuda" or "cuda:N", however it was capitalised. Throws Error.
+std::string parse_device(const std::string& text);
+
 enum class ClockKind : uint8_t { wall, device, graph };
 enum class CacheState : uint8_t { warm, cold };
 
@@ -77,6 +80,7 @@ struct Case {
   std::optional<KernelSpec> generate;
   std::optional<KernelSpec> canonicalize;
 
+  std::string device;  // empty when its kernels decide
   TimingSpec timing;
   bool expect_error = false;
   // With `expect_error`, why not even its tensors can be built; they are then absent.

@@ -40,6 +40,7 @@ constexpr std::string_view unsupported_refusal = "unsupported";
 struct SideRecord {
   std::string kernel;  // a key of Report::kernels
   Params params;       // this side's own
+  std::string ran_on;  // "host" or "triton_interpreter", if not simply on the case's device
   std::optional<double> compile_ms;
   std::optional<double> prepare_ms;
   std::optional<double> first_call_ms;
@@ -112,6 +113,7 @@ struct Timing {
   double alpha = 0;
   double max_slowdown = 0;
   std::string clock;
+  std::string clock_reason;  // why it is "wall", where another was due
   std::string cache;
   std::string values;             // "new" for each pair, or "repeated"; released reports do not say
   int64_t discarded_samples = 0;  // taken while the device was throttled

@@ -113,6 +113,7 @@ void describe(auto& field, OracleRecord& oracle) {
 void describe(auto& field, SideRecord& side) {
   field("kernel", side.kernel);
   field("params", side.params);
+  field("ran_on", side.ran_on);
   field("compile_ms", side.compile_ms);
   field("prepare_ms", side.prepare_ms);
   field("first_call_ms", side.first_call_ms);
@@ -181,6 +182,7 @@ void describe(auto& field, Timing& timing) {
   field("alpha", timing.alpha);
   field("max_slowdown", timing.max_slowdown);
   field("clock", timing.clock);
+  field("clock_reason", timing.clock_reason);
   field("cache", timing.cache);
   field("values", timing.values);
   field("discarded_samples", timing.discarded_samples);

@@ -31,7 +31,6 @@ struct KernelKind {
   std::string_view language;
   bool (*matches)(const Spelling&);
   ResolvedKernel (*resolve)(const KernelRequest&);
-  bool needs_cuda = false;
 };
 
 // Throws Error when the spelling is of no kind.

@@ -30,7 +30,7 @@ constexpr auto kKinds = std::to_array<KernelKind>({
     {"builtin", is_builtin, resolve_builtin},
     {"c", is_c, resolve_c},
     {"c++", is_cpp, resolve_cpp},
-    {"cuda", is_cuda, resolve_cuda, true},
+    {"cuda", is_cuda, resolve_cuda},
     {"library", is_library, resolve_library},
     {"stored", is_stored, resolve_stored},
     {"python", is_python, resolve_python},

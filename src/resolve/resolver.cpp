@@ -210,11 +210,11 @@ bool Resolver::fetch_large_files() {
   return fetched;
 }
 
-bool needs_cuda(const KernelSpec& spec) {
+std::string_view language_of(const KernelSpec& spec) {
   try {
-    return kind_of(parse_spelling(spec.text)).needs_cuda;
+    return kind_of(parse_spelling(spec.text)).language;
   } catch (const Error&) {
-    return false;  // resolving it will say what is wrong
+    return "";  // resolving it will say what is wrong
   }
 }
 

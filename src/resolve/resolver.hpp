@@ -44,8 +44,9 @@ class Resolver {
   std::unique_ptr<State> state_;
 };
 
-// Whether it can only run on a CUDA device, as a .cu file does.
-bool needs_cuda(const KernelSpec& spec);
+// As in KernelRecord; empty for a spelling that is no kernel's.
+std::string_view language_of(const KernelSpec& spec);
+inline bool needs_cuda(const KernelSpec& spec) { return language_of(spec) == "cuda"; }
 
 // Completes the record with the kernel's `files`, and the sources that a worker named after loading
 // it.

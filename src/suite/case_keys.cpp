@@ -100,6 +100,15 @@ void read_timing(CaseSource& source, Node value) {
   for (const Member& member : value.members()) find_key(keys, member).read(timing, member.value);
 }
 
+void read_device(CaseSource& source, Node value) {
+  const std::string name = value.is_null() ? "" : value.text();
+  try {
+    source.settings.device = value.is_null() ? "" : parse_device(name);
+  } catch (const Error& error) {
+    value.fail(error.what());
+  }
+}
+
 void read_finding_kind(KnownFailure& failure, Node value) {
   const auto kind = parse_finding_kind(value.text());
   if (!kind) value.fail(unknown_name("finding kind", value.text(), finding_kind_names()));
@@ -169,6 +178,7 @@ constexpr auto keys = std::to_array<Key<CaseSource>>({
      [](CaseSource& s, Node v) {
        s.ignores_nan = !v.is_null() && v.choice(std::array{"propagate"sv, "ignore"sv}) == 1;
      }},
+    {"device", read_device},
     {"timing", read_timing},
     {"expect", [](CaseSource& s, Node v) { s.settings.expect_error = is_word(v, "error"); }},
     {"known_failure", read_known_failure},

@@ -225,6 +225,7 @@ class CaseWriter {
       fields_.add("accumulate", word_of(accumulate_names, *source_.accumulate));
     fields_.add_if(source_.storage_intermediates, "intermediates", "\"storage\"");
     fields_.add_if(source_.ignores_nan, "nan", "\"ignore\"");
+    fields_.add_if(!case_.device.empty(), "device", json_of(case_.device));
     add_timing();
     fields_.add_if(case_.expect_error, "expect", "\"error\"");
     if (const auto& known = case_.known_failure) {

@@ -25,19 +25,29 @@ Pair Pairs::take() {
   const std::vector<Side> order = next_order();
   std::map<Side, std::vector<double>> ms;
   bool throttled = false;
-  const auto times_of = [&](Sampler::Sample sample) {
+  std::optional<Side> unheld;
+  const auto times_of = [&](Side side, Sampler::Sample sample) {
     throttled = throttled || sample.throttled;
+    if (sample.unheld) unheld = side;
     return std::move(sample.ms);
   };
-  for (const Side side : order)
-    ms[side] = times_of(values ? sampler_.take_on(side, *values, false) : sampler_.take(side));
+  for (const Side side : order) {
+    ms[side] =
+        times_of(side, values ? sampler_.take_on(side, *values, false) : sampler_.take(side));
+  }
   if (values) sampler_.spot_check(*values);
   for (const Side side : order) {
     if (!times_passes(timing_)) break;
     const double both = ms[side].back();
-    const double forward = times_of(sampler_.take_forward(side)).back();
+    const double forward = times_of(side, sampler_.take_forward(side)).back();
     // Noise can make the difference negative.
     ms[side] = {forward, std::max(both - forward, both / 1000), both};
+  }
+  if (unheld) {
+    // Now and then a hold expires because the host was busy, or a module was loaded.
+    if (++unheld_count_ >= 3 && 10 * unheld_count_ > count_)
+      throw CannotHold{*unheld, timing_.inner};
+    return take();
   }
   if (throttled) return {};
 

@@ -7,6 +7,12 @@ namespace kg {
 // A sample for each phase, and the whole last. There are none if the device throttled.
 using Pair = std::vector<TimingSample>;
 
+// A side's stream cannot be held for a sample of `inner` calls.
+struct CannotHold {
+  Side side;
+  int64_t inner;
+};
+
 // Takes a sample from each side in turn. Going first has an effect, so of every two pairs each side
 // leads one, in random order.
 class Pairs {
@@ -14,6 +20,7 @@ class Pairs {
   Pairs(Oracle& oracle, Sampler& sampler, Random& random, const Timing& timing)
       : oracle_(oracle), sampler_(sampler), random_(random), timing_(timing) {}
 
+  // Throws CannotHold.
   Pair take();
   int64_t count() const { return count_; }
   // Makes the next two pairs such a couple.
@@ -29,6 +36,7 @@ class Pairs {
   Random& random_;
   const Timing& timing_;
   int64_t count_ = 0;
+  int64_t unheld_count_ = 0;
   std::optional<Side> next_leader_;
 };
 

@@ -39,8 +39,8 @@ class Placements {
           return exam.sides[side].usage().threaded || sampler.threads(side).size() > 1;
         })) {}
 
-  void run() {
-    take_first();
+  void run(int64_t most_queued_calls) {
+    take_first(most_queued_calls);
     if (timing_.round.samples.empty()) return;
     // A simulator's calls are worth checking, but its times are made up.
     if (context_.kernels.is_simulated(context_.device)) return take_next();
@@ -92,12 +92,13 @@ class Placements {
     pinning.emplace(threads, is_threaded_ ? context_.kernels.options().threads : 1);
   }
 
-  void take_first() {
+  void take_first(int64_t most_queued_calls) {
     std::optional<Pinning> pinning;
     pin(pinning);
     const Timing blank = timing_;
     const double target_ms = sample_target_ms(exam_.definition.problem, is_threaded_);
-    if (sampler_.batches_calls()) find_inner(pairs_, timing_, target_ms, budget_.seconds / 8);
+    if (sampler_.batches_calls())
+      find_inner(pairs_, timing_, target_ms, budget_.seconds / 8, most_queued_calls);
     keep_warm(first_series());
     if (!timing_.round.samples.empty() && !context_.kernels.is_simulated(context_.device)) {
       update_figures();
@@ -228,8 +229,8 @@ class Placements {
 }  // namespace
 
 void take_placements(const CaseContext& context, const Examination& exam, Sampler& sampler,
-                     Random& random, Timing& timing) {
-  Placements(context, exam, sampler, random, timing).run();
+                     Random& random, Timing& timing, int64_t most_queued_calls) {
+  Placements(context, exam, sampler, random, timing).run(most_queued_calls);
 }
 
 }  // namespace kg

@@ -10,8 +10,9 @@
 namespace kg {
 
 // Takes pairs until they give a verdict or the budget is spent. It fills `timing.round` and each
-// phase's, and sets the figures that follow from them.
+// phase's, and sets the figures that follow from them. On a device's own clock, a sample has at
+// most about `most_queued_calls`.
 void take_placements(const CaseContext& context, const Examination& exam, Sampler& sampler,
-                     Random& random, Timing& timing);
+                     Random& random, Timing& timing, int64_t most_queued_calls);
 
 }  // namespace kg

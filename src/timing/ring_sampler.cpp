@@ -78,7 +78,8 @@ class RingSampler final : public Sampler {
   Sample take(Side side) override {
     const Reply reply = run(side, request_);
     if (!reply.unchecked) check(side, request_);
-    return {{reply.seconds * 1e3 / static_cast<double>(request_.calls)}, reply.throttled};
+    return {
+        {reply.seconds * 1e3 / static_cast<double>(request_.calls)}, reply.throttled, reply.unheld};
   }
 
   Sample take_forward(Side side) override { return forward(side, request_); }
@@ -91,7 +92,7 @@ class RingSampler final : public Sampler {
     inputs_.load(values.inputs());
     const Reply reply = run(side, {.poison = poisons[0], .inputs_changed = !again});
     next_frame_ = 1 % frames();
-    return {{reply.seconds * 1e3}, reply.throttled};
+    return {{reply.seconds * 1e3}, reply.throttled, reply.unheld};
   }
 
   void remember_result() override { repeats_a_result(); }
@@ -162,7 +163,9 @@ class RingSampler final : public Sampler {
         const Recheck found = trial.recheck(side, {}, canonical_snapshot(side, trial));
         if (found.is_wrong()) fail(side, found.seen.front());
       }
-      return {{reply.seconds * 1e3 / static_cast<double>(request.calls)}, reply.throttled};
+      return {{reply.seconds * 1e3 / static_cast<double>(request.calls)},
+              reply.throttled,
+              reply.unheld};
     } catch (const TimedFault& fault) {
       rings_.at(side).worker().kill();  // it may have been left in any state
       throw NoForwardAlone{fmt::format("the {} does not work without gradients: {}", name_of(side),

@@ -21,6 +21,7 @@ class Sampler {
   struct Sample {
     std::vector<double> ms;  // a call's; or each stage's and then their total
     bool throttled = false;
+    bool unheld = false;  // see Measurement
   };
 
   // `timing` gives the clock and the cache, and has an original if that is timed too.

@@ -3,6 +3,7 @@
 #include "ops/gradients.hpp"
 #include "suite/sequence.hpp"
 #include "timing/figures.hpp"
+#include "timing/pairs.hpp"
 #include "timing/placements.hpp"
 
 namespace kg {
@@ -30,6 +31,15 @@ Timing blank_timing(const CaseContext& context, const Examination& exam, double 
   timing.candidate = untimed_figures(exam.sides.candidate->usage().record);
   if (paired) timing.original = untimed_figures(exam.sides.original->usage().record);
   return timing;
+}
+
+// Why a case on a device cannot have that device's clock, as far as is known beforehand.
+std::string why_on_wall_clock(const Examination& exam, bool paired) {
+  for (const Side side : {Side::candidate, Side::original}) {
+    if ((paired || side == Side::candidate) && exam.sides[side].usage().record.ran_on == "host")
+      return fmt::format("the {} runs on the host", name_of(side));
+  }
+  return "";
 }
 
 void add_phases(const Examination& exam, Timing& timing) {
@@ -87,17 +97,18 @@ void add_slowdowns(const Timing& timing, Evidence& evidence) {
   });
 }
 
-void measure(const CaseContext& context, const Examination& exam, Timing timing) {
+void measure(const CaseContext& context, const Examination& exam, Timing timing,
+             int64_t most_queued_calls) {
   const Case& one = context.definition;
   Random random(derive_seed(one.seed, one.id));
   const std::unique_ptr<Sampler> sampler =
       (is_sequence(one) ? step_sampler : ring_sampler)(context, exam, timing, random);
-  take_placements(context, exam, *sampler, random, timing);
+  take_placements(context, exam, *sampler, random, timing, most_queued_calls);
   if (timing.round.samples.empty()) {
     exam.evidence.add(
-        {{FindingKind::skipped, fmt::format("all {} timing samples were discarded: the device was "
-                                            "throttled, or its stream could not be held",
-                                            timing.discarded_samples)}});
+        {{FindingKind::skipped,
+          fmt::format("all {} timing samples were discarded: the device was throttled",
+                      timing.discarded_samples)}});
   } else if (!context.kernels.is_simulated(context.device)) {
     add_slowdowns(timing, exam.evidence);
     exam.evidence.figures.timing = std::move(timing);
@@ -112,13 +123,27 @@ void time_pairs(const CaseContext& context, const Examination& exam, double alph
   exam.oracle.declared().wait_for_digests();
   const Kernels::Turn alone(context.kernels, true);
   std::string passes_not_timed;
+  std::string clock_reason = why_on_wall_clock(exam, exam.evidence.original_runs);
+  // A held stream queues about a thousand launches, and a call may make several.
+  int64_t most_queued_calls = 256;
   for (bool paired = exam.evidence.original_runs; !exam.is_settled();) {
     Timing timing = blank_timing(context, exam, alpha, paired);
+    if (!clock_reason.empty() && timing.clock != "wall") {
+      timing.clock = "wall";
+      timing.clock_reason = clock_reason;
+    }
     timing.passes_not_timed = passes_not_timed;
     if (passes_not_timed.empty()) add_phases(exam, timing);
     allow_for(exam.evidence.figures.accepted, timing);
     try {
-      return measure(context, exam, std::move(timing));
+      return measure(context, exam, std::move(timing), most_queued_calls);
+    } catch (const CannotHold& failure) {
+      most_queued_calls = failure.inner / 4;
+      if (failure.inner == 1) {
+        clock_reason =
+            fmt::format("the {} waits for the device, or launches more than it can queue",
+                        name_of(failure.side));
+      }
     } catch (NoForwardAlone& refusal) {
       passes_not_timed = std::move(refusal.why);
     } catch (TimedFault& fault) {

@@ -18,8 +18,6 @@ constexpr int64_t large_frame_bytes = 4 << 20;
 constexpr double least_large_sample_ms = 0.05;
 // The slower side of a lopsided pair must not use up the budget.
 constexpr double most_sample_ms = 20;
-// A held stream queues only so many launches, and its clock does not see the host make them.
-constexpr double most_queued_calls = 256;
 constexpr std::ptrdiff_t window = 3;
 
 double fastest_ms(const TimingSample& sample) {
@@ -55,14 +53,15 @@ double sample_target_ms(const Problem& problem, bool threaded) {
   return bytes > large_frame_bytes ? least_large_sample_ms : least_sample_ms;
 }
 
-void find_inner(Pairs& pairs, Timing& timing, double target_ms, double most_seconds) {
+void find_inner(Pairs& pairs, Timing& timing, double target_ms, double most_seconds,
+                int64_t most_queued_calls) {
   std::vector<double> totals;
   for (const Stopwatch watch; watch.seconds() < most_seconds;) {
     const Pair pair = pairs.take();
     if (pair.empty()) continue;
     const TimingSample& sample = pair.back();
     double wanted = std::min(target_ms / fastest_ms(sample), most_sample_ms / slowest_ms(sample));
-    if (timing.clock != "wall") wanted = std::min(wanted, most_queued_calls);
+    if (timing.clock != "wall") wanted = std::min<double>(wanted, most_queued_calls);
     if (timing.cache != "cold" && wanted > 1.2 * static_cast<double>(timing.inner)) {
       timing.inner = std::min(static_cast<int64_t>(std::ceil(wanted)), 100 * timing.inner);
       // Or every slot would be written equally often, and a skipped call could go unseen.

@@ -10,7 +10,8 @@ namespace kg {
 double sample_target_ms(const Problem& problem, bool threaded);
 
 // Sets `timing.inner`, and goes on while the times still fall. Each side has made one call.
-void find_inner(Pairs& pairs, Timing& timing, double target_ms, double most_seconds);
+void find_inner(Pairs& pairs, Timing& timing, double target_ms, double most_seconds,
+                int64_t most_queued_calls);
 
 // Whether a fresh placement's last pairs are as quick as `timing` has them.
 bool has_warmed_up(std::span<const Pair> series, const Timing& timing);

@@ -15,6 +15,13 @@ enum {
   KG_HOST_RESULT_REPLACED = -1004
 };
 
+/* Where a kernel can run. */
+enum {
+  KG_HOST_ANYWHERE = 0,
+  KG_HOST_ONLY = 1,        /* it cannot reach a device's memory */
+  KG_HOST_PREFERS_CUDA = 2 /* on the CPU, it is interpreted */
+};
+
 typedef struct {
   /* Returns NULL, or why the kernel cannot be loaded. */
   const char* (*load)(const char* target, const char* symbol);
@@ -38,6 +45,11 @@ typedef struct {
   int (*reads)(const char* param);
   /* After load: the array library whose tensors the kernel takes. May be NULL. */
   const char* (*framework)(void);
+  /* After load: one of the places above. May be NULL. */
+  int (*affinity)(void);
+  /* The most device memory that the library's own allocator has handed out since prepare began.
+   * May be NULL. */
+  int64_t (*peak_bytes)(void);
 } kg_host;
 
 /* Serves the driver on descriptor 3 until it hangs up. Returns the process's exit status. */

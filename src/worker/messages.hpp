@@ -138,6 +138,9 @@ struct ReleaseRequest {
 
 using Request = std::variant<LoadRequest, BindRequest, CallRequest, SampleRequest, ReleaseRequest>;
 
+// As in host.h.
+enum class Affinity : uint8_t { any, host_only, prefers_cuda };
+
 struct Reply {
   std::optional<FindingKind> failure;
   bool unsupported = false;  // the kernel said so, or the machine has no such device
@@ -146,6 +149,7 @@ struct Reply {
   std::string message;
   double seconds = 0;
   bool throttled = false;
+  bool unheld = false;     // see Measurement
   bool unchecked = false;  // the checked call's result was gone before it could be collected
   bool threaded = false;   // other threads worked during the call
   std::optional<int64_t> peak_bytes;  // from a case's first call, and from an audit
@@ -155,6 +159,7 @@ struct Reply {
   Params device;
   std::vector<std::string> sources;
   std::string framework;
+  Affinity affinity = Affinity::any;
   std::vector<std::string> loaded;  // files that no earlier reply has named
   bool unloaded_unseen = false;     // a library has come and gone, and is not among them
 
@@ -165,7 +170,7 @@ struct Reply {
   auto fields() {
     return std::tie(failure, unsupported, spoiled, message, seconds, throttled, unchecked, threaded,
                     peak_bytes, fingerprint, notes, device, sources, loaded, unloaded_unseen,
-                    accident, unread, state, framework, inherited_bytes);
+                    accident, unread, state, framework, inherited_bytes, affinity, unheld);
   }
 };
 

@@ -9,6 +9,7 @@
 
 #include "base/memory.hpp"
 #include "base/text.hpp"
+#include "device/cpu.hpp"
 #include "device/open.hpp"
 #include "worker/allocator.hpp"
 #include "worker/channel.hpp"
@@ -64,6 +65,8 @@ class Server {
     }
     if (host_.sources != nullptr) add_lines(reply.sources, host_.sources());
     if (host_.framework != nullptr) reply.framework = host_.framework();
+    if (host_.affinity != nullptr) reply.affinity = static_cast<Affinity>(host_.affinity());
+    is_host_only_ = reply.affinity == Affinity::host_only;
     return reply;
   }
 
@@ -75,7 +78,8 @@ class Server {
       pages_.before_binding(request.renews_pages);
       heap_padding_ = pad_heap(request.shuffle);
       if (request.measures_memory) exact_allocation_.emplace();
-      session_.emplace(host_, *device_, request, channel_.take_descriptors());
+      session_.emplace(host_, is_host_only_ ? *cpu_ : *device_, request,
+                       channel_.take_descriptors());
       const int64_t held = private_bytes_in(statm_.read());
       if (!held_at_first_) held_at_first_ = held;
       inherited_bytes = held - *held_at_first_;
@@ -103,6 +107,8 @@ class Server {
   const kg_host& host_;
   Channel& channel_;
   std::unique_ptr<Device> device_;
+  std::unique_ptr<Device> cpu_ = open_cpu();
+  bool is_host_only_ = false;
   ProcFile statm_{"/proc/self/statm"};
   std::optional<int64_t> held_at_first_;
   std::optional<ExactAllocation> exact_allocation_;

@@ -132,6 +132,7 @@ int Session::measure(const Calls& calls, MeasureOptions options, Reply& reply) {
       options);
   reply.seconds += measured.seconds;
   reply.throttled = reply.throttled || measured.throttled;
+  reply.unheld = reply.unheld || measured.unheld;
   if (!measured.untimed_work.empty()) fail(reply, FindingKind::untimed_work, measured.untimed_work);
   if (host_.collect == nullptr) return status;
   for (int64_t i = calls.count - calls.distinct(); i < calls.count && status == KG_OK; ++i)
@@ -147,6 +148,7 @@ Reply Session::call(CallRequest& request) {
   context_.workspace.reuses_larger = request.timed;
   context_.workspace.soil(request.dirt);
   MeasureOptions options{.clock = request.clock, .cold = request.cold};
+  options.only_watches = !request.timed;
   for (const int32_t buffer : request.late_inputs)
     options.late_inputs.push_back(buffers_.data(buffer));
   tensors_changed();
@@ -167,7 +169,10 @@ Reply Session::call(CallRequest& request) {
   reply.throttled = measured.throttled;
   // Reading the two clocks one after the other leaves a few microseconds between them.
   reply.threaded = other_threads_seconds() - others_before > 5e-6 + 0.02 * reply.seconds;
-  if (!std::exchange(called_, true) || request.audit) reply.peak_bytes = device_.peak_memory();
+  reply.unheld = measured.unheld;
+  if (!std::exchange(called_, true) || request.audit)
+    reply.peak_bytes =
+        device_.peak_memory() + (host_.peak_bytes != nullptr ? host_.peak_bytes() : 0);
   if (reply.ok() && measured.failure) fail(reply, *measured.failure, measured.message);
   if (auto damage = context_.workspace.damage())
     fail(reply, FindingKind::out_of_bounds, std::move(*damage));

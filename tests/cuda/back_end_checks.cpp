@@ -25,7 +25,7 @@ Device* open_back_end() {
     std::puts(dlerror());
     std::exit(2);
   }
-  return reinterpret_cast<Device* (*)(int)>(open)(0);
+  return reinterpret_cast<Device* (*)()>(open)();
 }
 
 class BackEnd : public testing::Test {

@@ -16,7 +16,10 @@ std::string version_text(int version) {
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }
 
-void select_device(int index) {
+// The driver of the run lets a worker see only the card that it is to use, or that card first.
+constexpr int kCard = 0;
+
+void select_device() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status == cudaErrorStubLibrary || status == cudaErrorInsufficientDriver) {
@@ -24,22 +27,12 @@ void select_device(int index) {
                                         version_text(CUDART_VERSION), cudaGetErrorName(status)));
   }
   check(status, "cudaGetDeviceCount");
-  if (index >= count) {
-    throw DeviceUnavailable(fmt::format("there is no cuda:{}; devices found: {}", index, count));
-  }
-  KG_CUDA(cudaSetDevice, index);
+  KG_CUDA(cudaSetDevice, kCard);
 }
 
 class CudaDevice final : public Device {
  public:
-  explicit CudaDevice(int index)
-      : index_(index),
-        timer_(index, stream_.get()),
-        monitor_(index),
-        gauge_(std::make_shared<MemoryGauge>(index)) {}
-
   int32_t dlpack_type() const override { return KG_DEVICE_CUDA; }
-  int32_t index() const override { return index_; }
   void* stream() const override { return stream_.get(); }
   Params describe() const override;
 
@@ -67,14 +60,11 @@ class CudaDevice final : public Device {
     KG_CUDA(cudaStreamSynchronize, transfers_.get());
   }
 
-  void synchronize() override {
-    check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
-    gauge_->sample();
-  }
+  void synchronize() override { check(cudaDeviceSynchronize(), "cudaDeviceSynchronize"); }
 
   Measurement measure(const std::function<void()>& launch, const MeasureOptions& options) override {
     Measurement measurement = timer_.measure(launch, options);
-    measurement.throttled = measurement.throttled || monitor_.throttled();
+    measurement.throttled = monitor_.throttled();
     return measurement;
   }
 
@@ -82,19 +72,18 @@ class CudaDevice final : public Device {
   int64_t peak_memory() override { return gauge_->peak(); }
 
  private:
-  int index_;
   // Synchronises with the default stream, so a kernel that launches there is still timed in full.
   Owned<cudaStream_t> stream_ = create_stream(cudaStreamDefault);
   // Independent of it, so the harness can copy and fill while the kernel's is held or captured.
   Owned<cudaStream_t> transfers_ = create_stream(cudaStreamNonBlocking);
-  Timer timer_;
-  ClockMonitor monitor_;
-  std::shared_ptr<MemoryGauge> gauge_;
+  Timer timer_{kCard, stream_.get()};
+  ClockMonitor monitor_{kCard};
+  std::shared_ptr<MemoryGauge> gauge_ = std::make_shared<MemoryGauge>(kCard);
 };
 
 Params CudaDevice::describe() const {
   cudaDeviceProp card{};
-  KG_CUDA(cudaGetDeviceProperties, &card, index_);
+  KG_CUDA(cudaGetDeviceProperties, &card, kCard);
   int driver = 0;
   KG_CUDA(cudaDriverGetVersion, &driver);
   const std::string name = card.name;
@@ -108,10 +97,8 @@ Params CudaDevice::describe() const {
       {"gpu_l2_bytes", int64_t{card.l2CacheSize}},
       {"gpu_multiprocessors", int64_t{card.multiProcessorCount}},
       {"gpu_clock_mhz", int64_t{monitor_.peak_mhz()}},
-      {"gpu_memory_clock_mhz", int64_t{attribute(cudaDevAttrMemoryClockRate, index_) / 1000}},
+      {"gpu_memory_clock_mhz", int64_t{attribute(cudaDevAttrMemoryClockRate, kCard) / 1000}},
       {"gpu_throttling_watched", monitor_.available()},
-      {"gpu_peak_bytes", std::string("the larger of workspace plus the default pool's high-water "
-                                     "mark, and the drop in device-wide free memory")},
   };
   if (!monitor_.driver_version().empty()) facts["gpu_driver"] = monitor_.driver_version();
   if (name.starts_with("simulated")) facts["simulated"] = true;
@@ -121,10 +108,10 @@ Params CudaDevice::describe() const {
 }  // namespace
 }  // namespace kg::cuda
 
-KG_EXPORT kg::Device* kg_open_cuda_device(int index) {
+KG_EXPORT kg::Device* kg_open_cuda_device() {
   try {
-    kg::cuda::select_device(index);
-    return new kg::cuda::CudaDevice(index);
+    kg::cuda::select_device();
+    return new kg::cuda::CudaDevice();
   } catch (const kg::DeviceError& error) {
     throw kg::DeviceUnavailable(error.what());
   }

@@ -3,16 +3,6 @@
 #include <algorithm>
 
 namespace kg::cuda {
-namespace {
-
-int64_t free_bytes() {
-  size_t free = 0;
-  size_t total = 0;
-  KG_CUDA(cudaMemGetInfo, &free, &total);
-  return static_cast<int64_t>(free);
-}
-
-}  // namespace
 
 MemoryGauge::MemoryGauge(int device) {
   if (attribute(cudaDevAttrMemoryPoolsSupported, device) != 0) {
@@ -23,7 +13,6 @@ MemoryGauge::MemoryGauge(int device) {
 
 void MemoryGauge::reset() {
   scratch_ = most_scratch_ = 0;
-  free_at_reset_ = least_free_ = free_bytes();
   if (pool_ == nullptr) return;
   uint64_t zero = 0;  // the one value that the mark accepts
   KG_CUDA(cudaMemPoolSetAttribute, pool_, cudaMemPoolAttrUsedMemHigh, &zero);
@@ -35,13 +24,10 @@ void MemoryGauge::add_scratch(int64_t bytes) {
   most_scratch_ = std::max(most_scratch_, scratch_);
 }
 
-void MemoryGauge::sample() { least_free_ = std::min(least_free_, free_bytes()); }
-
-int64_t MemoryGauge::peak() {
-  sample();
+int64_t MemoryGauge::peak() const {
   const int64_t pooled =
       pool_ == nullptr ? 0 : pool_bytes(cudaMemPoolAttrUsedMemHigh) - pool_at_reset_;
-  return std::max(most_scratch_ + std::max<int64_t>(pooled, 0), free_at_reset_ - least_free_);
+  return most_scratch_ + std::max<int64_t>(pooled, 0);
 }
 
 int64_t MemoryGauge::pool_bytes(cudaMemPoolAttr which) const {

@@ -4,9 +4,9 @@
 
 namespace kg::cuda {
 
-// Peak device memory, as the larger of two lower bounds: what is known exactly (scratch that the
-// harness handed out, and the default pool's high-water mark), and the deepest drop in the whole
-// device's free memory that sample() saw.
+// This process's peak of device memory: the scratch that the harness has handed out, and the
+// default pool's high-water mark. The device's free memory would count other processes, and loaded
+// code.
 class MemoryGauge {
  public:
   explicit MemoryGauge(int device);
@@ -14,8 +14,7 @@ class MemoryGauge {
   void reset();
   // Counts `bytes` more of scratch, or fewer if negative.
   void add_scratch(int64_t bytes);
-  void sample();
-  int64_t peak();
+  int64_t peak() const;
 
  private:
   int64_t pool_bytes(cudaMemPoolAttr which) const;
@@ -24,8 +23,6 @@ class MemoryGauge {
   int64_t pool_at_reset_ = 0;
   int64_t scratch_ = 0;  // since the reset
   int64_t most_scratch_ = 0;
-  int64_t free_at_reset_ = 0;
-  int64_t least_free_ = 0;
 };
 
 }  // namespace kg::cuda

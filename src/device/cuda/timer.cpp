@@ -12,7 +12,7 @@ namespace {
 using Moment = Windows::Moment;
 
 // One hold may expire while a module loads. A second means that the launcher waits for the device,
-// and its latency cannot be kept off the clock.
+// and every further hold would only cost time.
 constexpr int kExpiriesBeforeGivingUp = 2;
 
 // Waiting for an idle device takes microseconds. A descheduled host can make it look longer once,
@@ -30,22 +30,37 @@ double seconds_to_synchronize() {
 
 Timer::Timer(int device, cudaStream_t stream)
     : stream_(stream),
+      can_persist_(attribute(cudaDevAttrMaxPersistingL2CacheSize, device) > 0),
       // Twice the cache, since its replacement policy is not strictly least-recently-used.
       eviction_bytes_(int64_t{2} * attribute(cudaDevAttrL2CacheSize, device)),
       eviction_buffer_(allocate(eviction_bytes_, "a cache eviction buffer")) {}
 
-void Timer::start_case() { expired_holds_ = overhangs_ = 0; }
+void Timer::start_case() {
+  expired_holds_ = overhangs_ = 0;
+  // An earlier kernel may have asked the stream to keep some addresses in the cache.
+  const cudaStreamAttrValue no_window{};
+  if (can_persist_)
+    KG_CUDA(cudaStreamSetAttribute, stream_, cudaStreamAttributeAccessPolicyWindow, &no_window);
+}
 
 Measurement Timer::measure(const std::function<void()>& launch, const MeasureOptions& options) {
+  if (options.cold) release_persisting_lines();
+  Measurement measurement = by_its_clock(launch, options);
+  release_persisting_lines();  // or the other side would have less of the cache
+  return measurement;
+}
+
+Measurement Timer::by_its_clock(const std::function<void()>& launch,
+                                const MeasureOptions& options) {
   if (options.clock == "wall") return by_wall_clock(launch, options.cold);
   outputs_.aim(options.outputs);
   late_inputs_.aim(options.late_inputs);
   late_inputs_.snapshot(Moment::before_launch, stream_);
   late_inputs_.spoil(stream_);
   snapshot_now(Moment::before_launch);
-  if (options.clock != "graph") return by_events(launch, options.cold);
+  if (options.clock != "graph") return by_events(launch, options);
   const auto graph = capture_graph(stream_, launch);
-  return by_events([&] { KG_CUDA(cudaGraphLaunch, graph.get(), stream_); }, options.cold);
+  return by_events([&] { KG_CUDA(cudaGraphLaunch, graph.get(), stream_); }, options);
 }
 
 // Sees launch latency and every stream, so nothing can be untimed.
@@ -60,12 +75,12 @@ Measurement Timer::by_wall_clock(const std::function<void()>& launch, bool cold)
   return {.seconds = stopwatch.seconds()};
 }
 
-Measurement Timer::by_events(const std::function<void()>& launch, bool cold) {
+Measurement Timer::by_events(const std::function<void()>& launch, const MeasureOptions& options) {
   std::optional<StreamHold> hold;
-  if (expired_holds_ < kExpiriesBeforeGivingUp) hold.emplace(stream_);
+  if (!options.only_watches || expired_holds_ < kExpiriesBeforeGivingUp) hold.emplace(stream_);
   late_inputs_.restore(Moment::before_launch, stream_);
   outputs_.snapshot(Moment::at_stream_start, stream_);
-  if (cold) evict_cache();
+  if (options.cold) evict_cache();
   KG_CUDA(cudaEventRecord, start_.get(), stream_);
   launch();
   KG_CUDA(cudaEventRecord, stop_.get(), stream_);
@@ -79,10 +94,13 @@ Measurement Timer::by_events(const std::function<void()>& launch, bool cold) {
 
   float milliseconds = 0;
   KG_CUDA(cudaEventElapsedTime, &milliseconds, start_.get(), stop_.get());
-  return {.seconds = milliseconds * 1e-3,
-          // An expired hold hid only a part of the launch, so that sample is like no other.
-          .throttled = expired,
-          .untimed_work = untimed_work(overhang_s)};
+  return {
+      .seconds = milliseconds * 1e-3, .unheld = expired, .untimed_work = untimed_work(overhang_s)};
+}
+
+// No amount of ordinary traffic evicts them.
+void Timer::release_persisting_lines() const {
+  if (can_persist_) check(cudaCtxResetPersistingL2Cache(), "cudaCtxResetPersistingL2Cache");
 }
 
 void Timer::evict_cache() {

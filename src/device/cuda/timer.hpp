@@ -17,14 +17,17 @@ class Timer {
   void start_case();
 
  private:
+  Measurement by_its_clock(const std::function<void()>& launch, const MeasureOptions& options);
   Measurement by_wall_clock(const std::function<void()>& launch, bool cold);
-  Measurement by_events(const std::function<void()>& launch, bool cold);
+  Measurement by_events(const std::function<void()>& launch, const MeasureOptions& options);
+  void release_persisting_lines() const;
   void evict_cache();
   void snapshot_now(Windows::Moment moment);
   double wait_for_other_streams();
   std::string untimed_work(double overhang_s);
 
   cudaStream_t stream_;
+  bool can_persist_;  // lines in its L2 cache
   Owned<cudaEvent_t> start_ = create_event();
   Owned<cudaEvent_t> stop_ = create_event();
   int64_t eviction_bytes_;

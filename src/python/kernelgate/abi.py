@@ -17,6 +17,10 @@ LAZY_RESULT = -1003
 RESULT_REPLACED = -1004
 ACCIDENT = -1005
 
+ANYWHERE = 0
+HOST_ONLY = 1
+PREFERS_CUDA = 2
+
 DEVICE_CPU = 1
 DEVICE_CUDA = 2
 
@@ -64,6 +68,8 @@ HOST_CALLBACKS = {
     "release": CFUNCTYPE(None, c_void_p),
     "reads": CFUNCTYPE(c_int, c_char_p),
     "framework": CFUNCTYPE(c_void_p),
+    "affinity": CFUNCTYPE(c_int),
+    "peak_bytes": CFUNCTYPE(c_int64),
 }
 
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "render/view/device_view.hpp"
 #include "render/view/units.hpp"
 #include "report/facts.hpp"
 #include "report/json.hpp"
@@ -111,14 +112,15 @@ const std::vector<TimingColumn> timing_columns{
 };
 
 // Unless a run is about memory, CSV alone has it.
-std::vector<Column> last_columns(bool shows_memory) {
+std::vector<Column> last_columns(bool shows_memory, bool shows_device) {
   return {{"verdict", "verdict"},
           {"original_peak_bytes", shows_memory ? "original peak" : "", true},
           {"candidate_peak_bytes", shows_memory ? "candidate peak" : "", true},
           {"findings", "findings"},
           {"waived"},
           {"oracle"},
-          {"max_ulp"}};
+          {"max_ulp"},
+          {"device", shows_device ? "ran on" : ""}};
 }
 
 Cell ulp_cell(const CaseResult& result) {
@@ -138,7 +140,8 @@ Line last_cells(const CaseResult& result) {
           findings_cell(result),
           {join(result.waived, " ")},
           {result.oracle ? result.oracle->kind : ""},
-          ulp_cell(result)};
+          ulp_cell(result),
+          {where_it_ran(result)}};
 }
 
 Line line_of(const CaseResult& result) {
@@ -210,6 +213,9 @@ Entry entry_of(const CaseResult& result) {
           {Tone::muted, "new values", "timing",
            "one side was quicker on the repeated values, so each pair got new ones"});
     }
+    if (!timing->clock_reason.empty())
+      entry.notes.push_back(
+          {Tone::muted, "both sides timed by the wall clock", "timing", timing->clock_reason});
     if (!timing->passes_not_timed.empty())
       entry.notes.push_back(
           {Tone::muted, "both passes timed as one", "timing", timing->passes_not_timed});
@@ -327,14 +333,17 @@ Document view_of(const Report& report) {
   document.status = report.status;
   document.remarks = report.incomplete_reasons;
   document.main.title = "Cases";
+  const std::vector<std::string> devices = where_they_ran(report);
   for (const CaseColumn& column : case_columns) document.main.columns.push_back(column.column);
   for (const TimingColumn& column : timing_columns) document.main.columns.push_back(column.column);
   std::ranges::move(
-      last_columns(report.command == "sweep" || report.policy.contains("max_memory_growth")),
+      last_columns(report.command == "sweep" || report.policy.contains("max_memory_growth"),
+                   devices.size() > 1),
       std::back_inserter(document.main.columns));
   for (const CaseResult& result : report.cases) document.main.entries.push_back(entry_of(result));
   document.totals = status_totals(document.main) + timing_totals(report) + untimed_totals(report) +
-                    waived_totals(report);
+                    waived_totals(report) +
+                    (devices.empty() ? "" : "; ran on " + join(devices, " and "));
   document.has_waivers = !count_waived(report).empty();
   document.commits = commits_of(report);
   if (report.base) add_changed_cases(document, *report.base);

@@ -59,8 +59,6 @@ int give_output(const kg_call* call, const std::string& name) {
     return status;
   };
   const kg_tensor& wanted = *call->tensor(call, name.c_str());
-  if (wanted.device.type != KG_DEVICE_CPU)
-    return refuse(KG_UNSUPPORTED, "stored outputs are judged with --device cpu");
   const auto found = stored.find(name);
   if (found == stored.end()) return refuse(KG_HOST_WRONG_RESULT, "the file has no output " + name);
   const Tensor output = view_of(wanted);
@@ -93,6 +91,7 @@ int main() {
   const kg_host host{.load = kg::load_outputs,
                      .prepare = [](const kg_call*, void**) { return 0; },
                      .call = kg::give_outputs,
-                     .release = [](void*) {}};
+                     .release = [](void*) {},
+                     .affinity = []() -> int { return KG_HOST_ONLY; }};
   return kg_serve(&host);
 }

@@ -17,6 +17,7 @@ int attribute_value(cudaDeviceAttr which) {
     case cudaDevAttrMemoryClockRate:
       return sim::kPeakMhz * 1000;
     case cudaDevAttrL2CacheSize:
+    case cudaDevAttrMaxPersistingL2CacheSize:
       return kL2Bytes;
     case cudaDevAttrMemoryPoolsSupported:
     case cudaDevAttrMultiProcessorCount:
@@ -30,7 +31,14 @@ int attribute_value(cudaDeviceAttr which) {
 }  // namespace
 
 cudaError_t cudaGetDeviceCount(int* count) {
-  return call(__func__, [&] { *count = 1; });
+  return call(__func__, [&] {
+    const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+    const bool exists =
+        visible == nullptr || (*visible != 0 && sim::setting("CUDA_VISIBLE_DEVICES", 0) <
+                                                    sim::setting("KERNELGATE_SIM_CARDS", 1));
+    require(exists, cudaErrorNoDevice);
+    *count = 1;
+  });
 }
 
 cudaError_t cudaSetDevice(int device) {
@@ -57,12 +65,23 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* card, int /*device*/) {
   return call(__func__, [&] {
     *card = {};
     // The back end goes by this name to mark the report.
-    std::snprintf(card->name, sizeof(card->name), "simulated GPU");
+    const char* name = std::getenv("KERNELGATE_SIM_NAME");
+    std::snprintf(card->name, sizeof(card->name), "%s", name != nullptr ? name : "simulated GPU");
     card->major = 9;
     card->totalGlobalMem = sim::total_bytes();
     card->l2CacheSize = kL2Bytes;
     card->multiProcessorCount = 1;
   });
+}
+
+// It has no cache, so these only show in a trace.
+cudaError_t cudaCtxResetPersistingL2Cache() {
+  return call(__func__, [] {});
+}
+
+cudaError_t cudaStreamSetAttribute(cudaStream_t /*stream*/, cudaStreamAttrID /*which*/,
+                                   const cudaStreamAttrValue* /*value*/) {
+  return call(__func__, [] {});
 }
 
 cudaError_t cudaGetLastError() { return sim::last_error(true); }

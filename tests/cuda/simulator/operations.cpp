@@ -115,13 +115,6 @@ cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, cudaMemPoolAttr whic
   });
 }
 
-cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
-  return call(__func__, [&] {
-    *total = sim::total_bytes();
-    *free = *total - sim::used_bytes();
-  });
-}
-
 cudaError_t cudaHostAlloc(void** address, size_t bytes, unsigned /*flags*/) {
   return call(__func__, [&] {
     *address = std::calloc(bytes, 1);

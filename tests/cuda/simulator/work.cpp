@@ -9,6 +9,8 @@
 namespace sim {
 namespace {
 
+constexpr size_t kQueueLength = 1024;
+
 std::list<TaskPtr> pending;
 double now = 0;
 
@@ -40,6 +42,8 @@ void run_next(const std::set<const Task*>& needed) {
 }  // namespace
 
 void submit(const TaskPtr& task) {
+  // As on a card, a launch blocks while the queue is full.
+  if (pending.size() >= kQueueLength) wait_for(TaskPtr(pending.front()));
   task->submitted_at = now;
   pending.push_back(task);
 }

@@ -19,12 +19,18 @@ class Framework(ABC):
     immutable = False
     # Whether it computes on CUDA streams of its own, whichever one the call names.
     own_streams = False
+    # If not, its kernels run on the host whatever the case's device.
+    reaches_cuda = True
 
     def begin_case(self, tensors: list[Tensor], threads: int, stream: int) -> None:  # noqa: B027
         """Sets the library up for a case."""
 
     def end_case(self) -> None:  # noqa: B027
         """Gives back what the library kept for a case that is over."""
+
+    def peak_bytes(self) -> int:
+        """The most device memory that it has handed out since the case began, if it can tell."""
+        return 0
 
     @abstractmethod
     def view(self, tensor: Tensor) -> Any:

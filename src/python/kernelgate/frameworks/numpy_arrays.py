@@ -33,10 +33,9 @@ def host_view(tensor: Tensor) -> Any:
 class NumPy(Framework):
     name = "numpy"
     finished_type = np.ndarray
+    reaches_cuda = False
 
     def view(self, tensor: Tensor) -> Any:
-        if tensor.on_cuda:
-            raise NotImplementedError("NumPy cannot reach tensors on a CUDA device")
         return host_view(tensor)
 
     def is_plain(self, array: Any) -> bool:

@@ -16,6 +16,7 @@ from .cuda import capsule_of_bytes
 class Torch(Framework):
     name = "torch"
     finished_type = torch.Tensor
+    _held_before: int | None = None  # on the device, when the case began
 
     def begin_case(self, tensors: list[Tensor], threads: int, stream: int) -> None:
         if threads > 0 and torch.get_num_threads() != threads:
@@ -26,9 +27,16 @@ class Torch(Framework):
             torch.cuda.synchronize()  # for what the module queued when it was imported
             if stream:
                 torch.cuda.set_stream(torch.cuda.ExternalStream(stream, device=index))
+            torch.cuda.reset_peak_memory_stats()
+            self._held_before = torch.cuda.memory_allocated()
+
+    def peak_bytes(self) -> int:
+        if self._held_before is None:
+            return 0
+        return int(torch.cuda.max_memory_allocated()) - self._held_before
 
     def end_case(self) -> None:
-        # Cached blocks would be lost to the other worker, and would hide the next case's peak.
+        # Cached blocks would be lost to the other worker.
         if torch.cuda.is_initialized():
             torch.cuda.empty_cache()
 

@@ -6,6 +6,7 @@ import dis
 import functools
 import inspect
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -91,8 +92,21 @@ def guess_framework(
     function: object, signature: inspect.Signature, imported: set[str], on_cuda: bool
 ) -> str:
     """By its annotations, else by what its code uses, else by what its files import."""
-    for evidence in (_annotated(signature), _Walk(function).used_by(function), imported):
-        name = _first_of(evidence)
-        if name is not None and not (name == "numpy" and on_cuda):
-            return name
-    return "torch" if on_cuda or find_spec("numpy") is None else "numpy"
+    used = _first_of(_Walk(function).used_by(function))
+    if used == "numpy" and on_cuda:  # it may serve only for a constant
+        used = None
+    usual = "torch" if on_cuda or find_spec("numpy") is None else "numpy"
+    return _first_of(_annotated(signature)) or used or _first_of(imported) or usual
+
+
+def uses_triton(imported: set[str]) -> bool:
+    """Whether the kernel's files, or a library of kernels that they import, import Triton."""
+    packages = {name.partition(".")[0] for name in imported} - {"torch"}
+    triton = sys.modules.get("triton")
+    if triton is None or "triton" in packages:
+        return "triton" in packages
+    return any(
+        name.partition(".")[0] in packages and vars(module).get("triton") is triton
+        for name, module in sys.modules.copy().items()
+        if type(module) is ModuleType
+    )

@@ -120,6 +120,16 @@ class Host:
     def framework(self) -> int:
         return self._keep(self._kernel.framework.name.encode())
 
+    def affinity(self) -> int:
+        if not self._kernel.framework.reaches_cuda:
+            return abi.HOST_ONLY
+        return abi.PREFERS_CUDA if self._kernel.uses_triton else abi.ANYWHERE
+
+    def peak_bytes(self) -> int:
+        with contextlib.suppress(BaseException):  # the harness will notice a device that has failed
+            return self._kernel.framework.peak_bytes()
+        return 0
+
     def _arguments(self, address: int) -> Arguments:
         return Arguments(Call(address, self._describe_call(address)), self._kernel.framework)
 

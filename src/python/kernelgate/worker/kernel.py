@@ -13,7 +13,7 @@ from ..frameworks import framework_named
 from ..frameworks.base import Framework
 from .arguments import Function
 from .errors import Refusal
-from .guess import guess_framework
+from .guess import guess_framework, uses_triton
 from .imports import OldTree, compile_from_source, import_target
 from .sources import follow_imports, mapped_libraries
 
@@ -35,6 +35,7 @@ class Kernel:
     release: Any
     framework: Framework
     framework_is_guessed: bool
+    uses_triton: bool
     sources: set[Path]
 
 
@@ -96,5 +97,6 @@ def load_kernel(target: str, symbol: str, settings: Settings, all_files: list[st
         release=_lookup(module, f"{symbol}_release"),
         framework=framework_named(framework),
         framework_is_guessed=settings.framework is None,
+        uses_triton=framework == "torch" and uses_triton(imported),
         sources=sources,
     )

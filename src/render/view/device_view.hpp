@@ -1,0 +1,13 @@
+// What a report says of the devices that its cases ran on.
+#pragma once
+
+#include "model/report.hpp"
+
+namespace kg::view {
+
+// Such as "cuda:1" or "cpu (Triton's interpreter)"; empty for a case that did not run.
+std::string where_it_ran(const CaseResult& result);
+// Each place once.
+std::vector<std::string> where_they_ran(const Report& report);
+
+}  // namespace kg::view
