@@ -25,7 +25,7 @@ def main(build, bundle):
     shutil.rmtree(bundle, ignore_errors=True)
     skip = shutil.ignore_patterns("__pycache__", "bundle.py")
     shutil.copytree(HERE, bundle, ignore=skip)
-    shutil.copytree(HERE.parent / "kernels", bundle / "kernels")
+    shutil.copytree(HERE.parent / "kernels", bundle / "kernels", ignore=skip)
     shutil.copytree(build / "lib/kernelgate", bundle / "lib/kernelgate", ignore=skip)
     shutil.copy(build / "kernelgate", bundle)
     shutil.copy(build / "faulty_cuda.so", bundle)

@@ -3,14 +3,27 @@
 #include <cuda_runtime.h>
 #include <kernelgate/kernel.h>
 
+#include <chrono>
 #include <cstdint>
+#include <thread>
 #include <utility>
 
 namespace {
 
 constexpr int kThreads = 256;
 
-enum class Fault { none, race, missing_barrier, overrun, modifies_input, skips_a_row, trap, hang };
+enum class Fault {
+  none,
+  race,
+  missing_barrier,
+  overrun,
+  modifies_input,
+  skips_a_row,
+  trap,
+  hang,
+  overread,
+  quiet_race
+};
 
 struct Norm {
   explicit Norm(const kg_call* call)
@@ -48,6 +61,8 @@ __device__ float sum_over_block(float value) {
         partial[threadIdx.x] = partial[threadIdx.x] + partial[threadIdx.x + half];
     }
     if (kFault != Fault::missing_barrier) __syncthreads();
+    // No result shows this: thread 0 writes back the value that the others are reading.
+    if (kFault == Fault::quiet_race && threadIdx.x == 0) partial[0] = partial[0] + 0;
     return partial[0];
   }
 }
@@ -68,6 +83,7 @@ __global__ void normalise(Norm p) {
     out[c] = x[c] * scale * p.weight[c];
     if (kFault == Fault::modifies_input) x[c] = 0;
   }
+  if (kFault == Fault::overread) static_cast<void>(*static_cast<volatile float*>(x + p.columns));
   if (kFault == Fault::overrun && blockIdx.x + 1 == gridDim.x) out[p.columns] = 1;
 }
 
@@ -154,8 +170,34 @@ KG_EXPORT int uses_the_pool(const kg_call* call) {
   return status;
 }
 KG_EXPORT int runs_twice(const kg_call* call) { return run(call) | run(call); }
+KG_EXPORT int runs_often(const kg_call* call) {
+  const Norm p(call);
+  int status = KG_OK;
+  for (double left = call->number(call, "launches", 1); left > 0; --left)
+    status |= run(call, p, stream_of(call));
+  return status;
+}
+KG_EXPORT int synchronises_at_first_step(const kg_call* call) {
+  return call->number(call, "step", 0) == 0 ? synchronises(call) : run(call);
+}
+KG_EXPORT int allocates_for_itself(const kg_call* call) {
+  void* scratch = nullptr;
+  cudaMalloc(&scratch, 4 * kScratchBytes);
+  const int status = run_with_totals(call, static_cast<float*>(scratch), true);
+  cudaFree(scratch);
+  return status;
+}
+
+// Wrong in ways that only compute-sanitizer sees.
+KG_EXPORT int overreads(const kg_call* call) { return run<Fault::overread>(call); }
+KG_EXPORT int races_quietly(const kg_call* call) { return run<Fault::quiet_race>(call); }
 
 // Wrong.
+KG_EXPORT int compiles_then_slips(const kg_call* call) {
+  static int calls = 0;
+  if (++calls == 1) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  return calls == 12 ? run<Fault::skips_a_row>(call) : run(call);
+}
 KG_EXPORT int race(const kg_call* call) { return run<Fault::race>(call); }
 KG_EXPORT int missing_barrier(const kg_call* call) { return run<Fault::missing_barrier>(call); }
 KG_EXPORT int overrun(const kg_call* call) { return run<Fault::overrun>(call); }

@@ -1,0 +1,82 @@
+"""Rows for Python kernels."""
+
+from machine import KERNELS, judged, summary
+
+TORCH = KERNELS / "torch_ops.py"
+JAX = KERNELS / "jax_ops.py"
+BRIEFLY = ("--time-budget", "1", "--max-slowdown", "1000000")
+
+
+def softmax_case(symbol, source=TORCH, **more):
+    return {
+        "name": symbol,
+        "op": "softmax",
+        "params": {"rows": 256, "cols": 1000, "dtype": "f16"},
+        "original": f"{TORCH}:torch_softmax",
+        "candidate": f"{source}:{symbol}",
+        **more,
+    }
+
+
+def custom_case(symbol, reference, tensors, **more):
+    kernels = {"reference": f"{TORCH}:{reference}", "candidate": f"{TORCH}:{symbol}"}
+    return {"name": symbol, "op": "custom", "tensors": tensors, "timing": False} | kernels | more
+
+
+def judge_all(machine, name, wanted, *flags, **options):
+    """`wanted` pairs each case with the kinds that it must fail with."""
+    by_name = {case["name"]: expected for case, expected in wanted}
+    for case in machine.gate(name, [case for case, _ in wanted], *flags, **options):
+        yield judged(case, *by_name[case["id"]])
+
+
+def pytorch(machine):
+    machine.need("torch", "triton")
+    backward = {"mode": "forward_backward"}
+    fp8 = {
+        "a": {"shape": [64, 128], "dtype": "f8e4m3"},
+        "b": {"shape": [128, 64], "dtype": "f8e4m3", "order": [1, 0]},
+        "out": {"shape": [64, 64], "dtype": "bf16", "role": "output"},
+    }
+    state = {"x": {"shape": [64]}, "h": {"shape": [4, 64], "role": "inout"}}
+    steps = {"sequence": {"steps": 10, "fresh": ["x"]}, "timing": True}
+    wanted = [
+        (softmax_case("exp_over_sum"), []),
+        (softmax_case("on_a_side_stream"), ["untimed_work"]),
+        (softmax_case("exp_over_sum", name="autograd", **backward), []),
+        (softmax_case("detached_sum", **backward), ["mismatch"]),
+        (softmax_case("numpy_softmax"), []),
+        (custom_case("fp8_matmul", "wide_matmul", fp8), []),
+        (custom_case("fp8_matmul_scaled_wrongly", "wide_matmul", fp8), ["mismatch"]),
+        (custom_case("leaky_sum", "leaky_sum", state, **steps), []),
+        (custom_case("forgetful_sum", "leaky_sum", state, **steps), ["mismatch"]),
+    ]
+    yield from judge_all(machine, "pytorch", wanted, *BRIEFLY)
+
+
+def triton(machine):
+    machine.need("torch", "triton")
+    for case in machine.gate("triton", softmax_case("triton_softmax"), *BRIEFLY, device=""):
+        good = (case["status"], case["device"]) == ("passed", "cuda")
+        yield "finds the card by itself", good, f"{summary(case)}, on {case['device']}"
+
+
+def jax(machine):
+    machine.need("jax", "torch", "triton")
+    wanted = [
+        (softmax_case("jitted_softmax", JAX), []),
+        (softmax_case("jitted_softmax", JAX, name="vjp", mode="forward_backward"), []),
+        (softmax_case("over_columns", JAX), ["mismatch"]),
+    ]
+    yield from judge_all(machine, "jax", wanted, *BRIEFLY)
+
+
+def large(machine):
+    machine.need("torch", "triton")
+    shape = {"shape": ["rows", "cols"], "dtype": "f32"}
+    tensors = {"x": shape, "out": shape | {"role": "output"}}
+    more = {"params": {"rows": 65536, "cols": 4096}, "original": f"{TORCH}:torch_softmax"}
+    case = custom_case("triton_softmax", "torch_softmax", tensors, timing=True, **more)
+    for result in machine.gate("large", case, "--max-slowdown", "900"):
+        seen = f"{summary(result)}, in {result['wall_ms'] / 1e3:.0f} s"
+        yield "2 GiB of tensors", result["status"] == "passed", seen

@@ -1,0 +1,97 @@
+"""Rows for verdicts on CUDA C++ kernels."""
+
+import json
+
+from machine import KERNELS, judged, kinds, summary
+
+EXPECTED = json.loads((KERNELS / "faulty_findings.json").read_text())
+MIB = 2**20
+
+
+def copy_case(symbol, count=4096):
+    return {
+        "name": symbol,
+        "op": "custom",
+        "tensors": {"x": {"shape": [count]}, "out": {"shape": [count], "role": "output"}},
+        "original": f"{KERNELS}/copies.cu:plain",
+        "candidate": f"{KERNELS}/copies.cu:{symbol}",
+    }
+
+
+def faults(machine):
+    cases = [machine.rmsnorm(name) for name in (*EXPECTED, "compiles_then_slips")]
+    for case in machine.gate("faults", cases, "--no-timing"):
+        if case["id"] in EXPECTED:
+            yield judged(case, *EXPECTED[case["id"]])
+        else:
+            stages = {finding.get("stage") for finding in case["findings"]}
+            yield "16 repeats after a slow first call", stages == {"repeat"}, summary(case)
+
+
+def shipped(machine):
+    env = machine.builtin("matmul_cublas")["env"]
+    cases = list(machine.gate("shipped", KERNELS / "shipped.json", "--no-timing", env=env))
+    # An original that is wrong or missing only warns.
+    bad = [
+        case["id"]
+        for case in cases
+        if case["status"] != "passed" or kinds(case, "warning") - {"insensitive_case"}
+    ]
+    yield "awkward shapes", not bad, ", ".join(bad) or f"{len(cases)} passed"
+
+
+def sources(machine):
+    machine.need("nvcc")
+    cases = [machine.rmsnorm("a .cu file", candidate=f"{KERNELS}/faulty.cu:right")]
+    cases += [] if machine.simulator else [copy_case("with_wgmma")]
+    yield from map(judged, machine.gate("sources", cases, "--no-timing"))
+
+
+def surroundings(machine):
+    keyed = machine.rmsnorm("right", name="the key device", device="cuda:0")
+    for case in machine.gate("device", keyed, "--no-timing", device=""):
+        yield case["id"], (case["status"], case["device"]) == ("passed", "cuda:0"), summary(case)
+    names = ("clears_workspace", "forks_and_joins", "never_forks", "never_joins", "computes_ahead")
+    cases = [machine.rmsnorm(name) for name in names]
+    env = {"CUDA_DEVICE_MAX_CONNECTIONS": "1"}
+    for case in machine.gate("connections", cases, "--no-timing", env=env):
+        name, good, seen = judged(case, *EXPECTED[case["id"]])
+        yield f"one connection, {name}", good, seen
+
+
+def memory(machine):
+    wanted = {"right": 0, "clears_workspace": MIB, "uses_the_pool": MIB}
+    cases = [machine.rmsnorm(name, probes=False) for name in wanted]
+    for case in machine.gate("memory", cases, "--no-timing"):
+        ours, theirs = (case["sides"][side].get("peak_bytes") for side in ("candidate", "original"))
+        good = theirs == 0 and 0 <= ours - wanted[case["id"]] < 4096
+        yield case["id"], good, f"{ours} bytes, and the original {theirs}"
+
+
+def sequence_case(machine, symbol):
+    tensors = {
+        "x": {"shape": ["rows", "cols"]},
+        "weight": {"shape": ["cols"]},
+        "out": {"shape": ["rows", "cols"], "role": "output"},
+    }
+    case = machine.rmsnorm(symbol, op="custom", tensors=tensors)
+    return case | {"params": {"rows": 3, "cols": 300}, "sequence": {"steps": 4, "fresh": ["x"]}}
+
+
+def sequences(machine):
+    names = ("clears_workspace", "never_joins", "modifies_input")
+    cases = [sequence_case(machine, name) for name in names]
+    for case in machine.gate("sequences", cases, "--time-budget", "1", "--max-slowdown", "900"):
+        yield judged(case, *EXPECTED[case["id"]])
+
+
+def sanitizer(machine):
+    machine.need("compute-sanitizer")
+    wanted = {
+        "clears_workspace": [],
+        "overreads": ["out_of_bounds"],
+        "races_quietly": ["data_race"],
+    }
+    cases = [machine.rmsnorm(name) | {"params": {"rows": 3, "cols": 300}} for name in wanted]
+    for case in machine.gate("sanitizer", cases, "--no-timing", "--sanitize"):
+        yield judged(case, *wanted[case["id"]])
