@@ -135,7 +135,7 @@ void explore(const Case& declared, const CheckCase& check_case, const Policy& po
   if (!declared.problem.op->model_files(declared.problem).empty()) return;
   Explorer explorer(declared, check_case, policy);
   for (Observation& seen : evidence.seen) {
-    if (!policy.is_fault(seen) || seen.stage == "timing") continue;
+    if (!policy.is_fault(seen) || seen.stage == "timing" || seen.stage == "sanitize") continue;
     if (seen.kind == FindingKind::timeout) return;
     explorer.with_probes = !seen.stage.empty();
     if (auto failure = explorer.attempt({affordable_sizes(declared)}))

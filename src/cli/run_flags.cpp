@@ -120,6 +120,8 @@ void RunFlags::declare(Arguments& arguments) {
       "Validate N cases at once; each is still timed alone (default 1)");
   arguments.flag("--explore", run.explore,
                  "Also try sizes and layouts near the declared ones, and shrink what fails");
+  arguments.flag("--sanitize", run.sanitize,
+                 "Also run each CUDA candidate under compute-sanitizer");
   arguments.option("--save", "DIR", store(run.save), "Keep the tensors here, for verify");
   repeated(
       "--fail-on", "KIND,...", [this](Text text) { add_kinds(run.fail_on, text); },
@@ -131,6 +133,7 @@ std::vector<Case> RunFlags::load() {
   if (no_timing_) run.repro_flags.emplace_back("--no-timing");
   if (run.ignores_accepted) run.repro_flags.emplace_back("--no-accepted");
   if (run.explore) run.repro_flags.emplace_back("--explore");
+  if (run.sanitize) run.repro_flags.emplace_back("--sanitize");
   if (fetches_ && suite.base) fetch_base(files, *suite.base);
   Suite loaded = load_suite(files, suite);
   if (suite.base) run.base = {*suite.base, loaded.new_ids, loaded.removed_ids, loaded.base_notes};

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "check/check.hpp"
+#include "check/sanitize.hpp"
 #include "check/smaller.hpp"
 #include "oracle/inputs.hpp"
 #include "timing/timing.hpp"
@@ -65,6 +66,8 @@ Evidence examine(const CaseContext& context, const Policy& policy, Transcripts& 
     check(exam);
     if (extras.smaller != nullptr && !exam.is_settled())
       add_from_smaller(*extras.smaller, evidence);
+    if (extras.is_reported && !one.expect_error && context.kernels.options().sanitize)
+      sanitize(context, exam);
     if (extras.is_reported && !one.expect_error && !exam.is_settled())
       measure_memory(exam, context.kernels.options().max_memory_growth.has_value());
     // An original that has failed may not have loaded all of its code.

@@ -69,6 +69,13 @@ Evidence gather_evidence(const CaseContext& context, const Policy& policy, Trans
 std::string obstacle(const CaseContext& context) {
   if (const std::string& why = context.kernels.unavailable(context.device); !why.empty())
     return why;
+  std::vector<const Kernel*> on_card;
+  for_each_kernel(context.definition, [&](const std::string& role, const KernelSpec& spec) {
+    const bool is_side = role == "candidate" || role == "original";
+    if (is_side || needs_cuda(spec))
+      on_card.push_back(&context.kernels.get(role, spec, context.device));
+  });
+  if (std::string why = context.kernels.share_card(std::move(on_card)); !why.empty()) return why;
   return why_too_large(context.definition);
 }
 

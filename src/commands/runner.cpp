@@ -114,6 +114,7 @@ Params describe_policy(const RunOptions& options) {
                             "an fp64 reference. Shapes and layouts other than the cases' are not "
                             "covered unless explored.")},
   };
+  if (options.sanitize) policy["sanitize"] = true;
   if (options.memory_limit) policy["memory_limit_bytes"] = *options.memory_limit;
   if (options.max_memory_growth) policy["max_memory_growth"] = *options.max_memory_growth;
   return policy;

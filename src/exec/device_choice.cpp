@@ -47,8 +47,7 @@ bool Kernels::belongs_on_cuda(const std::vector<KernelSpec>& sides) {
   };
   const auto prefers_cuda = [&](const auto& role, const KernelSpec& spec) {
     const Kernel* kernel = try_on("cpu", role, spec);
-    return kernel != nullptr && kernel->affinity == Affinity::prefers_cuda &&
-           variable("TRITON_INTERPRET", spec.env) != "1";
+    return kernel != nullptr && kernel->affinity == Affinity::prefers_cuda;
   };
   const auto is_missing_there = [&](const auto& role, const KernelSpec& spec) {
     return try_on("cuda", role, spec) == nullptr;

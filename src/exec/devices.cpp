@@ -4,7 +4,6 @@
 
 #include "base/text.hpp"
 #include "device/traits.hpp"
-#include "worker/worker.hpp"
 
 namespace kg {
 namespace {
@@ -41,13 +40,33 @@ Devices::Devices(double timeout_s) : timeout_s_(timeout_s) {
 const Devices::Probe& Devices::probe(const std::string& device) {
   const std::lock_guard lock(mutex_);
   const auto [entry, is_new] = probes_.try_emplace(device);
-  if (is_new) {
-    const Reply reply = Worker(on_device({}, device))
-                            .request(LoadRequest{.device = device}, {timeout_s_, INT64_MAX});
-    entry->second = {reply.device,
-                     reply.ok() ? "" : fmt::format("no {} device: {}", device, reply.message)};
-  }
-  return entry->second;
+  if (!is_new) return entry->second;
+  vacate();  // the card may have two names
+  const auto open = [&](Worker& worker) {
+    return worker.request(LoadRequest{.device = device}, {timeout_s_, INT64_MAX});
+  };
+  Worker first(on_device({}, device));
+  Reply reply = open(first);
+  const auto admits_another = [&] {
+    Worker second(on_device({}, device));
+    return open(second).ok();  // as it does under MPS
+  };
+  if (reply.ok() && (variable("KERNELGATE_ONE_WORKER") == "1" ||
+                     (reply.device.contains("gpu_exclusive") && !admits_another())))
+    reply.device["gpu_one_worker"] = true;
+  return entry->second = {reply.device,
+                          reply.ok() ? "" : fmt::format("no {} device: {}", device, reply.message)};
+}
+
+void Devices::occupy(std::weak_ptr<Worker> worker) {
+  const std::lock_guard lock(mutex_);
+  vacate();
+  occupant_ = std::move(worker);
+}
+
+void Devices::vacate() {
+  const std::lock_guard lock(mutex_);
+  if (const auto worker = occupant_.lock()) worker->kill();
 }
 
 Params Devices::facts() const {

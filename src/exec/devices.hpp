@@ -3,8 +3,7 @@
 
 #include <mutex>
 
-#include "base/params.hpp"
-#include "worker/loadable.hpp"
+#include "worker/worker.hpp"
 
 namespace kg {
 
@@ -16,6 +15,8 @@ class Devices {
   struct Probe {
     Params facts;
     std::string unavailable;  // why this machine has no such device; empty when it has
+
+    bool admits_one_process() const { return facts.contains("gpu_one_worker"); }
   };
 
   explicit Devices(double timeout_s);
@@ -24,9 +25,14 @@ class Devices {
   // What those that have been opened say of themselves.
   Params facts() const;
 
+  // A card that admits one process is this worker's, until it is vacated.
+  void occupy(std::weak_ptr<Worker> worker);
+  void vacate();
+
  private:
   double timeout_s_;
-  mutable std::mutex mutex_;
+  mutable std::recursive_mutex mutex_;
+  std::weak_ptr<Worker> occupant_;
   std::map<std::string, Probe> probes_;
 };
 

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/memory.hpp"
 #include "base/secrets.hpp"
+#include "exec/one_worker.hpp"
 #include "resolve/elf.hpp"
 #include "resolve/paths.hpp"
 #include "resolve/revision.hpp"
@@ -23,14 +24,19 @@ constexpr double slow_start_s = 0.25;
 bool can_share_worker(const Kernel& a, const Kernel& b) {
   const Loadable& left = a.resolved->loadable;
   const Loadable& right = b.resolved->loadable;
-  return std::tie(a.role, a.device, left.target, left.command, left.env, left.folder) ==
-         std::tie(b.role, b.device, right.target, right.command, right.env, right.folder);
+  return a.runs_on() == b.runs_on() &&
+         std::tie(a.role, left.target, left.command, left.env, left.folder) ==
+             std::tie(b.role, right.target, right.command, right.env, right.folder);
 }
 
 // A Python worker casts what a helper returns, but never a side's result.
 Loadable loadable_for(const Kernel& kernel) {
-  Loadable loadable = on_device(kernel.resolved->loadable, kernel.device);
-  const bool is_side = kernel.role == "candidate" || kernel.role == "original";
+  Loadable loadable = on_device(kernel.resolved->loadable, kernel.runs_on());
+  loadable.wrapper = kernel.wrapper;
+  // PyTorch cuts tensors from large blocks, inside which a sanitizer sees no fault.
+  if (!kernel.wrapper.empty()) loadable.env["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1";
+  const bool is_side =
+      kernel.role == "candidate" || kernel.role == "original" || !kernel.wrapper.empty();
   loadable.env["KERNELGATE_HELPER"] = is_side ? "" : kernel.role;
   return loadable;
 }
@@ -126,6 +132,9 @@ void Kernels::load(Kernel& kernel) {
                               traits_of(kernel.device).is_host && process->start_s < slow_start_s;
       add_loaded_sources(kernel.record, resolved, reply.sources);
       kernel.framework = reply.framework;
+      // Its worker has opened the device in vain.
+      if (reply.affinity == Affinity::host_only && !traits_of(kernel.device).is_host)
+        retire(kernel);
       kernel.affinity = reply.affinity;
       return refuse_work_tree_libraries(kernel);
     }
@@ -172,8 +181,9 @@ bool Kernels::loads_from_clean_copy(KernelSpec spec, const std::string& device) 
     const ResolvedKernel& resolved = shared_->resolver.resolve(spec, probe(device).facts);
     if (!resolved.absent.empty()) return false;
     const Loadable& loadable = resolved.loadable;
+    shared_->devices.vacate();
     return Worker(on_device(loadable, device))
-        .request(LoadRequest{device, loadable.target, loadable.symbol},
+        .request(LoadRequest{device, loadable.target, loadable.symbol, loadable.command},
                  {options_.compile_timeout_s, INT64_MAX})
         .ok();
   } catch (const Error&) {
@@ -224,10 +234,15 @@ std::shared_ptr<SharedWorker> Kernels::worker(const Kernel& kernel, Reply& reply
     residents_.splice(residents_.begin(), residents_, found);
     if (found->kernel == &kernel) return found->process;
   } else {
+    const bool joins =
+        std::ranges::count(sharing_card_, &kernel) > 0 && sharing_card_[0] != &kernel;
+    const auto process = joins ? worker(*sharing_card_[0], reply) : start_worker(kernel);
+    if (!process) return nullptr;
+    process->has_several_roles = joins;
+    process->worker.address(kernel.role)
+        .on_loaded(std::bind_front(&LoadedCode::add, kernel.loaded));
     if (residents_.size() == max_workers) residents_.pop_back();
-    residents_.push_front(
-        {&kernel, std::make_shared<SharedWorker>(
-                      loadable_for(kernel), std::bind_front(&LoadedCode::add, kernel.loaded))});
+    residents_.push_front({&kernel, process});
   }
   Resident& resident = residents_.front();
   resident.kernel = &kernel;
@@ -238,7 +253,7 @@ std::shared_ptr<SharedWorker> Kernels::worker(const Kernel& kernel, Reply& reply
 }
 
 std::shared_ptr<SharedWorker> Kernels::own_worker(const Kernel& kernel, Reply& reply) {
-  const auto process = std::make_shared<SharedWorker>(loadable_for(kernel), OnLoaded());
+  const auto process = start_worker(kernel);
   process->worker.mute();  // there may be hundreds, which all print the same
   std::erase_if(own_workers_, [](const auto& one) { return one.expired(); });
   own_workers_.push_back(process);
@@ -246,15 +261,28 @@ std::shared_ptr<SharedWorker> Kernels::own_worker(const Kernel& kernel, Reply& r
   return reply.ok() ? process : nullptr;
 }
 
+std::shared_ptr<SharedWorker> Kernels::start_worker(const Kernel& kernel) {
+  Loadable loadable = loadable_for(kernel);
+  if (std::ranges::count(sharing_card_, &kernel) > 0)
+    loadable = loadable_for_all(std::move(loadable), sharing_card_);
+  const auto process = std::make_shared<SharedWorker>(loadable);
+  if (probe(kernel.runs_on()).admits_one_process())
+    shared_->devices.occupy(std::shared_ptr<Worker>(process, &process->worker));
+  return process;
+}
+
 Reply Kernels::load_into(Worker& worker, const Kernel& kernel) const {
   const Loadable& loadable = kernel.resolved->loadable;
-  Reply reply = worker.request(LoadRequest{kernel.device, loadable.target, loadable.symbol},
-                               {options_.compile_timeout_s, INT64_MAX});
+  Reply reply = worker.address(kernel.role)
+                    .request(LoadRequest{kernel.runs_on(), loadable.target, loadable.symbol,
+                                         loadable.command},
+                             {options_.compile_timeout_s, INT64_MAX});
   if (!reply.ok()) worker.kill();
   return reply;
 }
 
 void Kernels::retire(const Kernel& kernel) {
+  if (std::ranges::count(sharing_card_, &kernel) > 0) shared_->devices.vacate();
   residents_.remove_if([&](const Resident& one) { return can_share_worker(*one.kernel, kernel); });
 }
 

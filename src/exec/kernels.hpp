@@ -30,7 +30,9 @@ struct Kernel {
   bool starts_quickly = false;   // a worker of its own costs little: no imports and no device
   Affinity affinity = Affinity::any;
 
-  bool runs_on_host() const { return traits_of(device).is_host || affinity == Affinity::host_only; }
+  std::vector<std::string> wrapper;  // a sanitizer, under which it has a worker of its own
+
+  std::string runs_on() const { return affinity == Affinity::host_only ? "cpu" : device; }
 };
 
 // By their keys in a report, with all that their workers have loaded so far.
@@ -40,10 +42,10 @@ void refuse_work_tree_libraries(const Kernel& kernel);
 
 // A worker, with what the cases that it has served have left in it.
 struct SharedWorker {
-  SharedWorker(const Loadable& loadable, OnLoaded on_loaded)
-      : worker(loadable, std::move(on_loaded)) {}
+  explicit SharedWorker(const Loadable& loadable) : worker(loadable) {}
 
   Worker worker;
+  bool has_several_roles = false;
   double start_s = 0;  // until it had loaded its first kernel
   std::set<const Kernel*> has_run;
   std::vector<Leftover> leftovers;
@@ -51,8 +53,9 @@ struct SharedWorker {
   int64_t bytes_before_placements = 0;
 };
 
-// A run's kernels, and the workers that they live in for one job. No two roles share a process or
-// an arena. Jobs share the kernels, and each job keeps to one thread.
+// A run's kernels, and the workers that they live in for one job. No two roles share an arena, nor
+// a process unless a card admits only one. Jobs share the kernels, and each job keeps to one
+// thread.
 class Kernels {
  public:
   explicit Kernels(const RunOptions& options);
@@ -97,6 +100,9 @@ class Kernels {
   void note_library_folders();
   const std::list<Kernel>& all() const { return shared_->kernels; }
 
+  // Call it with a case's kernels before it runs. On a card that admits one process they will share
+  // a worker, unless this says why they cannot.
+  std::string share_card(std::vector<const Kernel*> kernels);
   // The kernel's worker, started again if it has died. When that fails, `reply` says why.
   std::shared_ptr<SharedWorker> worker(const Kernel& kernel, Reply& reply);
   // The same, but a new one that nothing else uses, and that ends when it is let go.
@@ -119,7 +125,7 @@ class Kernels {
   struct Shared {
     explicit Shared(const RunOptions& options)
         : devices(options.compile_timeout_s),
-          resolver({options.compile_timeout_s, options.python}) {}
+          resolver({options.compile_timeout_s, options.python, options.sanitize}) {}
 
     Devices devices;
     std::recursive_mutex mutex;  // for the next four
@@ -139,6 +145,7 @@ class Kernels {
   Kernel& add(Kernel kernel);
   void forget_newest();
   void load(Kernel& kernel);
+  std::shared_ptr<SharedWorker> start_worker(const Kernel& kernel);
   Reply load_into(Worker& worker, const Kernel& kernel) const;
   bool loads_from_clean_copy(KernelSpec spec, const std::string& device);
 
@@ -148,6 +155,7 @@ class Kernels {
   std::optional<bool> is_alone_;  // absent between turns
   double waited_s_ = 0;
   std::list<Resident> residents_;  // the most recently used first
+  std::vector<const Kernel*> sharing_card_;
   std::vector<std::weak_ptr<SharedWorker>> own_workers_;
   std::map<std::string, Arena> arenas_;
   std::set<const Kernel*> retried_;

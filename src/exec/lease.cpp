@@ -27,7 +27,8 @@ Observation fault_from(const Reply& reply) {
 
 Reply Lease::bind(BindRequest request, std::span<const int> arenas, Placement placement,
                   bool has_prepared) {
-  const bool is_own = placement.is_shuffled() && kernel_.starts_quickly;
+  request.is_exact = !kernel_.wrapper.empty();
+  const bool is_own = request.is_exact || (placement.is_shuffled() && kernel_.starts_quickly);
   const bool is_again = placement.is_shuffled() && !is_own;
   request.shuffle = placement.seed;
   request.measures_memory = placement.measures_memory;
@@ -102,12 +103,13 @@ void Lease::note_leftovers(const ProcessState& now) {
 }
 
 void Lease::start_ending() {
-  if (is_alive() && !std::exchange(is_ending_, true)) worker().send(ReleaseRequest{});
+  if (!is_alive() || process_->has_several_roles) return;  // it answers one request at a time
+  if (!std::exchange(is_ending_, true)) worker().send(ReleaseRequest{});
 }
 
 Observations Lease::end() {
   if (!is_alive()) return {};
-  start_ending();
+  if (!std::exchange(is_ending_, true)) worker().send(ReleaseRequest{});
   Observations seen;
   if (const Reply reply = worker().receive(kernels_.limits(false)); !reply.ok()) {
     seen.emplace_back(fault_from(reply)).message.insert(0, "on release, ");

@@ -23,7 +23,7 @@ class Lease {
              bool has_prepared);
 
   bool is_alive() const { return process_ && process_->worker.is_alive(); }
-  Worker& worker() const { return process_->worker; }
+  Worker& worker() const { return process_->worker.address(kernel_.role); }
   const WorkerHistory& history() const { return history_; }
 
   // After each whole run. What the first one takes may be set up once; what each takes is a leak.

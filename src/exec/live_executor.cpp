@@ -45,9 +45,10 @@ LiveExecutor::LiveExecutor(Kernels& kernels, const Kernel& kernel, std::vector<T
   usage_.record.kernel = kernel.report_key;
   usage_.record.compile_ms = kernel.resolved->compile_ms;
   const bool is_cpu_case = traits_of(kernel.device).is_host;
-  if (is_cpu_case && kernel.affinity == Affinity::prefers_cuda)
+  if (kernel.affinity == Affinity::interpreted ||
+      (is_cpu_case && kernel.affinity == Affinity::prefers_cuda))
     usage_.record.ran_on = "triton_interpreter";
-  if (!is_cpu_case && kernel.runs_on_host()) usage_.record.ran_on = "host";
+  if (!is_cpu_case && traits_of(kernel.runs_on()).is_host) usage_.record.ran_on = "host";
   if (!kernel.starts_quickly) usage_.record.peak_is_warm = true;
   lay_out();
 }

@@ -25,6 +25,7 @@ struct RunOptions {
 
   bool ignores_accepted = false;
   bool explore = false;
+  bool sanitize = false;
   std::vector<FindingKind> fail_on;
   std::string save;  // the folder to keep tensors in, if any
 

@@ -81,6 +81,7 @@ constexpr auto rules = std::to_array<Rule>({
      WHEN(seen.kind == precision_loss && seen.scores && !is_clearly_worse(*seen.scores))},
     {Outcome::warns, WHEN(seen.original_too && !seen.stage.empty())},
     {Outcome::warns, WHEN(seen.circumstance == Circumstance::one_seed_only)},
+    {Outcome::warns, WHEN(seen.circumstance == Circumstance::doubtful)},
     {Outcome::warns, WHEN(seen.circumstance == Circumstance::unwitnessed),
      "\nno other kernel is known to get this right, so this only warns"},
     {Outcome::warns, WHEN(seen.circumstance == Circumstance::approximate),

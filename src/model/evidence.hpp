@@ -19,6 +19,7 @@ enum class Circumstance : uint8_t {
   not_called,         // a case that must be refused has no tensors to call it with
   unwitnessed,        // no other kernel is known to get these values right
   approximate,        // on a generic probe, of a kernel that needs its tolerance
+  doubtful,           // the sanitizer itself only warns
   original_honours,   // the param that the candidate ignores
 };
 

@@ -33,6 +33,7 @@ std::span<const std::string> finding_kind_names() {
                                                         "swallowed_nan",
                                                         "narrow_reference",
                                                         "memory_growth",
+                                                        "data_race",
                                                         "inconclusive",
                                                         "skipped"});
   return names;

@@ -35,6 +35,7 @@ enum class FindingKind : uint8_t {
   swallowed_nan,
   narrow_reference,
   memory_growth,
+  data_race,
   // These two appear only under --fail-on, and the first on a night after a slowdown.
   inconclusive,
   skipped,
@@ -74,7 +75,8 @@ struct Finding {
   std::string message;               // may run over several lines
   std::string kernel = "candidate";  // or "original"
   std::string output;                // the tensor concerned, if one is
-  // Empty for the first call on the declared values; else "repeat", "probe", "explore", "timing".
+  // Empty for the first call on the declared values; else "repeat", "probe", "explore",
+  // "sanitize" or "timing".
   std::string stage;
   std::string case_file;  // from --explore: the shrunk case
   std::optional<ErrorMap> map;

@@ -36,6 +36,7 @@ ResolvedKernel resolve_cuda(const KernelRequest& request) {
                       .host_prefix = "-Xcompiler="};
   if (!names_a_target(request.spec))
     toolchain.options.push_back(target_of(request.device.text("cuda_arch")));
+  if (request.options.sanitize) toolchain.options.emplace_back("-lineinfo");
   if (const std::string home = variable("CUDA_HOME", request.spec.env); !home.empty()) {
     toolchain.compilers.insert(toolchain.compilers.begin(), home + "/bin/nvcc");
   }

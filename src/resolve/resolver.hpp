@@ -13,6 +13,7 @@ class OldTree;
 struct ResolveOptions {
   double compile_timeout_s = 600;
   std::string python;  // --python; empty for the active environment's
+  bool sanitize = false;
 };
 
 struct ResolvedKernel {

@@ -135,7 +135,7 @@ class RingSampler final : public Sampler {
     return bytes;
   }
 
-  void bind_rings(Placement placement) {
+  void bind_rings(Placement placement, bool is_again = false) {
     load_inputs();
     for (const Side side : shuffled_sides()) {
       // The luck of the pages then cancels. The first placement keeps faults apart instead.
@@ -152,6 +152,12 @@ class RingSampler final : public Sampler {
       if (times_passes(timing_)) forward(side, first);
     }
     next_frame_ = 1 % frames();
+    // In a worker that both share, the second may have asked for a fresh one.
+    if (std::ranges::any_of(rings_, [](auto& ring) { return !ring.second.worker().is_alive(); }) &&
+        !is_again) {
+      rings_.clear();
+      bind_rings(placement, true);
+    }
   }
 
   // The snapshot keeps the gradients of the sample before, which was of the same frames.

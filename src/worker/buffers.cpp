@@ -21,6 +21,17 @@ void populate(std::byte* start, const BufferRef& ref) {
   }
 }
 
+// Mirrors the tensor without its slack, and cuts the extents to match.
+DeviceMemory mirror_exactly(Device& device, std::byte* host, BufferRef& ref) {
+  const Extent kept{ref.data.begin / 256 * 256, ref.data.end};
+  for (Extent& extent : ref.extents) {
+    extent = {std::clamp(extent.begin, kept.begin, kept.end),
+              std::clamp(extent.end, kept.begin, kept.end)};
+  }
+  const DeviceMemory memory = device.mirror(host + kept.begin, kept.end - kept.begin);
+  return {memory, memory.get() - kept.begin};
+}
+
 }  // namespace
 
 Buffers::Buffers(Device& device, const BindRequest& request, std::span<const Descriptor> arenas)
@@ -32,14 +43,16 @@ Buffers::Buffers(Device& device, const BindRequest& request, std::span<const Des
     arenas_.emplace_back(static_cast<std::byte*>(start),
                          [bytes](std::byte* at) { ::munmap(at, bytes); });
   }
-  for (const BufferRef& ref : request.buffers) {
+  for (BufferRef ref : request.buffers) {
     std::byte* host = arenas_.at(ref.arena).get() + ref.offset;
     if (::mprotect(host, ref.bytes, ref.read_only ? PROT_READ : PROT_READ | PROT_WRITE) != 0)
       cannot_map();
     populate(host, ref);
+    const DeviceMemory mirrored = ref.host_only      ? DeviceMemory(DeviceMemory(), host)
+                                  : request.is_exact ? mirror_exactly(device, host, ref)
+                                                     : device.mirror(host, ref.bytes);
     buffers_.push_back(
-        {ref, host,
-         ref.host_only ? DeviceMemory(DeviceMemory(), host) : device.mirror(host, ref.bytes),
+        {ref, host, mirrored,
          std::make_unique<WatchedMemory>(ref.name, host + ref.data.begin, host + ref.data.end,
                                          guard_bytes(ref.bytes))});
   }

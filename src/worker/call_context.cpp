@@ -7,8 +7,6 @@
 namespace kg {
 namespace {
 
-CallContext* active = nullptr;
-
 constexpr size_t max_note_bytes = 1 << 20;
 constexpr size_t max_notes = 1024;
 
@@ -19,8 +17,8 @@ std::string bounded(const char* text) {
 }  // namespace
 
 CallContext::CallContext(Device& device, const Buffers& buffers, std::vector<FrameRef> frames,
-                         int32_t threads)
-    : workspace(device), frames_(frames.size()), current_(frames_.data()) {
+                         int32_t threads, bool is_exact)
+    : workspace(device, is_exact), frames_(frames.size()), current_(frames_.data()) {
   for (size_t i = 0; i < frames.size(); ++i) {
     Frame& frame = frames_[i];
     frame.ref = std::move(frames[i]);
@@ -39,30 +37,31 @@ CallContext::CallContext(Device& device, const Buffers& buffers, std::vector<Fra
                   find_text,       take_workspace,  take_note,   take_failure,
                   device.stream(), nullptr,         threads};
   }
-  active = this;
 }
 
-CallContext::~CallContext() { active = nullptr; }
+CallContext::~CallContext() {
+  if (active_ == this) active_ = nullptr;
+}
 
 void CallContext::set_state(void* state) {
   for (Frame& frame : frames_) frame.call.state = state;
 }
 
 const char* CallContext::description() {
-  std::string& text = active->description_;
+  std::string& text = active_->description_;
   text.clear();
-  for (const TensorRef& tensor : active->current_->ref.tensors) {
+  for (const TensorRef& tensor : active_->current_->ref.tensors) {
     text += fmt::format("tensor {} {}\n", tensor.role, tensor.name);
     if (tensor.constant) text += fmt::format("constant {}\n", tensor.name);
   }
   constexpr std::array type_names{"bool", "int", "float", "text"};  // in the order of Value
-  for (const auto& [name, value] : active->params_)
+  for (const auto& [name, value] : active_->params_)
     text += fmt::format("{} {}\n", type_names[value.index()], name);
   return text.c_str();
 }
 
 const kg_tensor* CallContext::find_tensor(const kg_call* /*call*/, const char* name) {
-  const Frame& frame = *active->current_;
+  const Frame& frame = *active_->current_;
   const std::string_view wanted = name;
   for (size_t i = 0; i < frame.tensors.size(); ++i) {
     if (frame.ref.tensors[i].name == wanted) return &frame.tensors[i];
@@ -71,16 +70,16 @@ const kg_tensor* CallContext::find_tensor(const kg_call* /*call*/, const char* n
 }
 
 Params::const_iterator CallContext::look_up(std::string_view name) {
-  if (active->takes_notes) {
-    const std::lock_guard lock(active->mutex_);
-    std::erase(active->unread, name);
+  if (active_->takes_notes) {
+    const std::lock_guard lock(active_->mutex_);
+    std::erase(active_->unread, name);
   }
-  return active->params_.find(name);
+  return active_->params_.find(name);
 }
 
 double CallContext::find_number(const kg_call* /*call*/, const char* name, double fallback) {
   const auto found = look_up(name);
-  if (found == active->params_.end()) return fallback;
+  if (found == active_->params_.end()) return fallback;
   return std::visit(
       [fallback]<typename T>(const T& value) {
         if constexpr (std::is_arithmetic_v<T>) return static_cast<double>(value);
@@ -93,32 +92,32 @@ const char* CallContext::find_text(const kg_call* /*call*/, const char* name,
                                    const char* fallback) {
   const auto found = look_up(name);
   const auto* text =
-      found == active->params_.end() ? nullptr : std::get_if<std::string>(&found->second);
+      found == active_->params_.end() ? nullptr : std::get_if<std::string>(&found->second);
   return text != nullptr ? text->c_str() : fallback;
 }
 
 void* CallContext::take_workspace(const kg_call* /*call*/, size_t bytes) {
-  const std::lock_guard lock(active->mutex_);
+  const std::lock_guard lock(active_->mutex_);
   std::byte* memory = nullptr;
   try {
-    memory = active->workspace.take(bytes);
+    memory = active_->workspace.take(bytes);
   } catch (const DeviceError& error) {  // it cannot cross the kernel's C frames
-    active->message = error.what();
+    active_->message = error.what();
     return nullptr;
   }
-  if (memory == nullptr) active->refused_bytes = bytes;
+  if (memory == nullptr) active_->refused_bytes = bytes;
   return memory;
 }
 
 void CallContext::take_note(const kg_call* /*call*/, const char* key, const char* json) {
-  if (!active->takes_notes) return;
-  const std::lock_guard lock(active->mutex_);
-  if (active->notes.size() < max_notes) active->notes[bounded(key)] = bounded(json);
+  if (!active_->takes_notes) return;
+  const std::lock_guard lock(active_->mutex_);
+  if (active_->notes.size() < max_notes) active_->notes[bounded(key)] = bounded(json);
 }
 
 int CallContext::take_failure(const kg_call* /*call*/, const char* message) {
-  const std::lock_guard lock(active->mutex_);
-  active->message = bounded(message);
+  const std::lock_guard lock(active_->mutex_);
+  active_->message = bounded(message);
   return 1;
 }
 

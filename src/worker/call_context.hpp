@@ -8,12 +8,12 @@
 
 namespace kg {
 
-// What stands behind a kg_call. A worker has one at a time, and the callbacks reach it directly,
+// What stands behind a kg_call. The callbacks reach the one that was entered last directly,
 // so they also work on a kernel's own copy of the kg_call.
 class CallContext {
  public:
-  CallContext(Device& device, const Buffers& buffers, std::vector<FrameRef> frames,
-              int32_t threads);
+  CallContext(Device& device, const Buffers& buffers, std::vector<FrameRef> frames, int32_t threads,
+              bool is_exact);
   CallContext(const CallContext&) = delete;
   ~CallContext();
 
@@ -23,6 +23,7 @@ class CallContext {
   const FrameRef& frame(size_t index) const { return frames_[index].ref; }
   // Makes it the frame whose tensors the kernel sees.
   const kg_call* enter(size_t index) {
+    active_ = this;
     current_ = &frames_[index];
     workspace.start_call();
     return &current_->call;
@@ -53,6 +54,8 @@ class CallContext {
   static void* take_workspace(const kg_call*, size_t bytes);
   static void take_note(const kg_call*, const char* key, const char* json);
   static int take_failure(const kg_call*, const char* message);
+
+  static inline CallContext* active_ = nullptr;
 
   std::vector<Frame> frames_;
   Frame* current_ = nullptr;

@@ -18,11 +18,12 @@ enum {
 /* Where a kernel can run. */
 enum {
   KG_HOST_ANYWHERE = 0,
-  KG_HOST_ONLY = 1,        /* it cannot reach a device's memory */
-  KG_HOST_PREFERS_CUDA = 2 /* on the CPU, it is interpreted */
+  KG_HOST_ONLY = 1,         /* it cannot reach a device's memory */
+  KG_HOST_PREFERS_CUDA = 2, /* on the CPU, it is interpreted */
+  KG_HOST_INTERPRETED = 3   /* on any device */
 };
 
-typedef struct {
+typedef struct kg_host {
   /* Returns NULL, or why the kernel cannot be loaded. */
   const char* (*load)(const char* target, const char* symbol);
   /* After load: one line for each source file behind the kernel, as an absolute path. */
@@ -50,6 +51,11 @@ typedef struct {
   /* The most device memory that the library's own allocator has handed out since prepare began.
    * May be NULL. */
   int64_t (*peak_bytes)(void);
+  /* A host for one more kernel in this process, given the command that would have started a worker
+   * for it. May be NULL. */
+  const struct kg_host* (*another)(const char* const* command, int words);
+  /* The next callbacks are this host's, after another's. If NULL, its kernel is loaded again. */
+  void (*enter)(void);
 } kg_host;
 
 /* Serves the driver on descriptor 3 until it hangs up. Returns the process's exit status. */

@@ -14,7 +14,8 @@ struct Loadable {
   std::map<std::string, std::string> env;  // laid over the driver's
   std::string target;                      // a shared library, a Python file or a module
   std::string symbol;
-  std::string folder;  // to work in; empty for the driver's
+  std::string folder;                // to work in; empty for the driver's
+  std::vector<std::string> wrapper;  // a tool that runs the program, with its options
 
   auto operator<=>(const Loadable&) const = default;
 };

@@ -37,7 +37,7 @@ class Wire {
         static_cast<FindingKind>(choice(static_cast<size_t>(value), finding_kind_names().size()));
   }
   void operator()(Affinity& value) {
-    value = static_cast<Affinity>(choice(static_cast<size_t>(value), 3));
+    value = static_cast<Affinity>(choice(static_cast<size_t>(value), 4));
   }
   void operator()(Extent& extent) {
     (*this)(extent.begin);
@@ -116,9 +116,9 @@ Message read(std::string_view bytes) {
 
 }  // namespace
 
-std::string serialize(Request request) { return write(request); }
+std::string serialize(AddressedRequest request) { return write(request); }
 std::string serialize(Reply reply) { return write(reply); }
-Request parse_request(std::string_view bytes) { return read<Request>(bytes); }
+AddressedRequest parse_request(std::string_view bytes) { return read<AddressedRequest>(bytes); }
 Reply parse_reply(std::string_view bytes) { return read<Reply>(bytes); }
 
 uint64_t add_to_fingerprint(uint64_t hash, const std::byte* memory, const BufferRef& buffer) {

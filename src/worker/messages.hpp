@@ -71,8 +71,9 @@ struct LoadRequest {
   std::string device;
   std::string target;  // empty to describe the device alone
   std::string symbol;
+  std::vector<std::string> command;  // as in Loadable
 
-  auto fields() { return std::tie(device, target, symbol); }
+  auto fields() { return std::tie(device, target, symbol, command); }
 };
 
 // Starts a case and prepares the kernel. The arenas' descriptors travel with it. With no buffers,
@@ -87,10 +88,11 @@ struct BindRequest {
   uint64_t shuffle = 0;              // unless 0, the seed by which the worker moves its own memory
   bool renews_pages = false;         // it gets new ones for what earlier bindings have left too
   bool measures_memory = false;      // up to the first audit
+  bool is_exact = false;  // device memory ends where tensors and workspaces do, for a sanitizer
 
   auto fields() {
     return std::tie(params, threads, arena_bytes, buffers, frames, watched, shuffle, renews_pages,
-                    measures_memory);
+                    measures_memory, is_exact);
   }
 };
 
@@ -138,8 +140,16 @@ struct ReleaseRequest {
 
 using Request = std::variant<LoadRequest, BindRequest, CallRequest, SampleRequest, ReleaseRequest>;
 
+// A worker holds a kernel for each role. It has several only on a card that admits one process.
+struct AddressedRequest {
+  std::string role;
+  Request request;
+
+  auto fields() { return std::tie(role, request); }
+};
+
 // As in host.h.
-enum class Affinity : uint8_t { any, host_only, prefers_cuda };
+enum class Affinity : uint8_t { any, host_only, prefers_cuda, interpreted };
 
 struct Reply {
   std::optional<FindingKind> failure;
@@ -188,10 +198,10 @@ constexpr int worker_last_words_fd = 4;
 // runs.
 uint64_t add_to_fingerprint(uint64_t hash, const std::byte* memory, const BufferRef& buffer);
 
-std::string serialize(Request request);
+std::string serialize(AddressedRequest request);
 std::string serialize(Reply reply);
 // These throw Error on malformed bytes.
-Request parse_request(std::string_view bytes);
+AddressedRequest parse_request(std::string_view bytes);
 Reply parse_reply(std::string_view bytes);
 
 }  // namespace kg

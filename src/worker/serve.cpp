@@ -9,11 +9,11 @@
 
 #include "base/memory.hpp"
 #include "base/text.hpp"
-#include "device/cpu.hpp"
 #include "device/open.hpp"
 #include "worker/allocator.hpp"
 #include "worker/channel.hpp"
 #include "worker/loaded_libraries.hpp"
+#include "worker/native_host.hpp"
 #include "worker/session.hpp"
 #include "worker/shuffle.hpp"
 
@@ -25,23 +25,53 @@ void add_lines(std::vector<std::string>& lines, const char* text) {
   for (std::string& line : split(trim(text), '\n')) lines.push_back(std::move(line));
 }
 
+// The kernel of one role.
+struct Tenant {
+  const kg_host* host = nullptr;
+  LoadRequest loaded;
+  std::optional<Session> session;
+};
+
 class Server {
  public:
-  Server(const kg_host& host, Channel& channel) : host_(host), channel_(channel) {}
+  Server(const kg_host& host, Channel& channel) : first_host_(host), channel_(channel) {}
 
-  Reply answer(Request request) {
+  Reply answer(AddressedRequest addressed) {
     const bool is_first = !device_;
+    Request& request = addressed.request;
+    turn_to(tenants_[addressed.role], request);
     Reply reply = attempt(request);
     const auto* call = std::get_if<CallRequest>(&request);
     if (is_first || std::holds_alternative<ReleaseRequest>(request) ||
         (call != nullptr && call->wants_state))
       reply.state = current_process_state(call == nullptr);
     report_libraries(reply, std::holds_alternative<LoadRequest>(request));
-    if (host_.loaded != nullptr) add_lines(reply.loaded, host_.loaded());
+    if (host().loaded != nullptr) add_lines(reply.loaded, host().loaded());
     return reply;
   }
 
  private:
+  const kg_host& host() const { return *tenant_->host; }
+
+  const kg_host* host_for(const std::vector<std::string>& command) {
+    if (command.empty()) return &native_host();
+    if (tenants_.size() == 1) return &first_host_;
+    std::vector<const char*> words(command.size());
+    std::ranges::transform(command, words.begin(), [](auto& word) { return word.c_str(); });
+    return first_host_.another(words.data(), static_cast<int>(words.size()));
+  }
+
+  void turn_to(Tenant& tenant, const Request& request) {
+    if (std::exchange(tenant_, &tenant) == &tenant) return;
+    if (tenant.host == nullptr) {
+      tenant.host = host_for(std::get<LoadRequest>(request).command);
+    } else if (host().enter != nullptr) {
+      host().enter();
+    } else {
+      host().load(tenant.loaded.target.c_str(), tenant.loaded.symbol.c_str());
+    }
+  }
+
   Reply attempt(Request& request) {
     try {
       return std::visit([&](auto& one) { return handle(one); }, request);
@@ -60,13 +90,13 @@ class Server {
     if (!device_) device_ = open_device(request.device);
     Reply reply{.device = device_->describe()};
     if (request.target.empty()) return reply;
-    if (const char* problem = host_.load(request.target.c_str(), request.symbol.c_str())) {
+    tenant_->loaded = request;
+    if (const char* problem = host().load(request.target.c_str(), request.symbol.c_str())) {
       return {.failure = FindingKind::kernel_error, .message = problem};
     }
-    if (host_.sources != nullptr) add_lines(reply.sources, host_.sources());
-    if (host_.framework != nullptr) reply.framework = host_.framework();
-    if (host_.affinity != nullptr) reply.affinity = static_cast<Affinity>(host_.affinity());
-    is_host_only_ = reply.affinity == Affinity::host_only;
+    if (host().sources != nullptr) add_lines(reply.sources, host().sources());
+    if (host().framework != nullptr) reply.framework = host().framework();
+    if (host().affinity != nullptr) reply.affinity = static_cast<Affinity>(host().affinity());
     return reply;
   }
 
@@ -78,43 +108,41 @@ class Server {
       pages_.before_binding(request.renews_pages);
       heap_padding_ = pad_heap(request.shuffle);
       if (request.measures_memory) exact_allocation_.emplace();
-      session_.emplace(host_, is_host_only_ ? *cpu_ : *device_, request,
-                       channel_.take_descriptors());
+      tenant_->session.emplace(host(), *device_, request, channel_.take_descriptors());
       const int64_t held = private_bytes_in(statm_.read());
       if (!held_at_first_) held_at_first_ = held;
       inherited_bytes = held - *held_at_first_;
     }
-    Reply reply = session_.value().prepare(std::move(request.params));
+    Reply reply = tenant_->session.value().prepare(std::move(request.params));
     reply.inherited_bytes = inherited_bytes;
     return reply;
   }
 
   Reply handle(CallRequest& request) {
-    Reply reply = session_.value().call(request);
+    Reply reply = tenant_->session.value().call(request);
     if (request.audit) exact_allocation_.reset();
     return reply;
   }
 
-  Reply handle(const SampleRequest& request) { return session_.value().sample(request); }
+  Reply handle(const SampleRequest& request) { return tenant_->session.value().sample(request); }
 
   Reply handle(const ReleaseRequest& /*request*/) {
-    if (session_) session_->release();
-    session_.reset();
+    if (tenant_->session) tenant_->session->release();
+    tenant_->session.reset();
     exact_allocation_.reset();
     return {};
   }
 
-  const kg_host& host_;
+  const kg_host& first_host_;
   Channel& channel_;
   std::unique_ptr<Device> device_;
-  std::unique_ptr<Device> cpu_ = open_cpu();
-  bool is_host_only_ = false;
   ProcFile statm_{"/proc/self/statm"};
   std::optional<int64_t> held_at_first_;
   std::optional<ExactAllocation> exact_allocation_;
   PageRenewal pages_;
   HeapPadding heap_padding_;
-  std::optional<Session> session_;
+  std::map<std::string, Tenant> tenants_;
+  Tenant* tenant_ = nullptr;  // whom the request is for
 };
 
 void become_expendable() {

@@ -50,7 +50,7 @@ Session::Session(const kg_host& host, Device& device, BindRequest& request,
     : host_(host),
       device_(device),
       buffers_(device, request, arenas),
-      context_(device, buffers_, std::move(request.frames), request.threads),
+      context_(device, buffers_, std::move(request.frames), request.threads, request.is_exact),
       stack_offset_(request.shuffle % 256 * 16) {
   if (host.reads != nullptr) {
     std::erase_if(request.watched,
@@ -87,6 +87,7 @@ void Session::tensors_changed() const {
 }
 
 void Session::release() {
+  context_.enter(0);
   if (std::exchange(prepared_, false)) host_.release(std::exchange(state_, nullptr));
 }
 

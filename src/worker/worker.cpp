@@ -24,6 +24,7 @@ namespace {
 constexpr int watch_interval_ms = 25;
 // A kernel that prints in every call would otherwise bury the results.
 constexpr size_t max_forwarded_bytes = 64 << 10;
+constexpr double wrapper_grace_s = 30;
 constexpr size_t quoted_output_bytes = 1500;
 
 // glibc has them only from 2.32.
@@ -45,18 +46,18 @@ std::pair<Descriptor, Descriptor> socket_pair() {
 
 }  // namespace
 
-Worker::Worker(const Loadable& loadable, OnLoaded on_loaded)
-    : Worker(loadable, std::move(on_loaded), socket_pair()) {}
+Worker::Worker(const Loadable& loadable) : Worker(loadable, socket_pair()) {}
 
-Worker::Worker(const Loadable& loadable, OnLoaded on_loaded,
-               std::pair<Descriptor, Descriptor> sockets)
-    : on_loaded_(std::move(on_loaded)),
+Worker::Worker(const Loadable& loadable, std::pair<Descriptor, Descriptor> sockets)
+    : is_wrapped_(!loadable.wrapper.empty()),
       channel_(std::move(sockets.first)),
       last_words_(::memfd_create("last words", MFD_CLOEXEC)) {
   if (::ftruncate(last_words_.get(), sizeof(LastWords)) != 0)
     throw system_error("cannot share memory");
   Process process{.arguments = loadable.command, .env = loadable.env, .folder = loadable.folder};
   if (process.arguments.empty()) process.arguments = {resource_folder() / "kernelgate-worker"};
+  process.arguments.insert(process.arguments.begin(), loadable.wrapper.begin(),
+                           loadable.wrapper.end());
   process.env[resource_folder_variable] = resource_folder();
   Pipe output;
   const int printed = output.writer.get();
@@ -77,7 +78,8 @@ void Worker::send(Request request, std::span<const int> arenas) {
   asked_at_ = std::chrono::system_clock::now();
   recent_output_.clear();
   resume();
-  channel_.send(serialize(std::move(request)), arenas);  // a dead worker shows in the wait
+  channel_.send(serialize(AddressedRequest{role_, std::move(request)}),
+                arenas);  // a dead worker shows in the wait
 }
 
 Reply Worker::receive(const Limits& limits) {
@@ -93,8 +95,8 @@ Reply Worker::receive(const Limits& limits) {
   if (reply.spoiled) kill();
   if (reply.state) state_ = *reply.state;
   if (is_loading_ && is_alive()) memory_when_loaded_ = private_bytes_in(statm_.read());
-  if (on_loaded_ && (!reply.loaded.empty() || reply.unloaded_unseen))
-    on_loaded_({std::move(reply.loaded), reply.unloaded_unseen, is_loading_, asked_at_});
+  if (on_loaded_[role_] && (!reply.loaded.empty() || reply.unloaded_unseen))
+    on_loaded_[role_]({std::move(reply.loaded), reply.unloaded_unseen, is_loading_, asked_at_});
   return reply;
 }
 
@@ -171,6 +173,19 @@ Reply Worker::put_down(FindingKind kind, std::string message) {
     message += fmt::format("\nit last printed: {}", printed);
   }
   return {.failure = kind, .spoiled = true, .message = std::move(message)};
+}
+
+void Worker::kill() {
+  if (is_alive() && is_wrapped_) {
+    resume();
+    ::shutdown(channel_.fd(), SHUT_RDWR);
+    for (const Stopwatch watch;
+         ::waitpid(pid_, nullptr, WNOHANG) == 0 && watch.seconds() < wrapper_grace_s;) {
+      forward_output();
+      ::poll(nullptr, 0, watch_interval_ms);
+    }
+  }
+  group_.reset();
 }
 
 void Worker::mute() { forwarded_bytes_ = max_forwarded_bytes; }

@@ -28,7 +28,17 @@ using OnLoaded = std::function<void(const LoadedFiles&)>;
 // The driver's handle on a worker process, which ends with it.
 class Worker {
  public:
-  explicit Worker(const Loadable& loadable, OnLoaded on_loaded = {});
+  explicit Worker(const Loadable& loadable);
+  Worker(const Worker&) = delete;
+  ~Worker() { kill(); }
+
+  // The next requests are for the kernel in this role.
+  Worker& address(const std::string& role) {
+    role_ = role;
+    return *this;
+  }
+  // For that kernel.
+  void on_loaded(OnLoaded callback) { on_loaded_[role_] = std::move(callback); }
 
   // A crash, an exit, a hang or too much memory comes back as a spoiled reply. What the kernel
   // prints goes to our standard error.
@@ -39,7 +49,8 @@ class Worker {
   Reply receive(const Limits& limits);
 
   bool is_alive() const { return group_.has_value(); }
-  void kill() { group_.reset(); }
+  // A wrapper first gets a moment to finish its report.
+  void kill();
   // Stops all its threads until the next request.
   void pause();
   void resume();
@@ -50,13 +61,15 @@ class Worker {
   const ProcessState& state() const { return state_; }
 
  private:
-  Worker(const Loadable& loadable, OnLoaded on_loaded, std::pair<Descriptor, Descriptor> sockets);
+  Worker(const Loadable& loadable, std::pair<Descriptor, Descriptor> sockets);
   Reply await_reply(const Limits& limits);
   bool forward_output();
   Reply post_mortem(int status);
   Reply put_down(FindingKind kind, std::string message);
 
-  OnLoaded on_loaded_;
+  bool is_wrapped_;
+  std::string role_;
+  std::map<std::string, OnLoaded> on_loaded_;
   Channel channel_;
   Descriptor output_;
   Descriptor last_words_;

@@ -12,7 +12,6 @@
 namespace kg {
 namespace {
 
-constexpr int64_t margin = 1024;  // canaries on each side
 constexpr uint8_t canary = 0xFE;  // a huge value or NaN in every floating type, if it is read
 
 }  // namespace
@@ -20,7 +19,7 @@ constexpr uint8_t canary = 0xFE;  // a huge value or NaN in every floating type,
 void Workspace::soil(uint8_t dirt) {
   dirt_ = dirt;
   for (const Block& block : blocks_) {
-    if (block.memory) device_.fill(block.memory.get() + margin, dirt, block.bytes);
+    if (block.memory) device_.fill(block.memory.get() + margin_, dirt, block.bytes);
   }
 }
 
@@ -29,32 +28,32 @@ std::byte* Workspace::take(size_t wanted) {
   Block& block = blocks_[next_++];
   const auto bytes = static_cast<int64_t>(std::min<size_t>(wanted, size_t{1} << 60));
   if (block.memory && (block.bytes == bytes || (reuses_larger && block.bytes > bytes)))
-    return block.memory.get() + margin;
+    return block.memory.get() + margin_;
 
   block = {};
-  block = {device_.allocate(bytes + 2 * margin), bytes, nullptr};
+  block = {device_.allocate(bytes + 2 * margin_), bytes, nullptr};
   if (!block.memory) {
     errno = ENOMEM;  // what the fault handler goes by, should the kernel use the null pointer
     return nullptr;
   }
-  std::byte* start = block.memory.get() + margin;
-  device_.fill(start - margin, canary, margin);
+  std::byte* start = block.memory.get() + margin_;
+  device_.fill(start - margin_, canary, margin_);
   device_.fill(start, dirt_, bytes);
-  device_.fill(start + bytes, canary, margin);
+  device_.fill(start + bytes, canary, margin_);
   block.watch =
       std::make_unique<WatchedMemory>("the workspace", start, start + bytes, cpu_guard_bytes);
   return start;
 }
 
 std::optional<std::string> Workspace::damage() const {
-  std::array<std::byte, margin> seen;
+  std::array<std::byte, most_margin> seen{};
   const auto is_damaged = [&](const std::byte* canaries) {
-    device_.copy(seen.data(), canaries, margin);
-    return std::ranges::count(seen, std::byte{canary}) != margin;
+    device_.copy(seen.data(), canaries, margin_);
+    return std::ranges::count(seen, std::byte{canary}) != margin_;
   };
   for (const Block& block : blocks_) {
     if (!block.memory) continue;
-    const bool after = is_damaged(block.memory.get() + margin + block.bytes);
+    const bool after = is_damaged(block.memory.get() + margin_ + block.bytes);
     if (after || is_damaged(block.memory.get())) {
       return fmt::format("wrote {} of a workspace of {} bytes",
                          after ? "past the end" : "before the start", block.bytes);

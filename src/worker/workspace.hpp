@@ -11,7 +11,8 @@ namespace kg {
 // calls pay nothing for it.
 class Workspace {
  public:
-  explicit Workspace(Device& device) : device_(device) {}
+  // An exact one has no canaries, which would hide a stray read from a sanitizer.
+  Workspace(Device& device, bool is_exact) : device_(device), margin_(is_exact ? 0 : most_margin) {}
 
   void start_call() { next_ = 0; }
   // Fills every block, and those handed out later, with this byte.
@@ -26,6 +27,8 @@ class Workspace {
   bool reuses_larger = false;
 
  private:
+  static constexpr int64_t most_margin = 1024;
+
   struct Block {
     DeviceMemory memory;
     int64_t bytes = 0;
@@ -33,6 +36,7 @@ class Workspace {
   };
 
   Device& device_;
+  int64_t margin_;  // canaries on each side
   std::vector<Block> blocks_;
   size_t next_ = 0;
   uint8_t dirt_ = 0xFF;

@@ -104,7 +104,7 @@ TEST_F(BackEnd, EventsEncloseTheCallsAndNotTheEviction) {
       const Measurement measurement = measure(twice, clock, cold);
       EXPECT_NEAR(measurement.seconds, 2 * kOneLaunch, 1e-8) << clock << cold;
       EXPECT_EQ(measurement.untimed_work, "");
-      EXPECT_FALSE(measurement.throttled);
+      EXPECT_FALSE(measurement.unheld);
     }
   }
   EXPECT_EQ(last_byte(), 8);
@@ -127,14 +127,18 @@ TEST_F(BackEnd, TheDefaultStreamIsOnTheClock) {
   EXPECT_EQ(measurement.untimed_work, "");
 }
 
-TEST_F(BackEnd, ALauncherThatWaitsIsHeldOnlyTwice) {
-  const auto waits = [&] {
-    increment(stream);
-    cudaStreamSynchronize(stream);
+TEST_F(BackEnd, ATimeIsNeverTakenWithoutAHoldButWatchingGivesUp) {
+  const auto is_unheld = [&](bool only_watches) {
+    const auto waits = [&] {
+      increment(stream);
+      cudaStreamSynchronize(stream);
+    };
+    return device->measure(waits, {.clock = "device", .only_watches = only_watches}).unheld;
   };
-  EXPECT_TRUE(measure(waits).throttled);
-  EXPECT_TRUE(measure(waits).throttled);
-  EXPECT_FALSE(measure(waits).throttled);
+  EXPECT_TRUE(is_unheld(true));
+  EXPECT_TRUE(is_unheld(true));
+  EXPECT_FALSE(is_unheld(true));
+  EXPECT_TRUE(is_unheld(false));
 }
 
 TEST_F(BackEnd, WallClockStartsOnAnIdleStreamAndWaitsForAll) {
@@ -172,7 +176,7 @@ TEST_F(BackEnd, SideWorkThatWritesNoOutputShowsByOutlastingTheStream) {
 TEST_F(BackEnd, AnExceptionFromTheLauncherLeavesTheStreamUsable) {
   for (const char* clock : {"device", "graph"}) {
     EXPECT_THROW(measure([] { throw std::logic_error(""); }, clock), std::logic_error);
-    EXPECT_FALSE(measure([&] { increment(stream); }, clock).throttled);
+    EXPECT_FALSE(measure([&] { increment(stream); }, clock).unheld);
   }
   EXPECT_EQ(last_byte(), 2);
 }
@@ -195,9 +199,8 @@ TEST_F(BackEnd, PeakMemoryOutlivesWhatWasFreed) {
 
   device->reset_peak_memory();
   void* own = nullptr;
-  cudaMalloc(&own, 5000);
-  device->synchronize();
-  cudaFree(own);
+  cudaMallocAsync(&own, 5000, stream);
+  cudaFreeAsync(own, stream);
   EXPECT_EQ(device->peak_memory(), 5000);
 }
 

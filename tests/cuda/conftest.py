@@ -15,6 +15,13 @@ def simulator(kg):
 
 
 @pytest.fixture
+def traced(kg):
+    """An environment that traces runtime calls, and a function that reads their names."""
+    trace = kg.write("trace", "")
+    return {"KERNELGATE_SIM_TRACE": str(trace)}, lambda: trace.read_text().split()
+
+
+@pytest.fixture
 def norm_case(simulator):
     """Makes a case whose candidate is one of the kernels in kernels/faulty.cu."""
 

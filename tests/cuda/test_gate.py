@@ -13,12 +13,6 @@ CUDA = ("--device", "cuda")
 BRIEFLY = (*CUDA, "--time-budget", "0.2")
 
 
-def traced(kg):
-    """An environment that traces runtime calls, and a function that reads their names."""
-    trace = kg.write("trace", "")
-    return {"KERNELGATE_SIM_TRACE": str(trace)}, lambda: trace.read_text().split()
-
-
 def test_shipped_kernels_are_right(kg, simulator):
     outcome = kg.gate(KERNELS / "shipped.json", *CUDA)
     assert outcome.code == 0, outcome
@@ -55,10 +49,15 @@ def test_peak_memory_counts_scratch(kg, norm_case, symbol):
     assert 2**20 <= sides["candidate"]["peak_bytes"] < 2**20 + 4096
 
 
+def test_a_slow_first_call_does_not_cost_a_kernel_its_repeats(kg, norm_case):
+    (finding,) = kg.gate(norm_case("compiles_then_slips"), *CUDA).case["findings"]
+    assert (finding["severity"], finding["stage"]) == ("failure", "repeat")
+
+
 @pytest.mark.parametrize("cache", ["cold", "warm"])
 @pytest.mark.parametrize("clock", ["device", "graph", "wall"])
-def test_a_fork_that_joins_is_timed_without_alarm(kg, norm_case, clock, cache):
-    env, calls = traced(kg)
+def test_a_fork_that_joins_is_timed_without_alarm(kg, norm_case, traced, clock, cache):
+    env, calls = traced
     timing = {"clock": clock, "cache": cache}
     outcome = kg.gate(norm_case("forks_and_joins", timing=timing), *BRIEFLY, timing=True, env=env)
     assert (outcome.code, outcome.case["findings"]) == (0, []), outcome
@@ -97,12 +96,12 @@ def test_a_card_that_stays_throttled_gives_no_verdict(kg, norm_case):
     assert "throttled" in outcome.stdout
 
 
-def test_no_failure_of_a_runtime_call_goes_unnoticed(kg, norm_case):
+def test_no_failure_of_a_runtime_call_goes_unnoticed(kg, norm_case, traced):
     def gate(env):
         case = norm_case("right", {"env": env}, probes=False, timing={"clock": "graph"})
         return kg.gate({**case, "original": None}, *BRIEFLY, timing=True)
 
-    env, calls = traced(kg)
+    env, calls = traced
     assert gate(env).code == 0
     names = set(calls())
     assert len(names) > 25
@@ -169,9 +168,9 @@ def tripled(x):
 """
 
 
-def test_a_python_kernel_on_streams_of_its_own_waits_for_the_clock(kg, simulator):
+def test_a_python_kernel_on_streams_of_its_own_waits_for_the_clock(kg, simulator, traced):
     pytest.importorskip("jax")
-    env, calls = traced(kg)
+    env, calls = traced
     source = kg.write("own_streams.py", JAX_ON_THE_HOST)
     kernel = {"framework": "jax"}
     kernel["env"] = {**env, "JAX_PLATFORMS": "cpu", "LD_LIBRARY_PATH": str(simulator / "driver")}
@@ -196,12 +195,6 @@ def test_a_python_kernel_on_streams_of_its_own_waits_for_the_clock(kg, simulator
     assert {between.strip() for between in timed} == {"cudaStreamSynchronize"}
 
 
-def test_a_card_that_is_not_there_skips_the_case(kg, norm_case):
-    outcome = kg.gate(norm_case("right"), "--device", "cuda:1")
-    assert outcome.code == 3
-    assert "no cuda:1" in outcome.case["skip_reason"]
-
-
 def test_without_a_driver_a_cu_kernel_is_skipped_with_the_reason(kg):
     kg.run("init", "--language", "cuda")
     outcome = kg.gate(kg.folder / "cases.json", env={"CUDA_VISIBLE_DEVICES": ""})
@@ -217,7 +210,7 @@ def test_the_starter_selects_cuda_and_can_fail(kg, simulator):
     first = kg.gate(*cases)
     assert (first.code, first.case["device"]) == (0, "cuda"), first
     (kernel,) = first.report["kernels"].values()
-    assert "-arch=sm_90" in kernel["flags"]
+    assert "-gencode=arch=compute_90a,code=sm_90a" in kernel["flags"]
 
     source = kg.folder / "kernel.cu"
     source.write_text(source.read_text().replace("t < k;", "t < k - 1;"))
@@ -229,10 +222,33 @@ def test_the_real_nvcc_builds_a_library_that_loads(kg, simulator):
     if not shutil.which("nvcc"):
         pytest.skip("nvcc is not on the PATH")
     kg.run("init", "--language", "cuda")
-    env = {"CUDACXX": "", "CUDA_VISIBLE_DEVICES": ""}
+    env = {"CUDACXX": "", "CUDA_VISIBLE_DEVICES": "-1"}  # which only the real runtime heeds
     outcome = kg.gate(kg.folder / "cases.json", "--only", "transposed", env=env)
     (kernel,) = outcome.report["kernels"].values()
     assert "release" in kernel["compiler"]
     assert list(kernel["sources"]) == ["kernel.cu"]
     # It carries the real runtime, which finds no card to launch on.
     assert outcome.kinds() == {"kernel_error"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "targets"),
+    [
+        ([], ["-gencode=arch=compute_90a,code=sm_90a"]),
+        (["-arch", "sm_80"], ["-arch"]),
+        (
+            ["--generate-code=arch=compute_80,code=sm_80"],
+            ["--generate-code=arch=compute_80,code=sm_80"],
+        ),
+    ],
+)
+def test_wgmma_compiles_and_a_target_of_the_users_stands_alone(kg, simulator, flags, targets):
+    if not shutil.which("nvcc"):
+        pytest.skip("nvcc is not on the PATH")
+    candidate = {"kernel": f"{KERNELS}/copies.cu:with_wgmma", "flags": flags}
+    tensors = {"x": {"shape": [8]}, "out": {"shape": [8], "role": "output"}}
+    case = {"op": "custom", "tensors": tensors, "original": candidate, "candidate": candidate}
+    outcome = kg.gate(case, env={"CUDACXX": ""})
+    assert outcome.code != 2, outcome
+    (kernel,) = outcome.report["kernels"].values()
+    assert [flag for flag in kernel["flags"] if "arch" in flag] == targets

@@ -19,7 +19,12 @@ def test_the_bundle_runs_where_it_is_put(kg, simulator):
     moved = (kg.folder / "made").rename(kg.folder / "moved")
     done = gpu_check(moved, "--simulator", simulator)
     assert done.returncode == 3, done.stdout + done.stderr
-    assert done.stdout.startswith("simulated")
-    assert done.stdout.count(" ok ") > 20
-    assert done.stdout.count("needs a real card") == 3
+    card, *rows = done.stdout.splitlines()
+    assert card.startswith("simulated")
+    assert sum(row.startswith("ok ") for row in rows) > 30
+    assert all(row.startswith("ok ") or row.endswith("needs a real card") for row in rows)
+    assert (moved / "reports/rows.txt").read_text() == done.stdout
     assert " ms" not in done.stdout
+
+    cut_short = gpu_check(moved, "--simulator", simulator, "--only", "memory", "--seconds", "0")
+    assert (cut_short.returncode, "out of time" in cut_short.stdout) == (1, True), cut_short.stdout

@@ -101,6 +101,8 @@ Params CudaDevice::describe() const {
       {"gpu_throttling_watched", monitor_.available()},
   };
   if (!monitor_.driver_version().empty()) facts["gpu_driver"] = monitor_.driver_version();
+  if (attribute(cudaDevAttrComputeMode, kCard) != cudaComputeModeDefault)
+    facts["gpu_exclusive"] = true;
   if (name.starts_with("simulated")) facts["simulated"] = true;
   return facts;
 }

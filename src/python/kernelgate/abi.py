@@ -20,6 +20,7 @@ ACCIDENT = -1005
 ANYWHERE = 0
 HOST_ONLY = 1
 PREFERS_CUDA = 2
+INTERPRETED = 3
 
 DEVICE_CPU = 1
 DEVICE_CUDA = 2
@@ -70,6 +71,8 @@ HOST_CALLBACKS = {
     "framework": CFUNCTYPE(c_void_p),
     "affinity": CFUNCTYPE(c_int),
     "peak_bytes": CFUNCTYPE(c_int64),
+    "another": CFUNCTYPE(c_void_p, POINTER(c_char_p), c_int),
+    "enter": CFUNCTYPE(None),
 }
 
 

@@ -28,6 +28,7 @@ GROUPS = {
         framework_rows.pytorch,
         framework_rows.triton,
         framework_rows.jax,
+        framework_rows.one_worker,
         timing_rows.do_bench,
         timing_rows.tuned,
         native_rows.sanitizer,

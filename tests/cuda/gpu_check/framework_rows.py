@@ -71,6 +71,19 @@ def jax(machine):
     yield from judge_all(machine, "jax", wanted, *BRIEFLY)
 
 
+def one_worker(machine):
+    """What a card in exclusive-process mode gets, without any change to the card's mode."""
+    machine.need("torch", "triton")
+    wanted = [
+        (machine.rmsnorm("forks_and_joins"), []),
+        (machine.rmsnorm("illegal_address"), ["out_of_bounds"]),
+        (softmax_case("triton_softmax", original="builtin:softmax_simple"), []),
+        (softmax_case("exp_over_sum"), []),
+    ]
+    env = {"KERNELGATE_ONE_WORKER": "1"}
+    yield from judge_all(machine, "one_worker", wanted, *BRIEFLY, env=env)
+
+
 def large(machine):
     machine.need("torch", "triton")
     shape = {"shape": ["rows", "cols"], "dtype": "f32"}

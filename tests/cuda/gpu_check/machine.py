@@ -1,5 +1,6 @@
 """Runs the bundle's kernelgate on this machine, and hands over each case as it finishes."""
 
+import contextlib
 import ctypes
 import json
 import os
@@ -150,17 +151,17 @@ class Machine:
             while running.poll() is None:
                 if time.monotonic() > self.deadline:
                     raise subprocess.TimeoutExpired(command, 0)
-                yield from self._new_cases(whole_lines(journal), given)
+                yield from self._new_cases(whole_entries(journal), given)
                 time.sleep(0.2)
         finally:
             running.kill()
             running.wait()
         if running.returncode not in (0, 1, 3):
             raise RuntimeError(log.read_text())
-        yield from self._new_cases([report.read_text()], given)
+        yield from self._new_cases([json.loads(report.read_text())], given)
 
     def _new_cases(self, reports, given):
-        for report in map(json.loads, reports):
+        for report in reports:
             self.environment = report.get("environment", self.environment)
             for case in report.get("cases", ()):
                 if case.get("skip_reason", "").startswith("no cuda"):
@@ -170,8 +171,7 @@ class Machine:
                     yield case
 
 
-def whole_lines(journal):
-    try:
-        return [line for line in journal.read_text().split("\n")[:-1] if line]
-    except FileNotFoundError:
-        return []
+def whole_entries(journal):
+    """The journal may not be there yet, and its last line may be half written."""
+    with contextlib.suppress(FileNotFoundError, ValueError):
+        yield from map(json.loads, filter(None, journal.read_text().split("\n")))

@@ -3,6 +3,7 @@
 //   KERNELGATE_SIM_TRACE=FILE         appends each call's name to FILE
 //   KERNELGATE_SIM_FAIL=NAME:N:CODE   the Nth call of NAME in a process, and all after, return CODE
 //   KERNELGATE_SIM_CARDS=N            how many the machine has
+//   KERNELGATE_SIM_EXCLUSIVE=FILE     exclusive-process mode, by a lock on FILE
 //   KERNELGATE_SIM_NAME=TEXT          another name, under which reports keep its made-up times
 //   KERNELGATE_SIM_MEMORY=BYTES       the size of the card
 //   KERNELGATE_SIM_CLOCK_MHZ=N        its clock as NVML reads it, of a peak of 1000

@@ -1,4 +1,7 @@
 // What the simulated card says about itself, and about errors.
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include <cstdio>
 
 #include "calls.hpp"
@@ -11,6 +14,15 @@ namespace {
 
 constexpr int kL2Bytes = 16 << 10;
 
+const char* exclusive_lock() { return std::getenv("KERNELGATE_SIM_EXCLUSIVE"); }
+
+// The process keeps the lock until it ends.
+bool can_have_context() {
+  if (exclusive_lock() == nullptr) return true;
+  static const int file = open(exclusive_lock(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  return flock(file, LOCK_EX | LOCK_NB) == 0;
+}
+
 int attribute_value(cudaDeviceAttr which) {
   switch (which) {
     case cudaDevAttrClockRate:
@@ -19,6 +31,8 @@ int attribute_value(cudaDeviceAttr which) {
     case cudaDevAttrL2CacheSize:
     case cudaDevAttrMaxPersistingL2CacheSize:
       return kL2Bytes;
+    case cudaDevAttrComputeMode:
+      return exclusive_lock() != nullptr ? cudaComputeModeExclusiveProcess : cudaComputeModeDefault;
     case cudaDevAttrMemoryPoolsSupported:
     case cudaDevAttrMultiProcessorCount:
       return 1;
@@ -42,7 +56,10 @@ cudaError_t cudaGetDeviceCount(int* count) {
 }
 
 cudaError_t cudaSetDevice(int device) {
-  return call(__func__, [&] { require(device == 0, cudaErrorInvalidDevice); });
+  return call(__func__, [&] {
+    require(device == 0, cudaErrorInvalidDevice);
+    require(can_have_context(), cudaErrorDevicesUnavailable);
+  });
 }
 
 cudaError_t cudaGetDevice(int* device) {
@@ -96,6 +113,7 @@ const char* cudaGetErrorName(cudaError_t error) {
   SIM_NAME(cudaErrorInvalidConfiguration);
   SIM_NAME(cudaErrorInsufficientDriver);
   SIM_NAME(cudaErrorNoDevice);
+  SIM_NAME(cudaErrorDevicesUnavailable);
   SIM_NAME(cudaErrorInvalidResourceHandle);
   SIM_NAME(cudaErrorNotReady);
   SIM_NAME(cudaErrorIllegalAddress);

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
+import sys
 import traceback
 from collections.abc import Callable
 
@@ -123,7 +124,11 @@ class Host:
     def affinity(self) -> int:
         if not self._kernel.framework.reaches_cuda:
             return abi.HOST_ONLY
-        return abi.PREFERS_CUDA if self._kernel.uses_triton else abi.ANYWHERE
+        if not self._kernel.uses_triton:
+            return abi.ANYWHERE
+        is_built_for_cuda = sys.modules["torch"].version.cuda is not None
+        can_compile = is_built_for_cuda and not self._settings.wants_interpreter
+        return abi.PREFERS_CUDA if can_compile else abi.INTERPRETED
 
     def peak_bytes(self) -> int:
         with contextlib.suppress(BaseException):  # the harness will notice a device that has failed

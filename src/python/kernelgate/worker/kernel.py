@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import argparse
 import difflib
 import functools
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -26,6 +29,23 @@ class Settings:
     on_cuda: bool
     old_tree: OldTree | None
     helper: str  # "reference", "generate" or "canonicalize"; empty for either side
+    wants_interpreter: bool  # Triton's, at the user's own wish
+
+
+def read_settings(words: Sequence[str], helper: str) -> Settings:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--folder", type=Path, required=True)
+    parser.add_argument("--path", type=Path, action="append", default=[])
+    parser.add_argument("--framework")
+    parser.add_argument("--cuda", action="store_true")
+    parser.add_argument("--work-tree", type=Path)
+    parser.add_argument("--old-tree", type=Path)
+    options = parser.parse_args(words)
+    old_tree = OldTree(options.work_tree, options.old_tree) if options.old_tree else None
+    interprets = os.environ.get("TRITON_INTERPRET") == "1"
+    return Settings(
+        options.folder, options.path, options.framework, options.cuda, old_tree, helper, interprets
+    )
 
 
 @dataclass

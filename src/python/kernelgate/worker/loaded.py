@@ -12,7 +12,7 @@ from types import ModuleType
 from .imports import is_installed, is_standard
 
 
-def _file_of(module: object) -> str | None:
+def file_of(module: object) -> str | None:
     """Without touching an attribute, which would load a lazy module."""
     with contextlib.suppress(AttributeError, KeyError):
         spec = object.__getattribute__(module, "__dict__")["__spec__"]
@@ -56,7 +56,7 @@ class LoadedFiles:
         if len(sys.modules) != self._module_count:
             modules = sys.modules.copy()
             self._module_count = len(modules)
-            files = (_file_of(modules[name]) for name in modules.keys() - self._modules)
+            files = (file_of(modules[name]) for name in modules.keys() - self._modules)
             self.unreported += filter(None, files)
             self._modules.update(modules)
         new = set()

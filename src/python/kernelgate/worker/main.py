@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import ctypes
 import faulthandler
 import io
@@ -10,27 +9,10 @@ import os
 import signal
 import sys
 import warnings
-from pathlib import Path
 
-from ..abi import HOST_CALLBACKS, CHost
-from .host import Host
-from .imports import RESOURCES, OldTree
-from .kernel import Settings
-
-
-def _read_settings() -> Settings:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--folder", type=Path, required=True)
-    parser.add_argument("--path", type=Path, action="append", default=[])
-    parser.add_argument("--framework")
-    parser.add_argument("--cuda", action="store_true")
-    parser.add_argument("--work-tree", type=Path)
-    parser.add_argument("--old-tree", type=Path)
-    options = parser.parse_args()
-    del sys.argv[1:]  # the user's module may read them
-    old_tree = OldTree(options.work_tree, options.old_tree) if options.old_tree else None
-    helper = os.environ.pop("KERNELGATE_HELPER", "")
-    return Settings(options.folder, options.path, options.framework, options.cuda, old_tree, helper)
+from .hosts import Hosts
+from .imports import RESOURCES
+from .kernel import Settings, read_settings
 
 
 def _prepare_process(settings: Settings) -> None:
@@ -50,13 +32,14 @@ def _prepare_process(settings: Settings) -> None:
 
 
 def main() -> None:
-    settings = _read_settings()
+    words = tuple(sys.argv[1:])
+    del sys.argv[1:]  # the user's module may read them
+    settings = read_settings(words, os.environ.pop("KERNELGATE_HELPER", ""))
     _prepare_process(settings)
     library = ctypes.CDLL(str(RESOURCES / "libkernelgate_worker.so"))
     library.kg_describe.argtypes = [ctypes.c_void_p]
     library.kg_describe.restype = ctypes.c_char_p
-    host = Host(settings, library.kg_describe)
-    callbacks = CHost(*(wrap(getattr(host, name)) for name, wrap in HOST_CALLBACKS.items()))
-    status = library.kg_serve(ctypes.byref(callbacks))
+    hosts = Hosts(library.kg_describe)
+    status = library.kg_serve(ctypes.c_void_p(hosts.add(settings, words)))
     sys.stdout.flush()
     os._exit(status)  # a framework takes long to shut down, and a kernel's threads may never

@@ -1,0 +1,89 @@
+#include "check/sanitize.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "check/runs.hpp"
+#include "check/sanitizer_log.hpp"
+#include "exec/live_executor.hpp"
+#include "resolve/cache.hpp"
+
+namespace kg {
+namespace {
+
+std::optional<Path> find_sanitizer(const Variables& env) {
+  const std::string home = variable("CUDA_HOME", env);
+  for (const std::string& folder :
+       {home.empty() ? "" : home + "/bin/", std::string(), std::string("/usr/local/cuda/bin/")}) {
+    if (auto program = find_program(folder + "compute-sanitizer", env)) return program;
+  }
+  return std::nullopt;
+}
+
+// The tool expands % in the name of its log.
+std::string as_log_name(const Path& file) { return join(split(file.string(), '%'), "%%"); }
+
+Observations run_tool(const CaseContext& context, const Examination& exam, Kernel kernel,
+                      const Path& sanitizer, const std::string& tool) {
+  const Path log = new_run_folder("sanitized") / "log";
+  kernel.role = "sanitized";
+  // A library may try calls that fail, and Python may take long to make its first.
+  kernel.wrapper = {sanitizer,
+                    "--tool",
+                    tool,
+                    "--log-file",
+                    as_log_name(log),
+                    "--padding",
+                    "256",
+                    "--report-api-errors",
+                    "no",
+                    "--show-backtrace",
+                    "device",
+                    "--launch-timeout",
+                    "0"};
+  const Case& one = exam.definition;
+  CallResult call;
+  {
+    LiveExecutor executor(context.kernels, kernel, one.problem.tensors,
+                          one.problem.params.with(one.candidate.params),
+                          exam.sides.candidate->steps());
+    call = later_run(executor, exam.oracle.declared(), Side::candidate, {}, false).call;
+  }
+  Observations seen = read_sanitizer_log(tool, std::filesystem::exists(log) ? read_file(log) : "");
+  if (!call.returned && (seen.empty() || has_kind(seen, FindingKind::skipped))) {
+    const std::string why = split(call.faults.front().message, '\n').front();
+    if (seen.empty())
+      seen.push_back({FindingKind::skipped, tool + " could not check the candidate"});
+    seen.back().message += "; under it, the candidate failed: " + why;
+  }
+  return seen;
+}
+
+}  // namespace
+
+void sanitize(const CaseContext& context, const Examination& exam) {
+  Evidence& evidence = exam.evidence;
+  const Kernel& kernel =
+      context.kernels.get("candidate", exam.definition.candidate, context.device);
+  // A hang would only be waited for again, and a sequence that went wrong has no further inputs.
+  if (exam.is_settled() &&
+      (!is_judgeable(evidence.seen) || has_kind(evidence.seen, FindingKind::timeout) ||
+       exam.sides.candidate->steps().front().in_sequence()))
+    return;
+  const auto add = [&](Observations seen) {
+    if (exam.is_settled())
+      std::erase_if(seen, [](auto& one) { return one.kind == FindingKind::skipped; });
+    evidence.add(std::move(seen), "sanitize");
+  };
+  if (traits_of(kernel.runs_on()).is_host)
+    return add({{FindingKind::skipped, "--sanitize checks only kernels on a CUDA device"}});
+  const std::optional<Path> sanitizer = find_sanitizer(kernel.spec.env);
+  if (!sanitizer) {
+    return add({{FindingKind::skipped,
+                 "--sanitize needs compute-sanitizer, on the PATH or in $CUDA_HOME/bin"}});
+  }
+  for (const char* tool : {"memcheck", "racecheck"})
+    add(run_tool(context, exam, kernel, *sanitizer, tool));
+}
+
+}  // namespace kg

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "worker/host.h"
+
+namespace kg {
+
+// For kernels in shared libraries. It calls the one that was loaded last.
+const kg_host& native_host();
+
+}  // namespace kg
