@@ -69,7 +69,7 @@ class CpuDevice final : public Device {
     can_reset_ = ::write(clear_refs_.get(), "5", 1) == 1;
     baseline_ = resident("VmRSS:");
   }
-  int64_t peak_memory() override {
+  int64_t peak_memory(int64_t /*framework_bytes*/) override {
     return std::max<int64_t>(0, resident(can_reset_ ? "VmHWM:" : "VmRSS:") - baseline_);
   }
 

@@ -85,7 +85,8 @@ class Device {
 
   // The most memory in use since the reset, beyond what was in use then.
   virtual void reset_peak_memory() = 0;
-  virtual int64_t peak_memory() = 0;
+  // `framework_bytes` is what a framework's own allocator says that it has handed out.
+  virtual int64_t peak_memory(int64_t framework_bytes) = 0;
 };
 
 }  // namespace kg

@@ -172,8 +172,7 @@ Reply Session::call(CallRequest& request) {
   reply.threaded = other_threads_seconds() - others_before > 5e-6 + 0.02 * reply.seconds;
   reply.unheld = measured.unheld;
   if (!std::exchange(called_, true) || request.audit)
-    reply.peak_bytes =
-        device_.peak_memory() + (host_.peak_bytes != nullptr ? host_.peak_bytes() : 0);
+    reply.peak_bytes = device_.peak_memory(host_.peak_bytes != nullptr ? host_.peak_bytes() : 0);
   if (reply.ok() && measured.failure) fail(reply, *measured.failure, measured.message);
   if (auto damage = context_.workspace.damage())
     fail(reply, FindingKind::out_of_bounds, std::move(*damage));

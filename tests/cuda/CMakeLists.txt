@@ -14,6 +14,7 @@ target_compile_options(cuda_simulator PRIVATE -O1 -fno-semantic-interposition)
 target_link_options(cuda_simulator PRIVATE -fuse-ld=bfd LINKER:--default-symver)
 
 add_library(simulated_nvml MODULE simulator/nvml.cpp)
+target_link_libraries(simulated_nvml PRIVATE cuda_simulator)
 set_target_properties(simulated_nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1)
 
 # In a folder of its own, so that only the tests that ask for it find it.

@@ -195,13 +195,14 @@ TEST_F(BackEnd, OnlyAClockHeldDownByHeatOrPowerIsThrottled) {
 TEST_F(BackEnd, PeakMemoryOutlivesWhatWasFreed) {
   device->reset_peak_memory();
   device->allocate(3000);
-  EXPECT_EQ(device->peak_memory(), 3000);
+  EXPECT_EQ(device->peak_memory(0), 3000);
 
   device->reset_peak_memory();
   void* own = nullptr;
   cudaMallocAsync(&own, 5000, stream);
   cudaFreeAsync(own, stream);
-  EXPECT_EQ(device->peak_memory(), 5000);
+  EXPECT_EQ(device->peak_memory(0), 5000);
+  EXPECT_EQ(device->peak_memory(700), 5700);
 }
 
 TEST_F(BackEnd, RunningOutOfMemoryLeavesNoError) {

@@ -42,11 +42,15 @@ def test_tensors_that_do_not_fit_are_out_of_memory(kg, norm_case):
     assert kg.gate(case, *CUDA).kinds() == {"out_of_memory"}
 
 
-@pytest.mark.parametrize("symbol", ["clears_workspace", "uses_the_pool"])
-def test_peak_memory_counts_scratch(kg, norm_case, symbol):
-    sides = kg.gate(norm_case(symbol, probes=False), *CUDA).case["sides"]
-    assert sides["original"]["peak_bytes"] == 0
-    assert 2**20 <= sides["candidate"]["peak_bytes"] < 2**20 + 4096
+@pytest.mark.parametrize(
+    ("symbol", "mib"),
+    [("clears_workspace", 1), ("uses_the_pool", 1), ("keeps_memory", 64), ("loads_code_once", 0)],
+)
+def test_peak_memory_is_the_kernels_own_wherever_its_case_stands(kg, norm_case, symbol, mib):
+    cases = [norm_case(symbol, name=name, probes=False) for name in ("first", "second")]
+    for case in kg.gate(cases, *CUDA).report["cases"]:
+        assert case["sides"]["original"]["peak_bytes"] == 0
+        assert 0 <= case["sides"]["candidate"]["peak_bytes"] - mib * 2**20 < 4096
 
 
 def test_a_slow_first_call_does_not_cost_a_kernel_its_repeats(kg, norm_case):

@@ -69,7 +69,7 @@ class CudaDevice final : public Device {
   }
 
   void reset_peak_memory() override { gauge_->reset(); }
-  int64_t peak_memory() override { return gauge_->peak(); }
+  int64_t peak_memory(int64_t framework_bytes) override { return gauge_->peak(framework_bytes); }
 
  private:
   // Synchronises with the default stream, so a kernel that launches there is still timed in full.
@@ -77,8 +77,8 @@ class CudaDevice final : public Device {
   // Independent of it, so the harness can copy and fill while the kernel's is held or captured.
   Owned<cudaStream_t> transfers_ = create_stream(cudaStreamNonBlocking);
   Timer timer_{kCard, stream_.get()};
-  ClockMonitor monitor_{kCard};
-  std::shared_ptr<MemoryGauge> gauge_ = std::make_shared<MemoryGauge>(kCard);
+  Monitor monitor_{kCard};
+  std::shared_ptr<MemoryGauge> gauge_ = std::make_shared<MemoryGauge>(kCard, monitor_);
 };
 
 Params CudaDevice::describe() const {
@@ -99,6 +99,7 @@ Params CudaDevice::describe() const {
       {"gpu_clock_mhz", int64_t{monitor_.peak_mhz()}},
       {"gpu_memory_clock_mhz", int64_t{attribute(cudaDevAttrMemoryClockRate, kCard) / 1000}},
       {"gpu_throttling_watched", monitor_.available()},
+      {"gpu_process_memory_watched", monitor_.process_bytes().has_value()},
   };
   if (!monitor_.driver_version().empty()) facts["gpu_driver"] = monitor_.driver_version();
   if (attribute(cudaDevAttrComputeMode, kCard) != cudaComputeModeDefault)

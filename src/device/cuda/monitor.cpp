@@ -1,8 +1,10 @@
 #include "device/cuda/monitor.hpp"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <array>
+#include <span>
 
 #include "device/cuda/runtime.hpp"
 
@@ -32,7 +34,14 @@ bool find(void* library, const char* name, Function*& function) {
 
 }  // namespace
 
-ClockMonitor::ClockMonitor(int device) : peak_mhz_(attribute(cudaDevAttrClockRate, device) / 1000) {
+// nvmlProcessInfo_v2_t
+struct Monitor::ProcessInfo {
+  unsigned pid;
+  long long bytes;  // -1 where unknown
+  std::array<unsigned, 2> instances;
+};
+
+Monitor::Monitor(int device) : peak_mhz_(attribute(cudaDevAttrClockRate, device) / 1000) {
   void* nvml = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);  // kept until the process ends
   if (nvml == nullptr) return;
   int (*initialise)() = nullptr;
@@ -45,6 +54,7 @@ ClockMonitor::ClockMonitor(int device) : peak_mhz_(attribute(cudaDevAttrClockRat
                         (find(nvml, "nvmlDeviceGetCurrentClocksEventReasons", read_reasons_) ||
                          find(nvml, "nvmlDeviceGetCurrentClocksThrottleReasons", read_reasons_));
   if (!complete || initialise() != kSuccess) return;
+  find(nvml, "nvmlDeviceGetComputeRunningProcesses_v3", list_processes_);
 
   std::array<char, 80> text{};
   if (read_version(text.data(), text.size()) == kSuccess) driver_version_ = text.data();
@@ -53,7 +63,19 @@ ClockMonitor::ClockMonitor(int device) : peak_mhz_(attribute(cudaDevAttrClockRat
   if (find_card(text.data(), &card_) != kSuccess) card_ = nullptr;
 }
 
-bool ClockMonitor::throttled() const {
+std::optional<int64_t> Monitor::process_bytes() const {
+  std::array<ProcessInfo, 256> processes{};
+  unsigned count = processes.size();
+  if (!available() || list_processes_ == nullptr ||
+      list_processes_(card_, &count, processes.data()) != kSuccess)
+    return std::nullopt;
+  for (const ProcessInfo& process : std::span(processes).first(count)) {
+    if (static_cast<pid_t>(process.pid) == getpid() && process.bytes >= 0) return process.bytes;
+  }
+  return std::nullopt;
+}
+
+bool Monitor::throttled() const {
   unsigned mhz = 0;
   unsigned long long reasons = 0;
   return available() && read_clock_(card_, kSmClock, &mhz) == kSuccess &&

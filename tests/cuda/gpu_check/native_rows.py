@@ -2,7 +2,7 @@
 
 import json
 
-from machine import KERNELS, judged, kinds, summary
+from machine import KERNELS, Skipped, judged, kinds, summary
 
 EXPECTED = json.loads((KERNELS / "faulty_findings.json").read_text())
 MIB = 2**20
@@ -61,9 +61,12 @@ def surroundings(machine):
 
 def memory(machine):
     wanted = {"right": 0, "clears_workspace": MIB, "uses_the_pool": MIB}
+    wanted |= {"loads_code_once": 0, "keeps_memory": 64 * MIB}
     cases = [machine.rmsnorm(name, probes=False) for name in wanted]
     for case in machine.gate("memory", cases, "--no-timing"):
         ours, theirs = (case["sides"][side].get("peak_bytes") for side in ("candidate", "original"))
+        if case["id"] == "keeps_memory" and not machine.environment["gpu_process_memory_watched"]:
+            raise Skipped("NVML does not know this process, so cudaMalloc is not counted")
         good = theirs == 0 and 0 <= ours - wanted[case["id"]] < 4096
         yield case["id"], good, f"{ours} bytes, and the original {theirs}"
 

@@ -180,12 +180,15 @@ KG_EXPORT int runs_often(const kg_call* call) {
 KG_EXPORT int synchronises_at_first_step(const kg_call* call) {
   return call->number(call, "step", 0) == 0 ? synchronises(call) : run(call);
 }
-KG_EXPORT int allocates_for_itself(const kg_call* call) {
-  void* scratch = nullptr;
-  cudaMalloc(&scratch, 4 * kScratchBytes);
-  const int status = run_with_totals(call, static_cast<float*>(scratch), true);
-  cudaFree(scratch);
-  return status;
+KG_EXPORT int keeps_memory_prepare(const kg_call* /*call*/, void** state) {
+  return cudaMalloc(state, 64 * kScratchBytes);
+}
+KG_EXPORT int keeps_memory(const kg_call* call) { return run(call); }
+KG_EXPORT void keeps_memory_release(void* state) { cudaFree(state); }
+KG_EXPORT int loads_code_once(const kg_call* call) {
+  static void* code = nullptr;
+  if (code == nullptr) cudaMalloc(&code, 64 * kScratchBytes);
+  return run(call);
 }
 
 // Wrong in ways that only compute-sanitizer sees.
