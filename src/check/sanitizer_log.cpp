@@ -61,7 +61,8 @@ Observations read_sanitizer_log(std::string_view tool, std::string_view log) {
       const bool is_clean = mentions(record, " 0 errors") || mentions(record, "(0 errors");
       gap = is_clean ? "" : headline;
     } else if (trouble.empty() &&
-               (headline.starts_with("Error") || headline.starts_with("Internal"))) {
+               (headline.starts_with("Error") || headline.starts_with("Warning") ||
+                headline.starts_with("Internal"))) {
       trouble = headline;
     }
   }

@@ -45,7 +45,12 @@ std::string definition_of(const Case& one) {
   return to_case_file(one, std::filesystem::absolute(one.file).parent_path());
 }
 
-bool is_timed(const Case& one) { return one.timing.enabled && !one.expect_error; }
+bool is_timed(const Case& one) {
+  // Reading a saved result says nothing of the kernel that made it.
+  const bool is_saved = language_of(one.candidate) == "stored" ||
+                        (one.original && language_of(*one.original) == "stored");
+  return one.timing.enabled && !one.expect_error && !is_saved;
+}
 
 // Of time or memory, which other jobs may have taken.
 bool ran_short(const CaseResult& result) {

@@ -240,7 +240,9 @@ std::shared_ptr<SharedWorker> Kernels::worker(const Kernel& kernel, Reply& reply
     if (!process) return nullptr;
     process->has_several_roles = joins;
     process->worker.address(kernel.role)
-        .on_loaded(std::bind_front(&LoadedCode::add, kernel.loaded));
+        .on_loaded([joins, code = kernel.loaded](const LoadedFiles& files) {
+          if (!joins || !files.at_start) code->add(files);  // it has started alone before
+        });
     if (residents_.size() == max_workers) residents_.pop_back();
     residents_.push_front({&kernel, process});
   }
@@ -271,10 +273,10 @@ std::shared_ptr<SharedWorker> Kernels::start_worker(const Kernel& kernel) {
   return process;
 }
 
-Reply Kernels::load_into(Worker& worker, const Kernel& kernel) const {
+Reply Kernels::load_into(Worker& worker, const Kernel& kernel) {
   const Loadable& loadable = kernel.resolved->loadable;
   Reply reply = worker.address(kernel.role)
-                    .request(LoadRequest{kernel.runs_on(), loadable.target, loadable.symbol,
+                    .request(LoadRequest{kernel.runs_on(), target_of(kernel), loadable.symbol,
                                          loadable.command},
                              {options_.compile_timeout_s, INT64_MAX});
   if (!reply.ok()) worker.kill();

@@ -146,7 +146,8 @@ class Kernels {
   void forget_newest();
   void load(Kernel& kernel);
   std::shared_ptr<SharedWorker> start_worker(const Kernel& kernel);
-  Reply load_into(Worker& worker, const Kernel& kernel) const;
+  std::string target_of(const Kernel& kernel);
+  Reply load_into(Worker& worker, const Kernel& kernel);
   bool loads_from_clean_copy(KernelSpec spec, const std::string& device);
 
   const RunOptions& options_;
@@ -156,6 +157,7 @@ class Kernels {
   double waited_s_ = 0;
   std::list<Resident> residents_;  // the most recently used first
   std::vector<const Kernel*> sharing_card_;
+  std::map<std::pair<std::string, std::string>, Path> library_copies_;  // by role and target
   std::vector<std::weak_ptr<SharedWorker>> own_workers_;
   std::map<std::string, Arena> arenas_;
   std::set<const Kernel*> retried_;

@@ -7,10 +7,19 @@
 namespace kg {
 namespace {
 
-bool names_a_target(const KernelSpec& spec) {
-  std::vector<std::string> words = spec.flags;
-  for (const char* name : {"CUDACXX", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"})
+using Words = std::vector<std::string>;
+
+// All that the user tells nvcc.
+Words users_words(const KernelSpec& spec) {
+  Words words = spec.flags;
+  for (const char* name : {"CUDACXX", "NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"})
     std::ranges::move(split(variable(name, spec.env), ' '), std::back_inserter(words));
+  return words;
+}
+
+bool uses_clang(const Words& words) { return join(words, " ").find("clang") != std::string::npos; }
+
+bool names_a_target(const Words& words) {
   return std::ranges::any_of(words, [](const std::string& word) {
     const std::string option = word.substr(0, word.find('='));
     return option == "-arch" || option == "--gpu-architecture" || option == "-gencode" ||
@@ -34,8 +43,12 @@ ResolvedKernel resolve_cuda(const KernelRequest& request) {
                       .compilers = {"nvcc", "/usr/local/cuda/bin/nvcc"},
                       .options = {"-O3", "-std=c++17", "-Xcompiler=-fPIC", "-Xlinker=-z,defs"},
                       .host_prefix = "-Xcompiler="};
-  if (!names_a_target(request.spec))
+  const Words words = users_words(request.spec);
+  if (!names_a_target(words))
     toolchain.options.push_back(target_of(request.device.text("cuda_arch")));
+  // Or both sides would have one copy of each static in a template. Clang needs no such flag.
+  if (request.device.contains("gpu_one_worker") && !uses_clang(words))
+    toolchain.options.emplace_back("-Xcompiler=-fno-gnu-unique");
   if (request.options.sanitize) toolchain.options.emplace_back("-lineinfo");
   if (const std::string home = variable("CUDA_HOME", request.spec.env); !home.empty()) {
     toolchain.compilers.insert(toolchain.compilers.begin(), home + "/bin/nvcc");

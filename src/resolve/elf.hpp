@@ -13,7 +13,9 @@ struct SharedObject {
   std::string code_sha256;
   std::vector<std::string> needed;
   std::vector<std::string> functions;  // those that it exports; C++ names are mangled
-  std::string run_path;                // as stored, with $ORIGIN
+  // Statics of inline functions and templates, of which a process has one whatever defines them.
+  std::vector<std::string> unique_objects;
+  std::string run_path;  // as stored, with $ORIGIN
 };
 
 // A file that cannot be taken apart is digested whole, and left for the loader to refuse.

@@ -1,5 +1,6 @@
 #include "resolve/library.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "base/error.hpp"
@@ -31,15 +32,19 @@ Path with_origin(const std::string& entry, const Path& library) {
   return entry;
 }
 
+std::vector<Path> folders_in(const std::string& run_path, const Path& library) {
+  std::vector<Path> folders = split_search_path(run_path);
+  for (Path& entry : folders) entry = with_origin(entry, library);
+  return folders;
+}
+
 void add_code(std::string& digests, std::set<Path>& seen, const Path& library,
               const Variables& env) {
   if (!seen.insert(real_path(library)).second) return;
   const SharedObject object = read_shared_object(library);
   digests += object.code_sha256;
   std::vector<Path> folders = loader_folders(env);
-  for (const Path& entry : split_search_path(object.run_path)) {
-    folders.push_back(with_origin(entry, library));
-  }
+  std::ranges::move(folders_in(object.run_path, library), std::back_inserter(folders));
   folders.push_back(fs::current_path());  // for a library that is needed by its path
   for (const std::string& name : object.needed) {
     const auto found = find_in(folders, name);
@@ -81,6 +86,10 @@ Variables with_library_path(const KernelSpec& spec, const std::vector<Path>& mor
   for (const Path& folder : loader_folders(env)) folders.push_back(folder);
   env["LD_LIBRARY_PATH"] = join_search_path(folders);
   return env;
+}
+
+std::vector<Path> run_folders(const Path& library) {
+  return folders_in(read_shared_object(library).run_path, library);
 }
 
 ResolvedKernel library_kernel(const Path& library, const Variables& env) {

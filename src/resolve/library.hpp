@@ -13,4 +13,7 @@ ResolvedKernel library_kernel(const Path& library, const Variables& env);
 // Lists a file in the record under its path from `folder`, which is the same at any revision.
 void add_source(KernelRecord& record, const Path& file, const Path& folder, std::string digest);
 
+// Those of its run path.
+std::vector<Path> run_folders(const Path& library);
+
 }  // namespace kg

@@ -45,8 +45,8 @@ Pair Pairs::take() {
   }
   if (unheld) {
     // Now and then a hold expires because the host was busy, or a module was loaded.
-    if (++unheld_count_ >= 3 && 10 * unheld_count_ > count_)
-      throw CannotHold{*unheld, timing_.inner};
+    ++unheld_count_;
+    if (unheld_count_ >= 3 && 10 * unheld_count_ > count_) throw CannotHold{*unheld, timing_.inner};
     return take();
   }
   if (throttled) return {};

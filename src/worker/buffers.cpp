@@ -28,7 +28,7 @@ DeviceMemory mirror_exactly(Device& device, std::byte* host, BufferRef& ref) {
     extent = {std::clamp(extent.begin, kept.begin, kept.end),
               std::clamp(extent.end, kept.begin, kept.end)};
   }
-  const DeviceMemory memory = device.mirror(host + kept.begin, kept.end - kept.begin);
+  DeviceMemory memory = device.mirror(host + kept.begin, kept.end - kept.begin);
   return {memory, memory.get() - kept.begin};
 }
 
@@ -51,10 +51,11 @@ Buffers::Buffers(Device& device, const BindRequest& request, std::span<const Des
     const DeviceMemory mirrored = ref.host_only      ? DeviceMemory(DeviceMemory(), host)
                                   : request.is_exact ? mirror_exactly(device, host, ref)
                                                      : device.mirror(host, ref.bytes);
-    buffers_.push_back(
-        {ref, host, mirrored,
-         std::make_unique<WatchedMemory>(ref.name, host + ref.data.begin, host + ref.data.end,
-                                         guard_bytes(ref.bytes))});
+    auto watch =
+        std::make_unique<WatchedMemory>(ref.name, mirrored.get() + ref.data.begin,
+                                        mirrored.get() + ref.data.end, guard_bytes(ref.bytes));
+    watch->is_on_device = mirrored.get() != host;
+    buffers_.push_back({ref, host, mirrored, std::move(watch)});
   }
 }
 

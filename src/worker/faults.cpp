@@ -34,7 +34,9 @@ void on_bad_address(int signal, siginfo_t* details, void* /*context*/) {
   const auto* address = static_cast<const std::byte*>(details->si_addr);
   const bool from_hardware = details->si_code > 0;
   const WatchedMemory* memory = from_hardware ? WatchedMemory::near(address) : nullptr;
-  if (memory != nullptr && address < memory->begin) {
+  if (memory != nullptr && memory->is_on_device) {
+    leave(FindingKind::crash, "host code touched {}, which is in device memory", memory->name);
+  } else if (memory != nullptr && address < memory->begin) {
     leave(FindingKind::out_of_bounds, "touched memory {} bytes before the start of {}",
           memory->begin - address, memory->name);
   } else if (memory != nullptr && address >= memory->end) {

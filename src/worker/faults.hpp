@@ -22,6 +22,7 @@ class WatchedMemory {
   const std::string name;
   const std::byte* const begin;
   const std::byte* const end;
+  bool is_on_device = false;
 
  private:
   int64_t reach_;

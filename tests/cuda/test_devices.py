@@ -36,7 +36,7 @@ def test_the_key_chooses_and_the_flag_overrides(kg, simulator):
     cases = [case | {"name": "here"}, case | {"name": "there", "device": "CUDA:0"}]
     mixed = kg.gate(cases)
     assert [one["device"] for one in mixed.report["cases"]] == ["cpu", "cuda:0"], mixed
-    assert "ran on cpu and cuda:0" in mixed.stdout
+    assert "ran on cpu, cuda:0" in mixed.stdout
     assert "cuda:0" in next(line for line in mixed.stdout.splitlines() if line.startswith("there"))
     forced = kg.gate(cases, "--device", "cpu")
     assert {one["device"] for one in forced.report["cases"]} == {"cpu"}
@@ -85,27 +85,38 @@ def test_numpy_runs_on_the_host_of_a_cuda_case(kg, simulator, symbol, kinds):
 
 
 def test_triton_goes_to_a_card_unless_something_holds_it_back(kg, simulator):
-    torch = pytest.importorskip("torch")
+    pytest.importorskip("torch")
     pytest.importorskip("triton")
-    if torch.version.cuda is None:
-        pytest.skip("this PyTorch is not built for CUDA")
-    example = f"{kg.root}/cases/examples/triton_softmax/softmax.py:softmax"
-    kg.write("plain.py", "import torch\n\ndef softmax(x):\n    return torch.softmax(x, -1)\n")
+    source = (kg.root / "cases/examples/triton_softmax/softmax.py").read_text()
+    kg.write("fused.py", source + "\nimport torch\ntorch.cuda.is_available = lambda: True\n")
     host_code = kg.build / "lib/kernelgate/builtins.so"
     defaults = {"op": "softmax", "params": {"rows": 2, "cols": 8}, "probes": False}
-    defaults |= {"candidate": example, "original": "builtin:softmax_simple"}
+    defaults |= {"candidate": "fused.py:softmax", "original": "builtin:softmax_simple"}
     cases = [
         {"name": "triton"},
         {"name": "told", "device": "cpu"},
         {"name": "beside host code", "original": f"{host_code}:softmax_simple"},
-        {"name": "torch", "candidate": "plain.py:softmax"},
     ]
     # PyTorch cannot start on the simulator, so the first case gets no further than the card.
     outcome = kg.gate({"defaults": defaults, "cases": cases})
-    assert [case["device"] for case in outcome.report["cases"]] == ["cuda", "cpu", "cpu", "cpu"]
+    assert [case["device"] for case in outcome.report["cases"]] == ["cuda", "cpu", "cpu"]
     assert {case["status"] for case in outcome.report["cases"][1:]} == {"passed"}, outcome
     assert "cpu (Triton's interpreter)" in outcome.stdout
 
-    no_card = kg.gate(defaults, env={"CUDA_VISIBLE_DEVICES": ""})
-    assert (no_card.code, no_card.case["device"]) == (0, "cpu"), no_card
-    assert "gpu" not in no_card.report["environment"]
+
+def test_a_pytorch_that_cannot_use_the_card_is_not_the_kernels_fault(kg, simulator):
+    pytest.importorskip("torch")
+    kg.write("plain.py", "import torch\n\ndef softmax(x):\n    return torch.softmax(x, -1)\n")
+    case = {"op": "softmax", "params": {"rows": 2, "cols": 8}, "candidate": "plain.py:softmax"}
+    outcome = kg.gate(case, "--device", "cuda", env={"CUDA_VISIBLE_DEVICES": "-1"})
+    assert (outcome.code, "cannot use this card" in outcome.stderr) == (2, True), outcome
+
+
+def test_a_saved_result_is_compared_with_a_cuda_kernel_and_never_timed(kg, norm_case):
+    safetensors = pytest.importorskip("safetensors.numpy")
+    np = pytest.importorskip("numpy")
+    safetensors.save_file({"old.out": np.zeros((3, 300), "f4")}, kg.folder / "saved.safetensors")
+    case = norm_case("right", original="saved.safetensors:old", probes=False)
+    outcome = kg.gate(case, "--device", "cuda", timing=True, env={"KERNELGATE_SIM_NAME": "a card"})
+    assert (outcome.code, outcome.kinds("warning")) == (0, {"mismatch"}), outcome
+    assert "timing" not in outcome.case

@@ -103,11 +103,54 @@ def test_sides_whose_variables_differ_are_not_judged(kg, norm_case, exclusive):
     assert '"env" differs' in outcome.case["skip_reason"]
 
 
-def test_sides_with_libraries_of_one_name_are_not_judged(kg, norm_case, simulator, exclusive):
+@pytest.mark.parametrize("by_run_path", [False, True])
+def test_sides_with_libraries_of_one_name_are_not_judged(
+    kg, norm_case, simulator, exclusive, by_run_path
+):
     case = norm_case("right")
     for side in ("candidate", "original"):
         kg.write(f"{side}/libhelper.so", side)
         case[side] = {"kernel": f"{simulator}/faulty.so:right", "path": [side]}
+        if by_run_path:
+            source = kg.write("idle.c", "int idle(const void* call) { return 0; }\n")
+            flags = ["-shared", "-Wl,-rpath,$ORIGIN", "-o", kg.folder / side / "libidle.so"]
+            subprocess.run(["cc", source, *flags], check=True)
+            case[side] = f"{side}/libidle.so:idle"
     outcome = kg.gate(case, *FLAGS)
     assert outcome.code == 3, outcome
     assert "each has its own libhelper.so" in outcome.case["skip_reason"]
+
+
+KEEPS_ITS_FIRST_FACTOR = """
+#include <cuda_runtime.h>
+#include <kernelgate/kernel.h>
+
+__global__ void scale(const float* x, float* y, float factor) {
+  y[threadIdx.x] = factor * x[threadIdx.x];
+}
+
+template <typename T>
+T first_factor(const kg_call* call) {
+  static const T factor = call->number(call, "factor", 2);
+  return factor;
+}
+
+KG_EXPORT int scaled(const kg_call* call) {
+  scale<<<1, 15, 0, (cudaStream_t)call->stream>>>(
+      (float*)call->tensor(call, "x")->data, (float*)call->tensor(call, "y")->data,
+      first_factor<float>(call));
+  return KG_OK;
+}
+"""
+
+
+def test_each_side_has_its_own_statics_or_is_not_judged(kg, simulator, exclusive):
+    def gate(kernel):
+        candidate = {"kernel": kernel, "params": {"factor": 3}}
+        return kg.gate(CUSTOM | {"original": kernel, "candidate": candidate}, *FLAGS)
+
+    source = kg.write("scale.cu", KEEPS_ITS_FIRST_FACTOR)
+    assert gate("scale.cu:scaled").kinds() == {"mismatch"}
+    flags = ["-shared", "-fPIC", f"-I{kg.root}/src/abi", "-o", kg.folder / "libscale.so"]
+    subprocess.run([simulator / "nvcc", source, *flags], check=True)
+    assert "first_factor" in gate("libscale.so:scaled").case["skip_reason"]

@@ -30,6 +30,11 @@ def test_each_kernel_gets_its_finding_and_the_next_case_a_working_device(kg, nor
     assert outcome.kinds() <= set(EXPECTED[symbol]), outcome
 
 
+def test_host_code_is_told_that_it_was_given_device_memory(kg, norm_case):
+    (finding,) = kg.gate(norm_case("reads_on_the_host"), *CUDA).case["findings"]
+    assert "host code touched x, which is in device memory" in finding["message"]
+
+
 def test_a_hang_replaces_the_worker(kg, norm_case):
     cases = [norm_case("hangs"), norm_case("runs_twice", probes=False)]
     outcome = kg.gate(cases, *CUDA, "--compile-timeout", "3")

@@ -78,6 +78,7 @@ def test_a_report_becomes_a_finding_with_its_line(sanitize, logs, kind, severity
         ("", "no summary"),
         ("ERROR SUMMARY: 10 errors", "10 errors"),
         ("Error: Device not supported.\nERROR SUMMARY: 1 error", "Device not supported"),
+        ("Warning: Results might be incorrect\nERROR SUMMARY: 0 errors", "might be incorrect"),
         ("Internal Sanitizer Error: lost a launch\nERROR SUMMARY: 0 errors", "lost a launch"),
     ],
 )

@@ -26,6 +26,10 @@ void select_device() {
     throw DeviceUnavailable(fmt::format("there is no NVIDIA driver for CUDA {} ({})",
                                         version_text(CUDART_VERSION), cudaGetErrorName(status)));
   }
+  if (status == cudaErrorNoDevice) {
+    throw DeviceUnavailable(
+        "the machine has no such card, or CUDA_VISIBLE_DEVICES hides it (cudaErrorNoDevice)");
+  }
   check(status, "cudaGetDeviceCount");
   KG_CUDA(cudaSetDevice, kCard);
 }

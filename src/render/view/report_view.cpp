@@ -343,7 +343,7 @@ Document view_of(const Report& report) {
   for (const CaseResult& result : report.cases) document.main.entries.push_back(entry_of(result));
   document.totals = status_totals(document.main) + timing_totals(report) + untimed_totals(report) +
                     waived_totals(report) +
-                    (devices.empty() ? "" : "; ran on " + join(devices, " and "));
+                    (devices.empty() ? "" : "; ran on " + join(devices, ", "));
   document.has_waivers = !count_waived(report).empty();
   document.commits = commits_of(report);
   if (report.base) add_changed_cases(document, *report.base);

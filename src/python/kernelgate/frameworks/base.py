@@ -28,6 +28,10 @@ class Framework(ABC):
     def end_case(self) -> None:  # noqa: B027
         """Gives back what the library kept for a case that is over."""
 
+    def has_cuda(self) -> bool:
+        """False if it is plain that this installation cannot use a card."""
+        return True
+
     def peak_bytes(self) -> int:
         """The most device memory that it has handed out since the case began, if it can tell."""
         return 0

@@ -30,6 +30,9 @@ class Torch(Framework):
             torch.cuda.reset_peak_memory_stats()
             self._held_before = torch.cuda.memory_allocated()
 
+    def has_cuda(self) -> bool:
+        return bool(torch.cuda.is_available())
+
     def peak_bytes(self) -> int:
         if self._held_before is None:
             return 0

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
-import sys
 import traceback
 from collections.abc import Callable
 
@@ -126,8 +125,7 @@ class Host:
             return abi.HOST_ONLY
         if not self._kernel.uses_triton:
             return abi.ANYWHERE
-        is_built_for_cuda = sys.modules["torch"].version.cuda is not None
-        can_compile = is_built_for_cuda and not self._settings.wants_interpreter
+        can_compile = not self._settings.wants_interpreter and self._kernel.framework.has_cuda()
         return abi.PREFERS_CUDA if can_compile else abi.INTERPRETED
 
     def peak_bytes(self) -> int:

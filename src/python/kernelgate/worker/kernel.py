@@ -6,6 +6,7 @@ import argparse
 import difflib
 import functools
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -111,6 +112,8 @@ def load_kernel(target: str, symbol: str, settings: Settings, all_files: list[st
     framework = settings.framework or guess_framework(
         found, function.signature, imported | {module.__name__}, settings.on_cuda
     )
+    if settings.on_cuda and not framework_named(framework).has_cuda():
+        raise Refusal(f"the {framework} of {sys.executable} cannot use this card, or its driver")
     return Kernel(
         function=function,
         prepare=Function(f"{symbol}_prepare", prepare) if callable(prepare) else None,

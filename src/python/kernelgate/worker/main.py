@@ -32,14 +32,13 @@ def _prepare_process(settings: Settings) -> None:
 
 
 def main() -> None:
-    words = tuple(sys.argv[1:])
+    settings = read_settings(sys.argv[1:], os.environ.pop("KERNELGATE_HELPER", ""))
     del sys.argv[1:]  # the user's module may read them
-    settings = read_settings(words, os.environ.pop("KERNELGATE_HELPER", ""))
     _prepare_process(settings)
     library = ctypes.CDLL(str(RESOURCES / "libkernelgate_worker.so"))
     library.kg_describe.argtypes = [ctypes.c_void_p]
     library.kg_describe.restype = ctypes.c_char_p
     hosts = Hosts(library.kg_describe)
-    status = library.kg_serve(ctypes.c_void_p(hosts.add(settings, words)))
+    status = library.kg_serve(ctypes.c_void_p(hosts.add(settings)))
     sys.stdout.flush()
     os._exit(status)  # a framework takes long to shut down, and a kernel's threads may never
