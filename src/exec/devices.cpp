@@ -28,7 +28,8 @@ Loadable on_device(Loadable loadable, const std::string& device) {
   }
   // Clusters set this to 1. All streams then share one queue, where the harness's copies wait
   // behind a held stream, and work on a side stream cannot be told from the call's own.
-  if (!variable("CUDA_DEVICE_MAX_CONNECTIONS").empty())
+  const std::string queues = variable("CUDA_DEVICE_MAX_CONNECTIONS");
+  if (queues.size() == 1 && queues < "8")
     loadable.env.try_emplace("CUDA_DEVICE_MAX_CONNECTIONS", "8");
   return loadable;
 }

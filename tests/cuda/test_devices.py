@@ -64,13 +64,14 @@ def test_a_card_that_is_not_there_skips_the_case(kg, norm_case):
     [
         ({}, {}, "1 and 8"),
         ({"CUDA_VISIBLE_DEVICES": "3,2"}, {}, "2 and 8"),
+        ({"CUDA_DEVICE_MAX_CONNECTIONS": "32"}, {}, "1 and 32"),
         ({}, {"CUDA_DEVICE_MAX_CONNECTIONS": "1"}, "1 and 1"),
     ],
 )
 def test_a_worker_sees_its_card_alone_and_has_several_queues(kg, simulator, env, own, seen):
     kernel = {"kernel": f"{kg.write('tell.c', TELLS_ITS_VARIABLES)}:tell", "env": own}
     case = {"op": "softmax", "params": {"rows": 2, "cols": 8}, "candidate": kernel}
-    env |= {"KERNELGATE_SIM_CARDS": "4", "CUDA_DEVICE_MAX_CONNECTIONS": "1"}
+    env = {"KERNELGATE_SIM_CARDS": "4", "CUDA_DEVICE_MAX_CONNECTIONS": "1"} | env
     (finding,) = kg.gate(case, "--device", "cuda:1", env=env).case["findings"]
     assert finding["message"] == seen
 
