@@ -7,15 +7,14 @@
 #include "check/sanitizer_log.hpp"
 #include "exec/live_executor.hpp"
 #include "resolve/cache.hpp"
+#include "resolve/toolkit.hpp"
 
 namespace kg {
 namespace {
 
 std::optional<Path> find_sanitizer(const Variables& env) {
-  const std::string home = variable("CUDA_HOME", env);
-  for (const std::string& folder :
-       {home.empty() ? "" : home + "/bin/", std::string(), std::string("/usr/local/cuda/bin/")}) {
-    if (auto program = find_program(folder + "compute-sanitizer", env)) return program;
+  for (const std::string& name : toolkit_names("compute-sanitizer", env)) {
+    if (auto program = find_program(name, env)) return program;
   }
   return std::nullopt;
 }

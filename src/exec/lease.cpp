@@ -103,13 +103,17 @@ void Lease::note_leftovers(const ProcessState& now) {
 }
 
 void Lease::start_ending() {
-  if (!is_alive() || process_->has_several_roles) return;  // it answers one request at a time
+  // A worker answers one request at a time, and the other role's may come first.
+  if (is_alive() && !process_->has_several_roles) send_release();
+}
+
+void Lease::send_release() {
   if (!std::exchange(is_ending_, true)) worker().send(ReleaseRequest{});
 }
 
 Observations Lease::end() {
   if (!is_alive()) return {};
-  if (!std::exchange(is_ending_, true)) worker().send(ReleaseRequest{});
+  send_release();
   Observations seen;
   if (const Reply reply = worker().receive(kernels_.limits(false)); !reply.ok()) {
     seen.emplace_back(fault_from(reply)).message.insert(0, "on release, ");

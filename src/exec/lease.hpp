@@ -36,6 +36,7 @@ class Lease {
 
  private:
   void take(std::shared_ptr<SharedWorker> process);
+  void send_release();
   std::vector<std::string> lasting_damage(const ProcessState& now) const;
   void note_leftovers(const ProcessState& now);
 

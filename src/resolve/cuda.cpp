@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "resolve/compile.hpp"
+#include "resolve/toolkit.hpp"
 
 namespace kg {
 namespace {
@@ -40,7 +41,7 @@ std::string target_of(const std::string& architecture) {
 ResolvedKernel resolve_cuda(const KernelRequest& request) {
   if (!request.on_cuda()) throw Error("a .cu kernel runs only on a cuda device");
   Toolchain toolchain{.variable = "CUDACXX",
-                      .compilers = {"nvcc", "/usr/local/cuda/bin/nvcc"},
+                      .compilers = toolkit_names("nvcc", request.spec.env),
                       .options = {"-O3", "-std=c++17", "-Xcompiler=-fPIC", "-Xlinker=-z,defs"},
                       .host_prefix = "-Xcompiler="};
   const Words words = users_words(request.spec);
@@ -50,9 +51,6 @@ ResolvedKernel resolve_cuda(const KernelRequest& request) {
   if (request.device.contains("gpu_one_worker") && !uses_clang(words))
     toolchain.options.emplace_back("-Xcompiler=-fno-gnu-unique");
   if (request.options.sanitize) toolchain.options.emplace_back("-lineinfo");
-  if (const std::string home = variable("CUDA_HOME", request.spec.env); !home.empty()) {
-    toolchain.compilers.insert(toolchain.compilers.begin(), home + "/bin/nvcc");
-  }
   return compile_kernel(request, toolchain);
 }
 
