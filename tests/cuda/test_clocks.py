@@ -57,3 +57,9 @@ def test_persisting_lines_are_released_before_each_eviction(kg, norm_case, trace
     evictions = trace.count("cudaMemsetAsync cudaStreamSynchronize cudaLaunchKernel")
     cold = trace.count("cudaCtxResetPersistingL2Cache cudaMemsetAsync cudaStreamSynchronize cudaL")
     assert cold == evictions > 0
+
+
+def test_a_card_without_persisting_lines_is_timed_all_the_same(kg, norm_case):
+    not_supported = {"KERNELGATE_SIM_FAIL": "cudaCtxResetPersistingL2Cache:1:801"}
+    timing, _ = timing_of(kg, norm_case("runs_twice", {"env": not_supported}, **TINY))
+    assert timing["speedup"] == pytest.approx(0.5, rel=0.01)

@@ -26,11 +26,21 @@ double seconds_to_synchronize() {
   return stopwatch.seconds();
 }
 
+// A card that is split or shared may have the feature switched off.
+bool has_persisting_lines(int device) {
+  if (attribute(cudaDevAttrMaxPersistingL2CacheSize, device) == 0) return false;
+  const cudaError_t status = cudaCtxResetPersistingL2Cache();
+  // Reading the error clears it.
+  if (status == cudaErrorNotSupported && cudaGetLastError() == status) return false;
+  check(status, "cudaCtxResetPersistingL2Cache");
+  return true;
+}
+
 }  // namespace
 
 Timer::Timer(int device, cudaStream_t stream)
     : stream_(stream),
-      can_persist_(attribute(cudaDevAttrMaxPersistingL2CacheSize, device) > 0),
+      can_persist_(has_persisting_lines(device)),
       // Twice the cache, since its replacement policy is not strictly least-recently-used.
       eviction_bytes_(int64_t{2} * attribute(cudaDevAttrL2CacheSize, device)),
       eviction_buffer_(allocate(eviction_bytes_, "a cache eviction buffer")) {}
