@@ -40,6 +40,16 @@ bool is_from_a_revision(const CaseContext& context) {
   return !original.absent.empty() || !original.record.revision.empty();
 }
 
+std::vector<const Kernel*> kernels_on_card(const CaseContext& context) {
+  std::vector<const Kernel*> kernels;
+  for_each_kernel(context.definition, [&](const std::string& role, const KernelSpec& spec) {
+    const bool is_side = role == "candidate" || role == "original";
+    if (is_side || needs_cuda(spec))
+      kernels.push_back(&context.kernels.get(role, spec, context.device));
+  });
+  return kernels;
+}
+
 Evidence gather_evidence(const CaseContext& context, const Policy& policy, Transcripts& transcripts,
                          const CaseResult& described, std::optional<double> alpha) {
   const Case& one = context.definition;
@@ -69,13 +79,10 @@ Evidence gather_evidence(const CaseContext& context, const Policy& policy, Trans
 std::string obstacle(const CaseContext& context) {
   if (const std::string& why = context.kernels.unavailable(context.device); !why.empty())
     return why;
-  std::vector<const Kernel*> on_card;
-  for_each_kernel(context.definition, [&](const std::string& role, const KernelSpec& spec) {
-    const bool is_side = role == "candidate" || role == "original";
-    if (is_side || needs_cuda(spec))
-      on_card.push_back(&context.kernels.get(role, spec, context.device));
-  });
-  if (std::string why = context.kernels.share_card(std::move(on_card)); !why.empty()) return why;
+  if (!traits_of(context.device).is_host) {
+    if (std::string why = context.kernels.share_card(kernels_on_card(context)); !why.empty())
+      return why;
+  }
   return why_too_large(context.definition);
 }
 

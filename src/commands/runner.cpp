@@ -212,10 +212,13 @@ const std::string& Runner::file_digest(const Path& path) {
   return known != file_digests_.end() ? known->second : file_digests_[path] = sha256_of_file(path);
 }
 
+std::string Runner::digest_with_data(const Case& one, std::string definition) {
+  for (const Path& file : data_files(one)) definition += file_digest(file);
+  return sha256(definition);
+}
+
 std::string Runner::digest_of_case(const Case& one) {
-  std::string digested = definition_of(one);
-  for (const Path& file : data_files(one)) digested += file_digest(file);
-  return sha256(digested);
+  return digest_with_data(one, definition_of(one));
 }
 
 CaseResult Runner::describe(const Case& one, int job) {
@@ -230,7 +233,7 @@ CaseResult Runner::describe(const Case& one, int job) {
   result.definition = definition_of(one);
   if (!problem.op->files(problem).empty())
     result.params = parse_single_case(result.definition, {}).problem.params;
-  result.case_sha256 = digest_of_case(one);
+  result.case_sha256 = digest_with_data(one, result.definition);
   result.file = one.file.string();
   result.problem_sha256 = problem_digest(one);
   result.repro = repro_line(one, options_);

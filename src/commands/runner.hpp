@@ -59,6 +59,7 @@ class Runner {
     return {jobs_[job].kernels, one, jobs_[job].kernels.device_for(one)};
   }
   bool needs_the_machine(const CaseContext& context) const;
+  std::string digest_with_data(const Case& one, std::string definition);
   const std::string& file_digest(const Path& path);
 
   RunOptions options_;
