@@ -8,7 +8,7 @@
 #include "base/secrets.hpp"
 #include "exec/one_worker.hpp"
 #include "resolve/elf.hpp"
-#include "resolve/paths.hpp"
+#include "resolve/library.hpp"
 #include "resolve/revision.hpp"
 #include "resolve/spelling.hpp"
 
@@ -216,8 +216,7 @@ void Kernels::note_library_folders() {
     if (kernel.loaded == nullptr || kernel.resolved->old_tree != nullptr ||
         kernel.record.language == "builtin")
       continue;
-    std::vector<Path> folders =
-        split_search_path(variable("LD_LIBRARY_PATH", kernel.resolved->loadable.env));
+    std::vector<Path> folders = loader_folders(kernel.resolved->loadable.env);
     folders.insert(folders.end(), kernel.spec.path.begin(), kernel.spec.path.end());
     folders.insert(folders.end(), {kernel.spec.folder, std::filesystem::current_path()});
     for (const Path& folder : folders)

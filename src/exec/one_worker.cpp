@@ -15,7 +15,7 @@ namespace {
 constexpr const char* library_path = "LD_LIBRARY_PATH";
 
 std::vector<Path> library_folders(const Kernel& kernel) {
-  return split_search_path(variable(library_path, kernel.resolved->loadable.env));
+  return loader_folders(kernel.resolved->loadable.env);
 }
 
 // Its own, with the one that holds a compiled kernel.

@@ -21,10 +21,6 @@ std::optional<Path> find_in(const std::vector<Path>& folders, const std::string&
   return std::nullopt;
 }
 
-std::vector<Path> loader_folders(const Variables& env) {
-  return split_search_path(variable("LD_LIBRARY_PATH", env));
-}
-
 Path with_origin(const std::string& entry, const Path& library) {
   for (const std::string_view origin : {"$ORIGIN", "${ORIGIN}"}) {
     if (entry.starts_with(origin)) return library.parent_path() += entry.substr(origin.size());
@@ -77,6 +73,10 @@ Path find_library(const KernelRequest& request, const Variables& env) {
 }
 
 }  // namespace
+
+std::vector<Path> loader_folders(const Variables& env) {
+  return split_search_path(variable("LD_LIBRARY_PATH", env));
+}
 
 Variables with_library_path(const KernelSpec& spec, const std::vector<Path>& more) {
   std::vector<Path> folders = spec.path;

@@ -13,6 +13,8 @@ ResolvedKernel library_kernel(const Path& library, const Variables& env);
 // Lists a file in the record under its path from `folder`, which is the same at any revision.
 void add_source(KernelRecord& record, const Path& file, const Path& folder, std::string digest);
 
+// Those of LD_LIBRARY_PATH, for a process with these variables.
+std::vector<Path> loader_folders(const Variables& env);
 // Those of its run path.
 std::vector<Path> run_folders(const Path& library);
 
