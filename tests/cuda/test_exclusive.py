@@ -3,20 +3,13 @@
 import subprocess
 
 import pytest
+from jax_on_the_host import JAX_ON_THE_HOST
+from repository import Repository
 
 FLAGS = ("--device", "cuda", "--time-budget", "0.3", "--max-slowdown", "1000000")
 SHAPE = {"shape": [3, 5]}
 CUSTOM = {"op": "custom", "tensors": {"x": SHAPE, "y": SHAPE | {"role": "output"}}, "probes": False}
 
-# JAX cannot start on the simulator, but it reaches a card's tensors by copies in any case.
-ON_THE_HOST = """
-import jax
-
-if not hasattr(jax, "cpus"):
-    jax.cpus = jax.devices("cpu")
-    jax.devices = lambda backend: jax.cpus
-    jax.device_put = lambda array, device: jax.numpy.asarray(array.copy())
-"""
 SCALED = """
 def scaled(x):
     from factors import factor
@@ -35,12 +28,6 @@ def exclusive(kg, simulator):
     kg.env["KERNELGATE_SIM_NAME"] = "a card for tests"
     kg.env["JAX_PLATFORMS"] = "cpu"
     kg.env["LD_LIBRARY_PATH"] = f"{simulator}/driver:{kg.env.get('LD_LIBRARY_PATH', simulator)}"
-
-
-def commit(kg):
-    for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "base"]):
-        git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        subprocess.run([*git, *words], cwd=kg.folder, check=True)
 
 
 @pytest.mark.parametrize("jobs", ["1", "2"])
@@ -76,7 +63,7 @@ def test_a_sequence_keeps_each_sides_state(kg, exclusive):
 
 def test_a_python_kernel_shares_its_worker_with_a_library(kg, norm_case, exclusive):
     pytest.importorskip("jax")
-    python = {"kernel": f"{kg.write('norm.py', ON_THE_HOST + NORM)}:norm", "framework": "jax"}
+    python = {"kernel": f"{kg.write('norm.py', JAX_ON_THE_HOST + NORM)}:norm", "framework": "jax"}
     outcome = kg.gate(norm_case("right", probes=False) | {"candidate": python}, *FLAGS, timing=True)
     assert (outcome.case["status"], outcome.case["findings"]) == ("passed", []), outcome
     assert outcome.case["timing"]["original"]["median_ms"] > 0
@@ -84,10 +71,8 @@ def test_a_python_kernel_shares_its_worker_with_a_library(kg, norm_case, exclusi
 
 def test_two_revisions_of_a_module_stay_apart(kg, exclusive):
     pytest.importorskip("jax")
-    kg.write("ops.py", ON_THE_HOST + SCALED)
     kg.env["PYTHONPATH"] = str(kg.folder / "lib")
-    kg.write("lib/factors.py", "factor = 2\n")
-    commit(kg)
+    Repository(kg).commit({"ops.py": JAX_ON_THE_HOST + SCALED, "lib/factors.py": "factor = 2\n"})
     kg.write("lib/factors.py", "factor = 3\n")
     kernel = {"kernel": "ops.py:scaled", "framework": "jax"}
     case = CUSTOM | {"candidate": kernel, "original": kernel | {"kernel": "ops.py:scaled@HEAD"}}

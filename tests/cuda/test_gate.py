@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from jax_on_the_host import JAX_ON_THE_HOST
 
 KERNELS = Path(__file__).resolve().parent / "kernels"
 EXPECTED = json.loads((KERNELS / "faulty_findings.json").read_text())
@@ -162,13 +163,7 @@ def test_a_sequence_runs_on_the_device(kg, norm_case, symbol):
     assert "timing" not in outcome.case
 
 
-JAX_ON_THE_HOST = """
-import jax
-
-# JAX cannot start on the simulator, but it reaches a card's tensors by copies in any case.
-cpus = jax.devices("cpu")
-jax.devices = lambda backend: cpus
-
+MULTIPLES = """
 def doubled(x):
     return 2 * x
 
@@ -180,7 +175,7 @@ def tripled(x):
 def test_a_python_kernel_on_streams_of_its_own_waits_for_the_clock(kg, simulator, traced):
     pytest.importorskip("jax")
     env, calls = traced
-    source = kg.write("own_streams.py", JAX_ON_THE_HOST)
+    source = kg.write("own_streams.py", JAX_ON_THE_HOST + MULTIPLES)
     kernel = {"framework": "jax"}
     kernel["env"] = {**env, "JAX_PLATFORMS": "cpu", "LD_LIBRARY_PATH": str(simulator / "driver")}
     defaults = {
