@@ -9,9 +9,11 @@
 namespace kg {
 namespace {
 
-// The next run measures it again, so the estimate gets as much room as its interval, up to this.
-constexpr double most_room = 1.02;
 constexpr double least_slowdown = 1.01;
+
+// The next run measures it again, so the estimate gets as much room as its interval, up to this.
+// The less alike two kernels are, the more their ratio moves with the machine's load.
+double most_room(double factor) { return 1.02 * std::pow(factor, 0.1); }
 
 // Only a right kernel has a timing.
 bool is_too_slow(const CaseResult& result) {
@@ -26,7 +28,7 @@ Slowdowns slowdowns_of(const Timing& timing) {
     const double factor = 1 / round.speedup.value_or(1);
     if (!std::isfinite(factor) || factor < least_slowdown) return;
     const double at_most = round.speedup_interval ? 1 / round.speedup_interval->low : factor;
-    const double roomy = std::max(factor, std::min(at_most, most_room * factor));
+    const double roomy = std::max(factor, std::min(at_most, most_room(factor) * factor));
     slowdowns[std::string(phase)] = std::ceil(1000 * (roomy - 1)) / 10;
   };
   for (const PhaseTiming& phase : timing.phases) add(phase.name, phase.round);
