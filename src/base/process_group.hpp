@@ -24,6 +24,7 @@ class ProcessGroup {
   // `streams` become descriptors 0, 1, 2 and so on, where -1 is /dev/null.
   pid_t spawn(const Process& process, const std::vector<int>& streams) const;
   void kill() const;
+  pid_t id() const { return leader_; }
 
  private:
   Pipe lifeline_;

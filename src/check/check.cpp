@@ -97,6 +97,7 @@ void check(const Examination& exam) {
   check_declared(exam);
   if (!exam.sides.candidate->is_live()) return;
   if (!exam.is_settled()) check_repeats(exam);
+  check_allocations(exam);
   if (!exam.is_settled() && one.probes) check_probes(exam);
 }
 

@@ -25,6 +25,8 @@ void check(const Examination& exam);
 // The later parts of that, for a candidate that has been right so far.
 void check_repeats(const Examination& exam);
 void check_probes(const Examination& exam);
+// Guards and poisons what it allocates. That may also name the cause of a fault that it has shown.
+void check_allocations(const Examination& exam);
 
 // Measures a side's peak memory again, where earlier cases or the allocator could change it. A
 // kernel that starts quickly is measured in a fresh worker, and any other in one that has run the

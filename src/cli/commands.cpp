@@ -14,6 +14,9 @@ Action declare_merge(Arguments& arguments);
 Action declare_ops(Arguments& arguments);
 Action declare_diff(Arguments& arguments);
 Action declare_history(Arguments& arguments);
+Action declare_import(Arguments& arguments);
+Action declare_rank(Arguments& arguments);
+Action declare_serve(Arguments& arguments);
 Action declare_show(Arguments& arguments);
 Action declare_sweep(Arguments& arguments);
 Action declare_tune(Arguments& arguments);
@@ -29,6 +32,10 @@ std::span<const Command> all_commands() {
        "kernelgate accept report.json --only 'decode*' --reason 'sums in f64'", declare_accept},
       {"tune", "Choose the candidate's params, and confirm them on held-out cases",
        "kernelgate tune cases.json -o tuning.json", declare_tune},
+      {"rank", "Judge many candidates, and order the right ones by speed",
+       "kernelgate rank cases.json generated/*.py -o ranking.json", declare_rank},
+      {"import", "Turn a public suite's problems into a case file",
+       "kernelgate import KernelBench/level1 -o level1 --shrink", declare_import},
       {"diff", "Compare two reports, or two of another tool's result files",
        "kernelgate diff yesterday.json today.json", declare_diff},
       {"verify", "Recompute a report from its raw samples and saved tensors",
@@ -48,6 +55,8 @@ std::span<const Command> all_commands() {
        declare_doctor},
       {"paths", "Print where the header, CMake files, Python package and schemas are",
        "cc -shared -fPIC -I\"$(kernelgate paths include)\" kernel.c -o kernel.so", declare_paths},
+      {"serve", "Run commands that come as lines of JSON, with Python's imports kept warm",
+       R"(echo '{"arguments": ["gate", "cases.json"]}' | kernelgate serve)", declare_serve},
       {"completion", "Print a script that completes commands and options in a shell",
        "source <(kernelgate completion bash)", declare_completion},
   };

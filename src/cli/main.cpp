@@ -80,7 +80,7 @@ void check_known(const CLI::App& app, const std::string& word) {
   throw Error("{}; see kernelgate {} --help", error.what(), chosen[0]->get_name());
 }
 
-int run(int argc, char** argv) {
+int run(const std::vector<std::string>& words) {
   CLI::App app("Is a rewritten kernel still right, and is it faster?", "kernelgate");
   app.set_version_flag("--version", "kernelgate " KERNELGATE_VERSION);
   app.require_subcommand(0, 1);
@@ -95,14 +95,15 @@ int run(int argc, char** argv) {
     Cli11Arguments arguments(*subcommand);
     actions.emplace_back(subcommand, command.declare(arguments));
   }
-  if (argc > 1 && std::string_view(argv[1]) == "help") {
-    if (argc > 2) check_known(app, argv[2]);
-    const CLI::App* wanted = argc > 2 && *argv[2] != '-' ? app.get_subcommand(argv[2]) : nullptr;
+  if (!words.empty() && words[0] == "help") {
+    if (words.size() > 1) check_known(app, words[1]);
+    const CLI::App* wanted =
+        words.size() > 1 && !words[1].starts_with('-') ? app.get_subcommand(words[1]) : nullptr;
     fmt::print("{}", wanted != nullptr ? wanted->help(app.get_name()) : app.help());
     return 0;
   }
   try {
-    app.parse(argc, argv);
+    app.parse(std::vector(words.rbegin(), words.rend()));
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
@@ -116,18 +117,22 @@ int run(int argc, char** argv) {
 }
 
 }  // namespace
+
+int run_command_line(const std::vector<std::string>& words) {
+  try {
+    return run(words);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "kernelgate: %s\n", abridged(error.what()).c_str());
+    // `git bisect run` would take 2 for a bad commit, and stops at this.
+    return std::ranges::count(words, "--bisect") > 0 ? 255 : usage_exit_code;
+  }
+}
+
 }  // namespace kg
 
 int main(int argc, char** argv) {
-  try {
-    std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then reads as a failed write
-    spdlog::set_default_logger(spdlog::stderr_logger_st("kernelgate"));
-    spdlog::set_pattern("kernelgate: %v");
-    return kg::run(argc, argv);
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "kernelgate: %s\n", kg::abridged(error.what()).c_str());
-    // `git bisect run` would take 2 for a bad commit, and stops at this.
-    const bool is_bisecting = std::count(argv, argv + argc, std::string_view("--bisect")) > 0;
-    return is_bisecting ? 255 : kg::usage_exit_code;
-  }
+  std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then reads as a failed write
+  spdlog::set_default_logger(spdlog::stderr_logger_st("kernelgate"));
+  spdlog::set_pattern("kernelgate: %v");
+  return kg::run_command_line({argv + 1, argv + argc});
 }

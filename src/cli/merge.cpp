@@ -16,12 +16,15 @@ Action declare_merge(Arguments& arguments) {
   struct Options {
     std::vector<Path> files;
     std::optional<Path> history;
+    bool of_runs = false;
     Outputs outputs;
   };
   const auto options = std::make_shared<Options>();
   arguments.options("reports", "FILE", append_to(options->files), "The shards' reports");
   arguments.option("--history", "DIR", store(options->history),
                    "Add the night to this folder, in place of its shards");
+  arguments.flag("--runs", options->of_runs,
+                 "They are whole runs of different cases, with kernels of their own");
   options->outputs.declare(arguments);
   return [options] {
     options->outputs.check(options->files);
@@ -34,7 +37,8 @@ Action declare_merge(Arguments& arguments) {
       if (options->history && !report.night)
         throw Error("{}: it was swept without --history, so it has no baselines", file.string());
     }
-    const Report merged = merge_reports(std::move(parts));
+    const Report merged =
+        options->of_runs ? join_runs(std::move(parts)) : merge_reports(std::move(parts));
     if (const std::optional<Path>& history = options->history) {
       add_night(*history, merged);
       for (const std::string& name : replaced) std::filesystem::remove(*history / name);

@@ -71,17 +71,37 @@ void RunFlags::declare(Arguments& arguments) {
   const auto repeated =
       std::bind_front(declare_repeated, std::ref(arguments), std::ref(run.repro_flags));
   arguments.options("cases", "FILE", append_to(files), "Case files");
+  declare_judging(arguments);
+  repeated("--candidate", "KERNEL", store(suite.candidate), "Replace the candidate in every case");
+  repeated("--base", "REV", store(suite.base),
+           "Take each original from its candidate at this git revision");
+  arguments.flag("--fetch", fetches_,
+                 "Fetch the --base commit, and its submodules', if this clone lacks them");
+  repeated(
+      "--max-slowdown", "P", [this](Text text) { run.max_slowdown = parse_percent(text); },
+      "The slowdown tolerated, in percent (default 2)");
+  repeated(
+      "--max-memory-growth", "P",
+      [this](Text text) { run.max_memory_growth = parse_percent(text); },
+      "Fail a candidate whose peak memory is over P percent more than the original's");
+  arguments.flag("--no-accepted", run.ignores_accepted, "Ignore the accepted slowdowns");
+  arguments.option(
+      "--jobs", "N",
+      [this](Text text) { run.jobs = std::min<int64_t>(parse_integer(text, 1), 256); },
+      "Validate N cases at once; each is still timed alone (default 1)");
+  arguments.option("--save", "DIR", store(run.save), "Keep the tensors here, for verify");
+}
+
+void RunFlags::declare_judging(Arguments& arguments) {
+  using Text = const std::string&;
+  const auto repeated =
+      std::bind_front(declare_repeated, std::ref(arguments), std::ref(run.repro_flags));
   arguments.options("--only", "GLOB", append_to(suite.only), "Select cases by id; * and ? match");
   arguments.options("--set", "NAME=VALUE", append_to(suite.set), "Override a param");
   arguments.option(
       "--seed", "N", [this](Text text) { suite.seed = parse_integer(text, 0); },
       "Override every case's seed");
-  repeated("--candidate", "KERNEL", store(suite.candidate), "Replace the candidate in every case");
   repeated("--original", "KERNEL", store(suite.original), "Replace the original in every case");
-  repeated("--base", "REV", store(suite.base),
-           "Take each original from its candidate at this git revision");
-  arguments.flag("--fetch", fetches_,
-                 "Fetch the --base commit, and its submodules', if this clone lacks them");
 
   repeated(
       "--device", "cpu|cuda[:N]", [this](Text text) { run.device = parse_device(text); },
@@ -106,23 +126,10 @@ void RunFlags::declare(Arguments& arguments) {
   repeated(
       "--time-budget", "S", [this](Text text) { run.time_budget_s = parse_seconds(text); },
       "Seconds of timing for one case (default 3, and more for slow kernels)");
-  repeated(
-      "--max-slowdown", "P", [this](Text text) { run.max_slowdown = parse_percent(text); },
-      "The slowdown tolerated, in percent (default 2)");
-  repeated(
-      "--max-memory-growth", "P",
-      [this](Text text) { run.max_memory_growth = parse_percent(text); },
-      "Fail a candidate whose peak memory is over P percent more than the original's");
-  arguments.flag("--no-accepted", run.ignores_accepted, "Ignore the accepted slowdowns");
-  arguments.option(
-      "--jobs", "N",
-      [this](Text text) { run.jobs = std::min<int64_t>(parse_integer(text, 1), 256); },
-      "Validate N cases at once; each is still timed alone (default 1)");
   arguments.flag("--explore", run.explore,
                  "Also try sizes and layouts near the declared ones, and shrink what fails");
   arguments.flag("--sanitize", run.sanitize,
                  "Also run each CUDA candidate under compute-sanitizer");
-  arguments.option("--save", "DIR", store(run.save), "Keep the tensors here, for verify");
   repeated(
       "--fail-on", "KIND,...", [this](Text text) { add_kinds(run.fail_on, text); },
       "Make these warnings, or inconclusive or skipped, failures");

@@ -15,6 +15,8 @@ struct RunFlags {
 
   // This must outlive the parsing.
   void declare(Arguments& arguments);
+  // Those that hold whatever the candidates are.
+  void declare_judging(Arguments& arguments);
   // Call once, after the parsing. It also completes `run`.
   std::vector<Case> load();
 

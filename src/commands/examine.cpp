@@ -39,6 +39,7 @@ bool runs_same_code(const CaseContext& context) {
          one.problem.params.with(one.candidate.params) ==
              one.problem.params.with(original.params) &&
          one.candidate.env == original.env && one.candidate.framework == original.framework &&
+         one.candidate.adapter == original.adapter &&
          ours.loaded->installed() == theirs.loaded->installed();
 }
 

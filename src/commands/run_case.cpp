@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "base/memory.hpp"
 #include "check/explore.hpp"
 #include "commands/examine.hpp"
 #include "judge/confirmation.hpp"
 #include "judge/memory.hpp"
 #include "oracle/footprint.hpp"
+#include "oracle/shown_outputs.hpp"
+#include "suite/suite.hpp"
 
 namespace kg {
 namespace {
@@ -50,6 +53,15 @@ std::vector<const Kernel*> kernels_on_card(const CaseContext& context) {
   return kernels;
 }
 
+std::optional<Case> completed(const CaseContext& context, std::string& why_not) {
+  try {
+    return with_shown_outputs(context);
+  } catch (const Error& error) {
+    why_not = fmt::format("its outputs are unknown, since {}", error.what());
+    return std::nullopt;
+  }
+}
+
 Evidence gather_evidence(const CaseContext& context, const Policy& policy, Transcripts& transcripts,
                          const CaseResult& described, std::optional<double> alpha) {
   const Case& one = context.definition;
@@ -77,6 +89,7 @@ Evidence gather_evidence(const CaseContext& context, const Policy& policy, Trans
 }  // namespace
 
 std::string obstacle(const CaseContext& context) {
+  if (!context.definition.skip.empty()) return context.definition.skip;
   if (const std::string& why = context.kernels.unavailable(context.device); !why.empty())
     return why;
   if (!traits_of(context.device).is_host) {
@@ -93,6 +106,14 @@ CaseResult run_case(const CaseContext& context, CaseResult described, std::optio
   policy.values_are_judged = values_are_judged;
   std::string why_not = obstacle(context);
   try {
+    if (why_not.empty() && one.lacks_outputs) {
+      if (const std::optional<Case> whole = completed(context, why_not)) {
+        described.definition =
+            to_case_file(*whole, std::filesystem::absolute(one.file).parent_path());
+        return run_case({context.kernels, *whole, context.device}, described, alpha, transcripts,
+                        values_are_judged);
+      }
+    }
     if (why_not.empty()) {
       policy.original_is_base = is_from_a_revision(context);
       return policy.decide(gather_evidence(context, policy, transcripts, described, alpha));

@@ -15,6 +15,7 @@
 #include "exec/saved_case.hpp"
 #include "oracle/footprint.hpp"
 #include "oracle/inputs.hpp"
+#include "oracle/shown_outputs.hpp"
 #include "report/env_values.hpp"
 #include "report/figures_digest.hpp"
 #include "report/summary.hpp"
@@ -49,7 +50,7 @@ bool is_timed(const Case& one) {
   // Reading a saved result says nothing of the kernel that made it.
   const bool is_saved = language_of(one.candidate) == "stored" ||
                         (one.original && language_of(*one.original) == "stored");
-  return one.timing.enabled && !one.expect_error && !is_saved;
+  return one.timing.enabled && !one.expect_error && one.skip.empty() && !is_saved;
 }
 
 // Of time or memory, which other jobs may have taken.
@@ -168,7 +169,7 @@ std::vector<const Kernel*> Runner::kernels_of(const Case& one, int job) {
   const CaseContext context = context_for(one, job);
   Kernels& kernels = context.kernels;
   const std::string& device = context.device;
-  if (!kernels.unavailable(device).empty()) return {};
+  if (!one.skip.empty() || !kernels.unavailable(device).empty()) return {};
   // The candidate comes first, so that its own faults are not taken for the base's.
   std::vector<const Kernel*> used{&kernels.get("candidate", one.candidate, device)};
   for_each_kernel(one, [&](const std::string& role, const KernelSpec& spec) {
@@ -179,9 +180,16 @@ std::vector<const Kernel*> Runner::kernels_of(const Case& one, int job) {
       used.push_back(&context.helper(role, spec));
     }
   });
+  if (one.lacks_outputs) output_shower(context);
   if (one.own_original && is_judged_by_original(one))
     used.push_back(&kernels.get_original(*one.own_original, *one.own_original, device));
   return used;
+}
+
+void Runner::load_candidate(const Case& one) {
+  const std::string device = kernels_.device_for(one);
+  if (one.skip.empty() && kernels_.unavailable(device).empty())
+    kernels_.get("candidate", one.candidate, device);
 }
 
 Slowdowns Runner::accepted_for(const Case& one, int job) {

@@ -38,6 +38,8 @@ class Runner {
 
   // Every kernel that a case uses; none when its device is absent.
   std::vector<const Kernel*> kernels_of(const Case& one, int job = 0);
+  // Throws Error if it does not build or load.
+  void load_candidate(const Case& one);
   Slowdowns accepted_for(const Case& one, int job = 0);
   std::map<std::string, KernelRecord> kernel_records() const;
   Params device_facts() const { return kernels_.device_facts(); }

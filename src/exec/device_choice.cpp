@@ -9,6 +9,7 @@ namespace kg {
 std::string Kernels::device_for(const Case& one) {
   if (!options_.device.empty()) return options_.device;
   if (!one.device.empty()) return one.device;
+  if (!one.skip.empty()) return "cpu";
   std::vector<KernelSpec> sides{without_params(one.candidate)};
   if (one.original) sides.push_back(without_params(*one.original));
   if (std::ranges::any_of(sides, needs_cuda)) return "cuda";

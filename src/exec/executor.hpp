@@ -23,6 +23,7 @@ struct CallSetting {
   bool continues = false;           // this one keeps the state and the outputs of the call before
   std::optional<int32_t> rounding;  // a mode of <cfenv>, for the thread that makes the call
   std::optional<double> most_seconds;  // if that is less than the run allows
+  bool guards_allocations = false;     // they then hold the poison too
 };
 
 struct CallResult {
@@ -79,6 +80,9 @@ class Executor {
   virtual void start_release() {}
   // Those of its process.
   virtual std::vector<pid_t> threads() const { return {}; }
+  virtual bool can_guard_allocations() const { return false; }
+
+  bool keeps_guarding = false;  // allocations, in every call that measures nothing
 
  protected:
   Usage usage_;

@@ -1,8 +1,28 @@
 #include "exec/helpers.hpp"
 
 #include "exec/live_executor.hpp"
+#include "exec/oracle_cache.hpp"
+#include "judge/bits.hpp"
 
 namespace kg {
+
+namespace {
+
+std::string key_of(const Kernel& kernel, std::span<const TensorSpec> specs, const Params& params,
+                   const Tensors& inputs, const CallSetting& setting) {
+  std::string key = fmt::format("{} {} {} {} {}", fmt::ptr(&kernel), to_string(params),
+                                setting.poison, setting.rounding.value_or(-1), digest_of(inputs));
+  for (const TensorSpec& spec : specs)
+    key += fmt::format(" {} {} {}", spec.name, name_of(spec.layout.dtype),
+                       to_string(spec.layout.shape));
+  return key;
+}
+
+HelperResult copy_of(const HelperResult& result) {
+  return {clone_all(result.outputs), result.usage};
+}
+
+}  // namespace
 
 HelperFailed::HelperFailed(const Kernel& kernel, Observation fault)
     : std::runtime_error(
@@ -15,10 +35,18 @@ TensorSpec dense_spec(const std::string& name, Role role, DType dtype, const Sha
 
 HelperResult call_helper(Kernels& kernels, const Kernel& kernel, std::vector<TensorSpec> specs,
                          Params params, const Tensors& inputs, const CallSetting& setting) {
+  OracleCache* cache = kernel.role == "canonicalize" ? nullptr : kernels.oracle_cache();
+  const std::string key = cache != nullptr ? key_of(kernel, specs, params, inputs, setting) : "";
+  if (cache != nullptr && cache->calls.contains(key)) return copy_of(cache->calls.at(key));
+
   LiveExecutor helper(kernels, kernel, std::move(specs), std::move(params));
-  const CallResult result = helper.call({}, inputs, setting);
-  if (!result.is_clean()) throw HelperFailed(kernel, result.faults.front());
-  return {clone_all(result.outputs), helper.usage()};
+  const CallResult call = helper.call({}, inputs, setting);
+  if (!call.is_clean()) throw HelperFailed(kernel, call.faults.front());
+  const HelperResult result{call.outputs, helper.usage()};
+  int64_t bytes = 0;
+  for (const auto& output : result.outputs) bytes += output.second.layout.bytes();
+  if (cache != nullptr && cache->takes(bytes)) cache->calls[key] = copy_of(result);
+  return copy_of(result);
 }
 
 void canonicalize(const CaseContext& context, const Step& step, const Tensors& inputs,

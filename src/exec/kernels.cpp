@@ -7,6 +7,7 @@
 #include "base/memory.hpp"
 #include "base/secrets.hpp"
 #include "exec/one_worker.hpp"
+#include "exec/oracle_cache.hpp"
 #include "resolve/elf.hpp"
 #include "resolve/library.hpp"
 #include "resolve/revision.hpp"
@@ -37,7 +38,7 @@ Loadable loadable_for(const Kernel& kernel) {
   if (!kernel.wrapper.empty()) loadable.env["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1";
   const bool is_side =
       kernel.role == "candidate" || kernel.role == "original" || !kernel.wrapper.empty();
-  loadable.env["KERNELGATE_HELPER"] = is_side ? "" : kernel.role;
+  loadable.env[helper_variable] = is_side ? "" : kernel.role;
   return loadable;
 }
 
@@ -73,7 +74,9 @@ void refuse_work_tree_libraries(const Kernel& kernel) {
 
 Kernels::Kernels(const RunOptions& options)
     : Kernels(options, options.memory_limit.value_or(available_memory() / 10 * 8),
-              std::make_shared<Shared>(options)) {}
+              std::make_shared<Shared>(options)) {
+  if (options.reuses_oracles) oracle_cache_ = std::make_shared<OracleCache>();
+}
 
 Kernels::Turn::Turn(Kernels& kernels, bool alone) : kernels_(kernels), before_(kernels.is_alone_) {
   kernels_.set_turn(alone || before_ == true);
@@ -266,6 +269,7 @@ std::shared_ptr<SharedWorker> Kernels::start_worker(const Kernel& kernel) {
   Loadable loadable = loadable_for(kernel);
   if (std::ranges::count(sharing_card_, &kernel) > 0)
     loadable = loadable_for_all(std::move(loadable), sharing_card_);
+  if (loadable.fork_server > 0 && uses_other_addresses_) ++loadable.fork_server;
   const auto process = std::make_shared<SharedWorker>(loadable);
   if (probe(kernel.runs_on()).admits_one_process())
     shared_->devices.occupy(std::shared_ptr<Worker>(process, &process->worker));

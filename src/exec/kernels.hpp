@@ -16,6 +16,8 @@
 
 namespace kg {
 
+struct OracleCache;
+
 // A kernel in one role on one device.
 struct Kernel {
   std::string role;  // "candidate", "original", "reference", "generate" or "canonicalize"
@@ -26,7 +28,7 @@ struct Kernel {
   std::string report_key;        // in Report::kernels
   KernelRecord record;           // without what it has loaded
   LoadedCode* loaded = nullptr;  // null when it is absent
-  std::string framework;         // "torch", "numpy" or "jax" for a Python kernel
+  std::string framework;         // a Python kernel's array library
   bool starts_quickly = false;   // a worker of its own costs little: no imports and no device
   Affinity affinity = Affinity::any;
 
@@ -110,11 +112,15 @@ class Kernels {
   // Ends its worker, if it has one.
   void retire(const Kernel& kernel);
   void retire_all() { residents_.clear(); }
+  // Forked workers share the addresses of their framework's code. Later ones get others.
+  void change_addresses() { uses_other_addresses_ = !uses_other_addresses_; }
   void pause_all();
   // True the first time that it is asked of a kernel.
   bool is_first_retry(const Kernel& kernel) { return retried_.insert(&kernel).second; }
 
   Arena& arena(const std::string& role) { return arenas_[role]; }
+  // Null unless the run reuses oracles.
+  OracleCache* oracle_cache() const { return oracle_cache_.get(); }
 
  private:
   struct Resident {
@@ -161,6 +167,8 @@ class Kernels {
   std::vector<std::weak_ptr<SharedWorker>> own_workers_;
   std::map<std::string, Arena> arenas_;
   std::set<const Kernel*> retried_;
+  bool uses_other_addresses_ = false;
+  std::shared_ptr<OracleCache> oracle_cache_;
 };
 
 // What every step of one case needs.

@@ -182,7 +182,11 @@ CallRequest LiveExecutor::request_for(const Step& step, const CallSetting& setti
   if (step.in_sequence()) request.params = params_.with(step.params());
   request.audit = !request.timed && step.is_last && !usage_.warm;
   request.wants_state = request.audit && counts_leaks;
-  const bool is_watched = watches_streams && usage_.warm;
+  // The first call after prepare may compile, which a guard would disturb.
+  if (setting.guards_allocations || (keeps_guarding && usage_.warm && !request.timed &&
+                                     !setting.measures_peak && !setting.late_inputs))
+    request.allocation_poison = setting.poison;
+  const bool is_watched = watches_streams && usage_.warm && !request.allocation_poison;
   if (request.timed || is_watched) request.clock = request.timed ? setting.clock : "device";
 
   for (const TensorSpec& spec : tensors_) {

@@ -26,6 +26,9 @@ class LiveExecutor final : public Executor {
     if (lease_) lease_->start_ending();
   }
   std::vector<pid_t> threads() const override;
+  bool can_guard_allocations() const override {
+    return kernel_.framework == "torch" || kernel_.framework == "numpy";
+  }
 
   // Before the first call: the record is to list those of these that it never reads.
   void watch_params(const Params& own);

@@ -24,6 +24,7 @@ struct RunOptions {
   int jobs = 1;                             // cases that are validated at once
 
   bool ignores_accepted = false;
+  bool reuses_oracles = false;  // several candidates will meet the same cases
   bool explore = false;
   bool sanitize = false;
   std::vector<FindingKind> fail_on;

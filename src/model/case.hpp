@@ -21,7 +21,8 @@ struct KernelSpec {
   std::vector<Path> path;   // absolute
   std::vector<Path> files;  // absolute; what it reads at run time
   std::string build;
-  std::string framework;  // "torch", "numpy", "jax", or empty
+  std::string framework;  // a Python kernel's array library, or empty
+  std::string adapter;    // a Python function that makes the kernel of it; its file is absolute
 
   bool operator==(const KernelSpec&) const = default;
 };
@@ -85,6 +86,8 @@ struct Case {
   bool expect_error = false;
   // With `expect_error`, why not even its tensors can be built; they are then absent.
   std::string unbuildable;
+  bool lacks_outputs = false;  // until its reference has shown them
+  std::string skip;            // why it is not to be run
   std::optional<KnownFailure> known_failure;
   bool bitwise = false;
   bool deterministic = false;

@@ -38,6 +38,7 @@ struct TensorSpec {
   bool generated = false;          // written by the case's `generate` kernel
   bool constant = false;           // fixed after prepare
   bool clobbered = false;          // the kernel may destroy it
+  std::optional<bool> probes;      // they vary it freely, or never; else its values' source decides
   bool differentiable = false;
   std::string gradient_of;             // an output for "grad_out", an input for "grad_NAME"
   std::string alias;                   // an output stored in this input, whose layout it has

@@ -68,8 +68,8 @@ bool is_rewritable(const TensorSpec& spec, bool even_integers) {
   const DType dtype = spec.layout.dtype;
   const Layout stored = spec.layout.without_broadcast();
   return spec.is_read() && !spec.file && !spec.generated && !spec.constant &&
-         (even_integers || is_floating(dtype) || dtype == DType::boolean) && stored.count() > 0 &&
-         stored.is_nested();
+         spec.probes != false && (even_integers || is_floating(dtype) || dtype == DType::boolean) &&
+         stored.count() > 0 && stored.is_nested();
 }
 
 std::optional<Tensors> apply(const Probe& probe, const Problem& problem, const Tensors& declared,

@@ -12,6 +12,7 @@ Domain::Domain(const TensorSpec& spec) {
     high = std::min(info(dtype).largest, 0x1p53);
     return;
   }
+  if (is_floating(dtype) && spec.probes == true) return;
   const double first = fill.numbers.at(0);
   const double second = fill.numbers.at(1);
   const double least = std::ldexp(1.0, info(dtype).min_exponent);

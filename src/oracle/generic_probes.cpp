@@ -341,8 +341,9 @@ Change by_place(std::function<double(double, int64_t, int64_t, int64_t)> rule) {
 
 bool is_variable(const TensorSpec& spec) {
   const Layout stored = spec.layout.without_broadcast();
-  return spec.is_read() && !spec.file && !spec.generated && !spec.constant &&
-         spec.fill.is_random() && stored.count() > 0 && stored.is_nested();
+  return spec.is_read() && !spec.constant &&
+         spec.probes.value_or(!spec.file && !spec.generated && spec.fill.is_random()) &&
+         stored.count() > 0 && stored.is_nested();
 }
 
 std::vector<GenericProbe> generic_probes(const Problem& problem, const Tensors& declared,

@@ -103,7 +103,8 @@ std::optional<Tensors> nudged_inputs(const Problem& problem, const Tensors& decl
                                      uint64_t seed) {
   for (const TensorSpec& spec : problem.tensors) {
     const Layout stored = spec.layout.without_broadcast();
-    if (!spec.is_read() || spec.constant || !is_floating(stored.dtype) || !stored.is_nested())
+    if (!spec.is_read() || spec.constant || spec.probes == false || !is_floating(stored.dtype) ||
+        !stored.is_nested())
       continue;
     Tensor given = declared.at(spec.name);
     given.layout.shape = stored.shape;

@@ -250,8 +250,10 @@ std::map<std::string, DirectedValues> ReferenceKernel::run_directed(Point point)
 }
 
 std::map<std::string, DirectedValues> ReferenceKernel::directed(const Point& point) {
-  // JAX and a GPU choose their own mode.
-  if (!first_ || kernel_.framework == "jax" || !traits_of(kernel_.device).is_host) return {};
+  // JAX, MLX and a GPU choose their own mode.
+  if (!first_ || kernel_.framework == "jax" || kernel_.framework == "mlx" ||
+      !traits_of(kernel_.device).is_host)
+    return {};
   if (!takes_other_roundings_) {
     // The declared values decide, since a probe may well be that ill-conditioned.
     takes_other_roundings_ = hints_.shows_all_roundings = true;

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "exec/oracle_cache.hpp"
 #include "exec/saved_executor.hpp"
+#include "judge/bits.hpp"
 #include "ops/custom.hpp"
 #include "ops/gradients.hpp"
 #include "ops/registry.hpp"
@@ -95,6 +97,21 @@ Tensors call_simple(const CaseContext& context, const Problem& problem, const St
   }
 }
 
+BoundReference cached_formula(OracleCache* cache, const std::string& case_id,
+                              const Problem& problem, const Tensors& inputs) {
+  const std::string key = case_id + to_string(problem.params) + digest_of(inputs);
+  return [cache, key, formula = reference_of(problem, inputs)](const RowsByOutput& rows) {
+    const auto known = cache->formula_rows.find({key, rows});
+    if (known != cache->formula_rows.end()) return known->second;
+    ExpectedByOutput truth = formula(rows);
+    int64_t elements = 0;
+    for (const auto& output : truth) elements += std::ssize(output.second);
+    if (cache->takes(elements * int64_t{sizeof(Expected)}))
+      cache->formula_rows[{key, rows}] = truth;
+    return truth;
+  };
+}
+
 Tensors read_reference(const Problem& problem, SavedCase& saved, const Question& question) {
   const std::optional<Tensors> results = saved.read(question.role, question.step, question.cut);
   if (!results && question.role != "reference") return {};
@@ -136,6 +153,8 @@ TruthSources live_sources(const CaseContext& context, const Sides& sides,
   if (!is_custom(*one.problem.op)) {
     record.kind = "formula";
     sources.witness = std::bind_front(call_simple, context);
+    if (OracleCache* cache = context.kernels.oracle_cache())
+      sources.formula = std::bind_front(cached_formula, cache, one.id);
   } else if (one.reference || (options.why_not_lifted.empty() && may_lift_original(context))) {
     record.source = one.reference ? "reference" : "original";
     use_reference(context, sides, options.is_coarse, sources);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "exec/sides.hpp"
+#include "ops/gradients.hpp"
 #include "oracle/budgets.hpp"
 #include "oracle/reference_kernel.hpp"
 
@@ -30,6 +31,7 @@ struct TruthSources {
   // candidate's state. Otherwise it is the op's simple kernel, or the reference in working
   // precision, and gives nothing if it cannot run.
   std::function<Tensors(const Problem&, const Step&, const Tensors& inputs)> witness;
+  std::function<BoundReference(const Problem&, const Tensors& inputs)> formula = reference_of;
   std::function<const Hints&()> hints;
   std::function<bool(const std::string& output)> has_jumps;
 

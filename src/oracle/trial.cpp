@@ -64,7 +64,7 @@ Reference Trial::reference_at(const Step& step, const Tensors& inputs) const {
 }
 
 Reference Trial::values_at(const Step& step, const Tensors& inputs, const std::string& role) const {
-  if (!is_custom(*problem().op)) return {reference_of(problem(), inputs)};
+  if (!is_custom(*problem().op)) return {setup_.sources.formula(problem(), inputs)};
   if (!setup_.sources.reference) return {};
   const auto question = [=, this](const Cut& cut) {
     return Question{step, inputs, cut, role, setup_.generic.has_value()};

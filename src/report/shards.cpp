@@ -138,6 +138,24 @@ Params joint(const std::vector<ReportFile>& parts, Params Report::*facts) {
   return joint_facts(all);
 }
 
+// Two runs may know different kernels by one name.
+void move_kernels(Report& from, Report& to) {
+  std::map<std::string, std::string> keys;
+  for (auto& [name, kernel] : std::exchange(from.kernels, {})) {
+    std::string& key = keys[name] = name;
+    for (int copy = 2; to.kernels.try_emplace(key, kernel).first->second.sha256 != kernel.sha256;
+         ++copy)
+      key = fmt::format("{} ({})", name, copy);
+  }
+  const auto rename = [&](SideRecord& side) {
+    if (keys.contains(side.kernel)) side.kernel = keys[side.kernel];
+  };
+  for (CaseResult& result : from.cases) {
+    rename(result.candidate);
+    if (result.original) rename(*result.original);
+  }
+}
+
 void join_nights(Night& whole, const Night& part) {
   whole.number = std::max(whole.number, part.number);
   for (const std::string& note : part.notes) {
@@ -163,6 +181,38 @@ std::vector<CaseResult> take_cases_in_order(std::vector<ReportFile>& parts) {
 int shard_of(size_t position, int count) {
   const auto shards = static_cast<size_t>(count);
   return static_cast<int>((position + first_in_round(position / shards, shards)) % shards) + 1;
+}
+
+Report join_runs(std::vector<ReportFile> parts) {
+  const Report& first = parts.front().report;
+  Report joined{.method_version = first.method_version,
+                .created_at = first.created_at,
+                .command = first.command,
+                .environment = joint(parts, &Report::environment),
+                .policy = joint(parts, &Report::policy)};
+  std::map<std::string, int> copies;
+  for (ReportFile& part : parts) {
+    Report& report = part.report;
+    if (report.tuning || report.shard || report.night)
+      throw Error("{}: --runs takes no tuning, shard or night", part.path.string());
+    if (report.method_version != joined.method_version)
+      Ledger::refuse(parts.front(), part, "different versions of the method scored them");
+    check_whole(part);
+    move_kernels(report, joined);
+    for (CaseResult& result : report.cases) {
+      const std::string id = result.id;
+      for (int copy = ++copies[id]; copy > 1 && copies.contains(result.id); ++copy)
+        result.id = fmt::format("{} ({})", id, copy);
+      copies.try_emplace(result.id, 1);
+    }
+    joined.created_at = std::min(joined.created_at, report.created_at);
+    joined.case_files.merge(report.case_files);
+    joined.tensor_files.merge(report.tensor_files);
+  }
+  joined.incomplete_reasons = why_incomplete(parts);
+  joined.cases = take_cases_in_order(parts);
+  conclude(joined);
+  return joined;
 }
 
 Report merge_reports(std::vector<ReportFile> parts) {

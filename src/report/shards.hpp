@@ -19,4 +19,7 @@ struct ReportFile {
 // Error when the parts are not of the same kernels, cases and policy, or overlap.
 Report merge_reports(std::vector<ReportFile> parts);
 
+// One report of runs that have nothing in common. A repeated id gets a number.
+Report join_runs(std::vector<ReportFile> parts);
+
 }  // namespace kg

@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "resolve/kind.hpp"
 #include "resolve/paths.hpp"
+#include "resolve/python.hpp"
 
 namespace kg {
 namespace {
@@ -22,7 +23,7 @@ bool is_stored(const Spelling& spelling) { return has_extension(spelling, {".saf
 bool is_library(const Spelling& spelling) { return is_shared_library(spelling.target); }
 
 bool is_python(const Spelling& spelling) {
-  return has_extension(spelling, {".py"}) || is_dotted_name(spelling.target);
+  return is_python_file(spelling.target) || is_dotted_name(spelling.target);
 }
 
 // The first match wins. Python comes last, since "x.c" also reads as a module.

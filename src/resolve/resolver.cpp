@@ -12,6 +12,7 @@
 #include "resolve/kind.hpp"
 #include "resolve/library.hpp"
 #include "resolve/paths.hpp"
+#include "resolve/python.hpp"
 #include "resolve/tool.hpp"
 
 namespace kg {
@@ -228,7 +229,7 @@ void add_loaded_sources(KernelRecord& record, const ResolvedKernel& kernel,
     add_source(record, file, kernel.folder, digest);
     const bool is_entry = file == kernel.loadable.target;
     code.insert((is_entry ? "" : file.filename().string()) +
-                (file.extension() == ".py" ? digest : read_shared_object(file).code_sha256));
+                (is_python_file(file) ? digest : read_shared_object(file).code_sha256));
   }
   if (!code.empty()) record.sha256 = sha256(join(std::vector(code.begin(), code.end()), "\n"));
   if (kernel.files.empty()) return;

@@ -79,13 +79,18 @@ void build_problem(Case& one, TypedParams typed) {
     with_place(source.place, [&] {
       source.op->complete(problem.params);
       problem.tensors = build_tensors(source, problem.params);
+      one.lacks_outputs = leaves_outputs_out(source);
+      if (!one.lacks_outputs || !source.show_outputs) return;
+      problem.tensors = build_tensors(source, problem.params, source.show_outputs(one));
+      one.lacks_outputs = false;
     });
   } catch (const InvalidCase& error) {
     if (!one.expect_error) throw;
     one.unbuildable = error.what();
   }
   problem.accumulate = source.accumulate.value_or(default_accumulate(problem));
-  if (!one.expect_error) with_place(source.place, [&] { source.op->check(problem); });
+  if (!one.expect_error && !one.lacks_outputs)
+    with_place(source.place, [&] { source.op->check(problem); });
   problem.params.merge(hidden);
 }
 

@@ -181,6 +181,7 @@ constexpr auto keys = std::to_array<Key<CaseSource>>({
     {"device", read_device},
     {"timing", read_timing},
     {"expect", [](CaseSource& s, Node v) { s.settings.expect_error = is_word(v, "error"); }},
+    {"skip", [](CaseSource& s, Node v) { s.settings.skip = v.is_null() ? "" : v.text(); }},
     {"known_failure", read_known_failure},
     {"bitwise", [](CaseSource& s, Node v) { s.settings.bitwise = v.flag(); }},
     {"deterministic", [](CaseSource& s, Node v) { s.settings.deterministic = v.flag(); }},

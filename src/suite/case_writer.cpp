@@ -160,7 +160,15 @@ class CaseWriter {
     fields.add_if(!spec.files.empty(), "files", list_of(spec.files, quoted_path));
     fields.add_if(!spec.build.empty(), "build", json_quote(spec.build));
     fields.add_if(!spec.framework.empty(), "framework", json_quote(spec.framework));
+    if (!spec.adapter.empty()) {
+      fields.add("adapter", spec.adapter.starts_with('/') ? quoted_path(spec.adapter)
+                                                          : json_quote(spec.adapter));
+    }
     return fields.size() == 1 ? json_quote(spec.text) : fields.on_one_line();
+  }
+
+  bool is_shown(const TensorSpec& spec) const {
+    return source_.show_outputs && spec.role == Role::output && spec.gradient_of.empty();
   }
 
   // The keys whose values as written would now mean something else, or need a file to be read.
@@ -172,7 +180,9 @@ class CaseWriter {
     }
     const TensorSpec* spec = case_.problem.find(entry.name);
     if (spec == nullptr) return values;
-    if (entry.file) values["dtype"] = json_quote(name_of(spec->layout.dtype));
+    if (entry.file || is_shown(*spec)) values["dtype"] = json_quote(name_of(spec->layout.dtype));
+    if (is_shown(*spec))
+      values.insert({{"role", R"("output")"}, {"shape", list_of(spec->layout.shape)}});
     const Params& params = case_.problem.params;
     if (entry.file || (entry.shape && (all_literal(entry.shape) ||
                                        read_shape(entry.shape, params) != spec->layout.shape))) {
@@ -201,10 +211,14 @@ class CaseWriter {
 
   void add_tensors() {
     Fields tensors;
-    const bool built = case_.unbuildable.empty();
+    const bool built = case_.unbuildable.empty() && !case_.lacks_outputs;
     for (const std::string& name :
          built ? names_of(case_.problem.tensors) : names_of(source_.tensors)) {
-      if (const TensorSource* entry = source_.tensor(name)) tensors.add(name, tensor(*entry));
+      if (const TensorSource* entry = source_.tensor(name)) {
+        tensors.add(name, tensor(*entry));
+      } else if (is_shown(case_.problem.tensor(name))) {
+        tensors.add(name, tensor({name}));
+      }
     }
     fields_.add_if(tensors.size() > 0, "tensors", tensors.on_lines("  "));
   }
@@ -228,6 +242,7 @@ class CaseWriter {
     fields_.add_if(!case_.device.empty(), "device", json_of(case_.device));
     add_timing();
     fields_.add_if(case_.expect_error, "expect", "\"error\"");
+    fields_.add_if(!case_.skip.empty(), "skip", json_quote(case_.skip));
     if (const auto& known = case_.known_failure) {
       fields_.add("known_failure", object_of(Params{{"kind", std::string(name_of(known->kind))},
                                                     {"reason", known->reason}}));

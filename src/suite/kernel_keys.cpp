@@ -52,8 +52,17 @@ std::vector<Path> read_paths(const KernelDraft& kernel, Node value) {
 }
 
 void read_framework(KernelDraft& kernel, Node value) {
-  constexpr auto names = std::to_array<std::string_view>({"torch", "numpy", "jax"});
+  constexpr auto names = std::to_array<std::string_view>({"torch", "numpy", "jax", "mlx"});
   kernel.spec.framework = value.is_null() ? "" : names[value.choice(names)];
+}
+
+void read_adapter(KernelDraft& kernel, Node value) {
+  std::string& adapter = kernel.spec.adapter = value.is_null() ? "" : trim(value.text());
+  const size_t colon = adapter.rfind(':');
+  if (colon == std::string::npos && !value.is_null()) value.expected("FILE.py:FUNCTION");
+  const Path file = adapter.substr(0, colon);
+  if (file.extension() == ".py" || file.extension() == ".pkl")
+    adapter = resolve_path(kernel.file.folder, adapter);
 }
 
 constexpr auto keys = std::to_array<Key<KernelDraft>>({
@@ -67,6 +76,7 @@ constexpr auto keys = std::to_array<Key<KernelDraft>>({
     {"files", [](KernelDraft& k, Node v) { k.spec.files = read_paths(k, v); }},
     {"build", [](KernelDraft& k, Node v) { k.spec.build = v.is_null() ? "" : v.text(); }},
     {"framework", read_framework},
+    {"adapter", read_adapter},
 });
 
 }  // namespace

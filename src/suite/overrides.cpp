@@ -72,9 +72,14 @@ void apply_setting(const Sources& sources, const std::string& setting) {
 }
 
 // The side keeps its params, flags and the rest.
-void replace_kernel(KernelSpec& kernel, const std::string& text) {
+void replace_kernel(KernelSpec& kernel, std::string text) {
   if (trim(text).empty())
     throw Error("expected a kernel such as flash.cpp:attention but got nothing");
+  // A file alone has the function of the kernel that it replaces.
+  const std::string former = kernel.text.substr(0, start_of_revision(kernel.text));
+  if (text.find(':') == std::string::npos && former.find(':') != std::string::npos &&
+      !former.starts_with("builtin:"))
+    text += former.substr(former.rfind(':'));
   kernel.text = text;
   const Path here = fs::current_path();
   if (kernel.flags.empty() && kernel.build.empty()) kernel.folder = here;

@@ -38,7 +38,7 @@ struct TensorSource {
   bool from_defaults = false;  // and from nowhere else
 
   Node role, dtype, shape, strides, order, offset, fill, file, alias, sample_axis;
-  Node constant, clobbered, differentiable, axes;
+  Node constant, clobbered, probes, differentiable, axes;
   ToleranceSource tolerance;
 
   // Both are set by vary().
@@ -84,6 +84,7 @@ struct CaseSource {
   bool held_out = false;
 
   std::vector<TensorSource> tensors;
+  ShowOutputs show_outputs;  // set by with_outputs()
   ToleranceSource tolerance;
   std::optional<Accumulate> accumulate;
   bool storage_intermediates = false;

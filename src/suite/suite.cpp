@@ -23,7 +23,7 @@ namespace {
 }
 
 void check_kernels(const CaseSource& source, bool needs_candidate) {
-  if (needs_candidate && source.settings.candidate.text.empty()) {
+  if (needs_candidate && source.settings.candidate.text.empty() && source.settings.skip.empty()) {
     source.place.fail("the case names no \"candidate\" kernel; add one, or pass --candidate");
   }
   for_each_kernel(source.settings, [&](const char* key, const KernelSpec& kernel) {

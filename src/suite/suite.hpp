@@ -51,6 +51,11 @@ struct Restride {
 Case vary(const Case& original, const Params& params,
           const std::map<std::string, Restride>& restrides = {});
 
+// Gives the outputs of a case that lacks them. It throws Error.
+using ShowOutputs = std::function<std::vector<TensorSpec>(const Case&)>;
+// Such a case, complete. Whatever vary() makes of that is completed too.
+Case with_outputs(const Case& one, ShowOutputs show);
+
 // The params that shape a tensor.
 std::vector<std::string> size_params(const Case& one);
 

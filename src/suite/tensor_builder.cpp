@@ -17,9 +17,11 @@ class TensorBuilder {
   TensorBuilder(const CaseSource& source, const Params& params)
       : source_(source), params_(params), custom_(is_custom(*source.op)) {}
 
-  std::vector<TensorSpec> build() {
+  std::vector<TensorSpec> build(const std::vector<TensorSpec>& shown) {
     specs_ = custom_ ? declared_tensors() : source_.op->tensors(params_);
+    specs_.insert(specs_.end(), shown.begin(), shown.end());
     settle_from(0);
+    if (shown.empty() && leaves_outputs_out(source_)) return std::move(specs_);
     if (source_.backward) {
       const size_t forward = specs_.size();
       std::ranges::move(gradient_tensors(source_, specs_), std::back_inserter(specs_));
@@ -65,7 +67,8 @@ class TensorBuilder {
     const DType dtype = parse_dtype(params_.text("dtype")).value_or(DType::f32);
     std::vector<TensorSpec> specs;
     for (const TensorSource& entry : source_.tensors) {
-      if (names_a_gradient(source_, entry)) continue;
+      // One with no place only restrides an output that is shown.
+      if (names_a_gradient(source_, entry) || !entry.place) continue;
       if (!entry.shape && !entry.file && !entry.alias)
         entry.place.fail("the key \"shape\" is missing");
       const Role role = entry.role    ? static_cast<Role>(entry.role.choice(role_names))
@@ -167,6 +170,7 @@ class TensorBuilder {
     if (spec.fill.kind == Fill::Kind::every) check_room(spec, entry.fill);
     if (entry.constant) spec.constant = entry.constant.flag();
     if (entry.clobbered) spec.clobbered = entry.clobbered.flag();
+    if (entry.probes) spec.probes = entry.probes.flag();
     if (entry.differentiable) spec.differentiable = entry.differentiable.flag();
     if (spec.constant && spec.clobbered) entry.place.fail("a constant tensor cannot be clobbered");
     if (entry.sample_axis) spec.sample_axis = read_axis(entry.sample_axis, spec.layout.rank());
@@ -273,8 +277,23 @@ class TensorBuilder {
 
 }  // namespace
 
-std::vector<TensorSpec> build_tensors(const CaseSource& source, const Params& params) {
-  return TensorBuilder(source, params).build();
+std::vector<TensorSpec> build_tensors(const CaseSource& source, const Params& params,
+                                      const std::vector<TensorSpec>& shown) {
+  return TensorBuilder(source, params).build(shown);
+}
+
+bool leaves_outputs_out(const CaseSource& source) {
+  const Case& settings = source.settings;
+  const bool can_do_without =
+      !settings.skip.empty() ||
+      ((settings.reference || settings.original) && !source.sequence && !settings.expect_error);
+  return is_custom(*source.op) && can_do_without &&
+         std::ranges::none_of(source.tensors, [&](const TensorSource& entry) {
+           const bool is_written =
+               entry.alias ||
+               (entry.role && static_cast<Role>(entry.role.choice(role_names)) != Role::input);
+           return is_written && !names_a_gradient(source, entry);
+         });
 }
 
 }  // namespace kg

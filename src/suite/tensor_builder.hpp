@@ -7,7 +7,10 @@ namespace kg {
 // All throw InvalidCase when the tensors cannot exist, and NodeError when an entry is miswritten.
 
 // The op's tensors with the case's entries laid over them, or a custom case's own.
-std::vector<TensorSpec> build_tensors(const CaseSource& source, const Params& params);
+// One that leaves its outputs out has only inputs, until those are `shown`.
+std::vector<TensorSpec> build_tensors(const CaseSource& source, const Params& params,
+                                      const std::vector<TensorSpec>& shown = {});
+bool leaves_outputs_out(const CaseSource& source);
 
 // Sets the shape, strides and offset. The dtype and role are final, and the shape is the default.
 void lay_out(TensorSpec& spec, const TensorSource& entry, const Params& params);

@@ -21,6 +21,7 @@ constexpr auto keys = std::to_array<KeptKey<TensorSource>>({
     {"axes", &TensorSource::axes},
     {"constant", &TensorSource::constant},
     {"clobbered", &TensorSource::clobbered},
+    {"probes", &TensorSource::probes},
     {"differentiable", &TensorSource::differentiable},
 });
 

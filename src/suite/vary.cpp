@@ -84,7 +84,18 @@ Case vary(const Case& original, const Params& params,
   return varied;
 }
 
+Case with_outputs(const Case& one, ShowOutputs show) {
+  const auto source = std::make_shared<CaseSource>(*one.source);
+  source->show_outputs = std::move(show);
+  Case whole = one;
+  whole.source = source;
+  build_problem(whole, type_params(*source, given_point(whole)));
+  return whole;
+}
+
 std::vector<std::string> size_params(const Case& one) {
+  // Larger sizes are tried below, which would be costly to show.
+  if (one.source->show_outputs) return size_params(with_outputs(one, nullptr));
   const Problem& problem = one.problem;
   std::vector<std::string> names;
   for (const ParamSpec& spec : problem.op->params()) {

@@ -71,6 +71,7 @@ class Placements {
   // Placements in one worker share the addresses of its code, which are worth a percent or two.
   // When half come from another, the interval spans whatever the two disagree on.
   void take_as_many_in_fresh_workers() {
+    context_.kernels.change_addresses();
     for (const Side side : sampler_.sides()) sampler_.retire(side);
     cold_counts_.clear();
     for (const int64_t last = 2 * placement_ + 1; placement_ < last;) take_next();

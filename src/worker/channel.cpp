@@ -28,6 +28,13 @@ struct Envelope : msghdr {
 
 }  // namespace
 
+std::pair<Descriptor, Descriptor> socket_pair() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw system_error("cannot create a socket");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
 bool Channel::send(std::string_view message, std::span<const int> descriptors) const {
   const auto length = static_cast<uint32_t>(message.size());
   std::string framed(reinterpret_cast<const char*>(&length), sizeof length);

@@ -8,6 +8,8 @@
 
 namespace kg {
 
+std::pair<Descriptor, Descriptor> socket_pair();
+
 // Whole messages, with descriptors attached, over a Unix stream socket.
 class Channel {
  public:

@@ -8,9 +8,11 @@
 /* A call may return these beside KG_OK, KG_UNSUPPORTED and 1, after giving its reason to fail(). */
 enum {
   KG_HOST_OUT_OF_MEMORY = -1001,
-  KG_HOST_WRONG_RESULT = -1002, /* a result of the wrong shape or dtype, or a missing one */
-  KG_HOST_LAZY_RESULT = -1003,  /* a result that has not been computed yet */
-  KG_HOST_ACCIDENT = -1005,     /* an error that is a slip in the code, and no refusal */
+  KG_HOST_WRONG_RESULT = -1002,  /* a result of the wrong shape or dtype, or a missing one */
+  KG_HOST_LAZY_RESULT = -1003,   /* a result that has not been computed yet */
+  KG_HOST_ACCIDENT = -1005,      /* an error that is a slip in the code, and no refusal */
+  KG_HOST_OUT_OF_BOUNDS = -1006, /* a write outside memory that the kernel has allocated */
+  KG_HOST_UNJUDGED = -1007,      /* the runtime cannot run this kernel, which is no fault of it */
   /* From collect, and no fault: a later call has returned the same buffer, with its own result. */
   KG_HOST_RESULT_REPLACED = -1004
 };
@@ -56,6 +58,8 @@ typedef struct kg_host {
   const struct kg_host* (*another)(const char* const* command, int words);
   /* The next callbacks are this host's, after another's. If NULL, its kernel is loaded again. */
   void (*enter)(void);
+  /* The next call finds this byte in what it allocates, and canaries around that. May be NULL. */
+  void (*guard_allocations)(int poison);
 } kg_host;
 
 /* Serves the driver on descriptor 3 until it hangs up. Returns the process's exit status. */

@@ -16,9 +16,13 @@ struct Loadable {
   std::string symbol;
   std::string folder;                // to work in; empty for the driver's
   std::vector<std::string> wrapper;  // a tool that runs the program, with its options
+  int fork_server = 0;               // which of those for this interpreter starts it; 0 for none
 
   auto operator<=>(const Loadable&) const = default;
 };
+
+// Names the role of a worker that is neither side.
+constexpr const char* helper_variable = "KERNELGATE_HELPER";
 
 // What a worker says, followed by the library's path, when that lacks the kernel's symbol.
 constexpr std::string_view no_symbol_lead = "no symbol in ";

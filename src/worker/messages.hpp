@@ -108,11 +108,12 @@ struct CallRequest {
   std::vector<int32_t> late_inputs;  // see MeasureOptions
   bool audit = false;  // of peak memory, and of read-only buffers that a device cannot protect
   bool wants_state = false;
-  std::optional<int32_t> rounding;  // a mode of <cfenv>, for this call alone
+  std::optional<int32_t> rounding;           // a mode of <cfenv>, for this call alone
+  std::optional<int32_t> allocation_poison;  // what it allocates is guarded, and holds this byte
 
   auto fields() {
     return std::tie(params, dirt, clock, timed, cold, uploads, downloads, late_inputs, audit,
-                    wants_state, rounding);
+                    wants_state, rounding, allocation_poison);
   }
 };
 

@@ -33,6 +33,10 @@ FindingKind kind_of(int status) {
       return FindingKind::mismatch;
     case KG_HOST_LAZY_RESULT:
       return FindingKind::untimed_work;
+    case KG_HOST_OUT_OF_BOUNDS:
+      return FindingKind::out_of_bounds;
+    case KG_HOST_UNJUDGED:
+      return FindingKind::skipped;
     default:
       return FindingKind::kernel_error;
   }
@@ -153,6 +157,8 @@ Reply Session::call(CallRequest& request) {
   for (const int32_t buffer : request.late_inputs)
     options.late_inputs.push_back(buffers_.data(buffer));
   tensors_changed();
+  if (request.allocation_poison && host_.guard_allocations != nullptr)
+    host_.guard_allocations(*request.allocation_poison);
 
   const double others_before = other_threads_seconds();
   Reply measured;

@@ -16,6 +16,7 @@
 #include "base/error.hpp"
 #include "base/memory.hpp"
 #include "base/text.hpp"
+#include "worker/fork_server.hpp"
 
 namespace kg {
 namespace {
@@ -37,13 +38,6 @@ std::string signal_name(int signal) {
   return names.contains(signal) ? names.at(signal) : fmt::format("signal {}", signal);
 }
 
-std::pair<Descriptor, Descriptor> socket_pair() {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    throw system_error("cannot create a socket");
-  return {Descriptor(ends[0]), Descriptor(ends[1])};
-}
-
 }  // namespace
 
 Worker::Worker(const Loadable& loadable) : Worker(loadable, socket_pair()) {}
@@ -61,7 +55,9 @@ Worker::Worker(const Loadable& loadable, std::pair<Descriptor, Descriptor> socke
   process.env[resource_folder_variable] = resource_folder();
   Pipe output;
   const int printed = output.writer.get();
-  pid_ = group_->spawn(process, {-1, printed, printed, sockets.second.get(), last_words_.get()});
+  const std::vector streams{-1, printed, printed, sockets.second.get(), last_words_.get()};
+  const std::optional<pid_t> forked = fork_worker(loadable, process, *group_, streams);
+  pid_ = forked ? *forked : group_->spawn(process, streams);
   statm_ = ProcFile(fmt::format("/proc/{}/statm", pid_));
   output_ = std::move(output.reader);
   ::fcntl(output_.get(), F_SETFL, O_NONBLOCK);

@@ -6,7 +6,13 @@ from types import ModuleType
 import pytest
 from kernelgate.worker.guess import guess_framework
 
-MODULES = {"np": "numpy", "torch": "torch", "F": "torch.nn.functional", "jnp": "jax.numpy"}
+MODULES = {
+    "np": "numpy",
+    "torch": "torch",
+    "F": "torch.nn.functional",
+    "jnp": "jax.numpy",
+    "mx": "mlx.core",
+}
 
 
 @pytest.mark.parametrize(
@@ -19,8 +25,8 @@ MODULES = {"np": "numpy", "torch": "torch", "F": "torch.nn.functional", "jnp": "
         ("def f(x: 'np.ndarray'): return torch.from_numpy(x)", ["torch"], "numpy"),
         ("def f(x): return np.exp(x)", ["numpy", "torch"], "numpy"),
         ("def f(x): return F.silu(x) / np.sqrt(2)", ["numpy", "torch"], "torch"),
-        ("def f(x): return x.float() / np.sqrt(2)", ["numpy"], "torch"),
-        ("def g(x): return jnp.exp(x)\ndef f(x): return [g(x) for _ in x]", ["torch"], "jax"),
+        ("def f(x): return mx.exp(x)", ["mlx.core", "torch"], "mlx"),
+        ("def g(x): return jnp.exp(x)\ndef f(x): return g(x)", ["jax", "numpy"], "jax"),
         ("def f(x):\n import torch\n return x", ["numpy"], "torch"),
         ("class K:\n def __call__(self, x): return np.exp(x)\nf = K()", ["torch"], "numpy"),
     ],

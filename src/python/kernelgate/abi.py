@@ -16,6 +16,8 @@ WRONG_RESULT = -1002
 LAZY_RESULT = -1003
 RESULT_REPLACED = -1004
 ACCIDENT = -1005
+OUT_OF_BOUNDS = -1006
+UNJUDGED = -1007
 
 ANYWHERE = 0
 HOST_ONLY = 1
@@ -73,6 +75,7 @@ HOST_CALLBACKS = {
     "peak_bytes": CFUNCTYPE(c_int64),
     "another": CFUNCTYPE(c_void_p, POINTER(c_char_p), c_int),
     "enter": CFUNCTYPE(None),
+    "guard_allocations": CFUNCTYPE(None, c_int),
 }
 
 

@@ -34,4 +34,4 @@ BY_ARRAY_NAME = {dtype.array_name: dtype for dtype in DTYPES}
 
 def array_name_of(dtype: object) -> str:
     """The plain name of any framework's dtype object."""
-    return str(dtype).removeprefix("torch.")
+    return str(dtype).rpartition(".")[2]

@@ -53,13 +53,6 @@ Cell speedup_cell(const Timing& timing) {
   return cell;
 }
 
-Cell interval_cell(const std::optional<Interval>& interval) {
-  if (!interval || (interval->low == 0 && std::isinf(interval->high))) return {};
-  const int decimals = 1 + (interval->low < 10) + (interval->high < 0.5);
-  return {fmt::format("[{:.{}f}, {:.{}f}]", interval->low, decimals, interval->high, decimals),
-          Tone::muted};
-}
-
 Cell findings_cell(const CaseResult& result) {
   std::vector<std::string> kinds;
   for (const Finding& finding : result.findings) {

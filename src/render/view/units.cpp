@@ -49,4 +49,11 @@ Cell number_cell(std::optional<double> number, std::string (*format)(double), To
   return number ? Cell{format(*number), tone, number} : Cell{};
 }
 
+Cell interval_cell(const std::optional<Interval>& interval) {
+  if (!interval || (interval->low == 0 && std::isinf(interval->high))) return {};
+  const int decimals = 1 + (interval->low < 10) + (interval->high < 0.5);
+  return {fmt::format("[{:.{}f}, {:.{}f}]", interval->low, decimals, interval->high, decimals),
+          Tone::muted};
+}
+
 }  // namespace kg::view

@@ -19,5 +19,7 @@ std::string count_of(size_t count, std::string_view noun);
 // Empty when the number is absent.
 Cell number_cell(std::optional<double> number, std::string (*format)(double),
                  Tone tone = Tone::plain);
+// Around a speed-up. Empty when it says nothing.
+Cell interval_cell(const std::optional<Interval>& interval);
 
 }  // namespace kg::view

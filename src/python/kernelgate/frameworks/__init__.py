@@ -8,7 +8,12 @@ import sys
 
 from .base import Framework
 
-ARRAY_TYPES = {"torch": ("Tensor",), "jax": ("Array",), "numpy": ("ndarray", "generic")}
+ARRAY_TYPES = {
+    "torch": ("Tensor",),
+    "jax": ("Array",),
+    "mlx.core": ("array",),
+    "numpy": ("ndarray", "generic"),
+}
 
 
 @functools.cache
@@ -22,5 +27,5 @@ def framework_of(value: object) -> Framework | None:
     for name, types in ARRAY_TYPES.items():
         module = sys.modules.get(name)
         if module is not None and isinstance(value, tuple(getattr(module, t) for t in types)):
-            return framework_named(name)
+            return framework_named(name.partition(".")[0])
     return None

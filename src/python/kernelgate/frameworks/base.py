@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from ..abi import Tensor
+from .allocations import Blocks
 
 Arrays = dict[str, Any]
 
@@ -42,6 +44,10 @@ class Framework(ABC):
 
     def bytes_changed(self, view: Any) -> None:  # noqa: B027
         """Tells the library that a mutable view has been written behind its back."""
+
+    def allocating_from(self, blocks: Blocks) -> AbstractContextManager[object]:
+        """While it lasts, the arrays that a kernel makes to write into are among these blocks."""
+        return nullcontext()
 
     def wait(self, array: Any) -> None:  # noqa: B027
         """Returns when the array has been computed."""

@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..abi import Tensor
 from ..dtypes import DType
+from .allocations import MARGIN, Blocks
 from .base import Framework
 from .cuda import host_copy
+
+_ALLOCATORS = {name: getattr(np, name) for name in ("empty", "empty_like", "zeros", "zeros_like")}
 
 
 def numpy_dtype(dtype: DType) -> Any:
@@ -30,6 +36,18 @@ def host_view(tensor: Tensor) -> Any:
     return np.ndarray(tensor.shape, dtype, memoryview(tensor.host_bytes()), strides=strides)
 
 
+def _allocate(blocks: Blocks, name: str, *arguments: Any, **keywords: Any) -> Any:
+    array = _ALLOCATORS[name](*arguments, **keywords)
+    if type(array) is not np.ndarray or array.size == 0 or array.dtype.hasobject:
+        return array
+    block = _ALLOCATORS["empty"](array.nbytes + 2 * MARGIN, np.uint8)
+    blocks.add(block, f"{name} with shape {list(array.shape)}")
+    moved = np.ndarray(array.shape, array.dtype, block, MARGIN, array.strides)
+    if name.startswith("zeros"):
+        moved[...] = array
+    return moved
+
+
 class NumPy(Framework):
     name = "numpy"
     finished_type = np.ndarray
@@ -37,6 +55,15 @@ class NumPy(Framework):
 
     def view(self, tensor: Tensor) -> Any:
         return host_view(tensor)
+
+    @contextmanager
+    def allocating_from(self, blocks: Blocks) -> Iterator[None]:
+        for name in _ALLOCATORS:
+            setattr(np, name, partial(_allocate, blocks, name))
+        try:
+            yield
+        finally:
+            vars(np).update(_ALLOCATORS)
 
     def is_plain(self, array: Any) -> bool:
         return type(array) is np.ndarray or isinstance(array, np.generic)

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
 
 from ..abi import Tensor
+from .allocations import Blocks
 from .base import Arrays, Framework
 from .cuda import capsule_of_bytes
+from .torch_allocations import GuardedAllocations
 
 
 class Torch(Framework):
@@ -56,6 +59,9 @@ class Torch(Framework):
         torch.autograd.graph.increment_version(view)
         if view.grad_fn is not None:  # written from a module's parameters: drop that history
             view.detach_()
+
+    def allocating_from(self, blocks: Blocks) -> AbstractContextManager[object]:
+        return GuardedAllocations(blocks)
 
     def is_plain(self, array: Any) -> bool:
         return (

@@ -27,6 +27,7 @@ class Request:
         self._call = call = arguments.call
         ours = [name for name in call.params if name.startswith(_PREFIX)]
         asked: dict[str, Any] = {name.removeprefix(_PREFIX): call.params.pop(name) for name in ours}
+        call.storage = asked["storage"]
         self._is_plain = asked["run"] == "plain"
         self._precisions = Precisions(asked["precisions"].split(), self._is_plain)
         self._hints = Hints(call.tensors)

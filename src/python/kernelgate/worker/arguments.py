@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from inspect import Parameter
 from typing import Any
 
+from .call import Call
 from .errors import SignatureError
 from .keywords import may_read_keyword
 
@@ -48,6 +49,12 @@ class Function:
             self._keywords is not None
             and may_read_keyword(_body_of(self.target), self._keywords, name)
         )
+
+    def read_case(self, call: Call) -> None:
+        """Before anything else is asked of it for this call's case."""
+
+    def set_up(self, values: Mapping[str, Any], call: Call) -> None:
+        """Off the clock: before it is bound to these values, and whenever they have changed."""
 
     def takes_all_keywords(self) -> bool:
         return self._keywords is not None and not self._takes_args

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from ..frameworks.allocations import Blocks
 from ..frameworks.base import Arrays, Framework
 from ..frameworks.cuda import after_stream
 from .arguments import Function
 from .call import Call
+from .errors import OutOfBounds
 from .results import Returns, addresses_in, settle, store
 
 # Attention's tensors that only some cases have. An absent one is None, also where a param shares
@@ -32,9 +34,7 @@ class Arguments:
             self.views[name] = self.framework.view(self.call.tensors[name])
         return self.views[name]
 
-    def bind(
-        self, function: Function, state: object, replaced: Arrays | None = None
-    ) -> Callable[[], object]:
+    def values_for(self, function: Function) -> dict[str, object]:
         call = self.call
         values = dict(call.params)
         if {"q_len", "kv_len", "mask"} <= values.keys():
@@ -43,6 +43,12 @@ class Arguments:
         for name, tensor in call.tensors.items():
             if tensor.role != "output" or name in function.names or self.offers_outputs(function):
                 values[name] = self.view_of(name)
+        return values
+
+    def bind(
+        self, function: Function, state: object, replaced: Arrays | None = None
+    ) -> Callable[[], object]:
+        call, values = self.call, self.values_for(function)
         services = {
             "state": state,
             "threads": call.threads,
@@ -75,6 +81,7 @@ class Binding:
         self.finished_type = self._framework.finished_type
         self.result: Any = None
 
+        function.read_case(self._call)
         self._output_gradients = self._find_output_gradients()
         wanted = [
             name
@@ -87,7 +94,11 @@ class Binding:
             [n for n in self._call.named("output", "inout") if n not in gradients]
         )
         self._all = Returns(self._call.named("output", "inout"), []) if gradients else self._forward
+        self._set_up()
         self.run = self._make_run()
+
+    def _set_up(self) -> None:
+        self._function.set_up(self._arguments.values_for(self._function), self._call)
 
     def _find_output_gradients(self) -> dict[str, str]:
         """Output -> the input that holds its gradient; empty when the kernel reads those itself."""
@@ -159,8 +170,23 @@ class Binding:
                 del views[name]
             else:
                 self._framework.bytes_changed(view)
-        if self._call.follow_step() or self._framework.immutable:
+        has_stepped = self._call.follow_step()
+        self._set_up()
+        if has_stepped or self._framework.immutable:
             self.run = self._make_run()
+
+    def guard_next_call(self, poison: int) -> None:
+        usual = self.run
+
+        def run() -> object:
+            self.run, blocks = usual, Blocks(poison)
+            with self._framework.allocating_from(blocks):
+                result = settle(usual())
+            if damage := blocks.damage():
+                raise OutOfBounds(damage)
+            return result
+
+        self.run = run
 
     def shares_result_with(self, other: Binding) -> bool:
         if other is self or other.result is None:

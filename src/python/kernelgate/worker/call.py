@@ -27,6 +27,7 @@ class Call:
         self.tensors: dict[str, Tensor] = {}
         self.constants: set[str] = set()
         self.params: dict[str, object] = {}
+        self.storage = ""  # the dtype that a lifted reference's floats were declared with
         self._step_params: list[tuple[bytes, bytes]] = []
         for line in filter(None, description.split(b"\n")):
             kind, _, name = line.partition(b" ")

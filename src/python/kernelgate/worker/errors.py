@@ -7,6 +7,7 @@ import traceback
 from pathlib import Path
 
 from .. import abi
+from ..interpreter import gap_behind
 
 _OUR_FILES = (str(Path(__file__).parents[1]), "<frozen importlib")
 _ALLOCATION_FAILED = re.compile(
@@ -41,7 +42,13 @@ class LazyResult(Refusal):
     status = abi.LAZY_RESULT
 
 
+class OutOfBounds(Refusal):
+    status = abi.OUT_OF_BOUNDS
+
+
 def status_of(error: BaseException) -> int:
+    if gap_behind(error):
+        return abi.UNJUDGED
     if isinstance(error, Refusal):
         return error.status
     if isinstance(error, NotImplementedError):
@@ -59,6 +66,8 @@ def describe(error: BaseException) -> str:
     """The exception on the first line, then its traceback through the user's code."""
     if isinstance(error, Refusal):
         return str(error)
+    if gap := gap_behind(error):
+        return gap
     if isinstance(error, SystemExit):
         headline = f"called sys.exit({error.code!r})"
     else:

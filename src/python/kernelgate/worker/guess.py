@@ -2,27 +2,21 @@
 
 from __future__ import annotations
 
-import dis
-import functools
 import inspect
 import re
 import sys
 from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
-from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
-
-from .imports import is_installed
+from types import ModuleType
+from typing import Any
 
 # In order of preference: code written for the others often uses NumPy on the side.
 _PACKAGES = {
     "torch": {"torch", "triton"},
     "jax": {"jax", "jaxlib", "jnp"},
+    "mlx": {"mlx", "mx"},
     "numpy": {"numpy", "np", "ml_dtypes", "scipy", "numba"},
 }
-_TORCH_METHODS = re.compile(
-    r"(copy|add|sub|mul|div|zero|fill)_|float|to|contiguous|unsqueeze|permute|masked_fill|data_ptr"
-)
 
 
 def _first_of(packages: Iterable[str]) -> str | None:
@@ -35,68 +29,32 @@ def _annotated(signature: inspect.Signature) -> Iterator[str]:
         yield from re.findall(r"\w+", str(parameter.annotation))
 
 
-class _Walk:
-    """The packages that a callable reaches, through the user's functions and its own package's."""
-
-    def __init__(self, entry: object) -> None:
-        self._seen: set[int] = set()
-        self._home = _package_of(entry)
-
-    def used_by(self, value: object) -> Iterator[str]:
-        if id(value) in self._seen:
-            return
-        self._seen.add(id(value))
+def _named_imports(kernel: Any) -> Iterator[str]:
+    """The imports that its own body names, and those that its class is built on."""
+    if not inspect.isfunction(kernel):
+        kind = kernel if inspect.isclass(kernel) else type(kernel)
+        yield from (base.__module__ for base in kind.__mro__)
+        kernel = getattr(kernel, "func", None) or getattr(kernel, "__func__", kind.__call__)
+    if not inspect.isfunction(kernel):
+        return
+    for name in kernel.__code__.co_names:
+        value = kernel.__globals__.get(name)
         if isinstance(value, ModuleType):
             yield value.__name__
-        elif isinstance(value, functools.partial):
-            yield from self.used_by(value.func)
-        elif isinstance(value, FunctionType) and self._is_followed(value):
-            scope = {**value.__globals__, **inspect.getclosurevars(value).nonlocals}
-            yield from self._used_by_code(value.__code__, scope)
-        elif inspect.ismethod(value):
-            yield from self.used_by(value.__func__)
-        elif callable(value) and not isinstance(value, (type, FunctionType)):
-            yield from self.used_by(type(value).__call__)
-            yield from _defined_in(value)
-        else:
-            yield from _defined_in(value)
-
-    def _is_followed(self, function: FunctionType) -> bool:
-        if not is_installed(Path(function.__code__.co_filename)):
-            return True
-        return _package_of(function) == self._home and _first_of([self._home]) is None
-
-    def _used_by_code(self, code: CodeType, scope: dict[str, object]) -> Iterator[str]:
-        for step in dis.get_instructions(code):
-            if step.opname == "IMPORT_NAME":
-                yield step.argval
-            elif step.opname in ("LOAD_GLOBAL", "LOAD_DEREF") and step.argval in scope:
-                yield from self.used_by(scope[step.argval])
-            elif step.opname in ("LOAD_ATTR", "LOAD_METHOD"):
-                if _TORCH_METHODS.fullmatch(step.argval):
-                    yield "torch"
-            elif isinstance(step.argval, CodeType):
-                yield from self._used_by_code(step.argval, scope)
-
-
-def _package_of(value: object) -> str:
-    return str(getattr(value, "__module__", "")).partition(".")[0]
-
-
-def _defined_in(value: object) -> Iterator[str]:
-    yield from (base.__module__ for base in type(value).__mro__)
-    yield str(getattr(value, "__module__", ""))
+        elif value is not None:
+            yield str(getattr(value, "__module__", ""))
+            yield type(value).__module__
 
 
 def guess_framework(
-    function: object, signature: inspect.Signature, imported: set[str], on_cuda: bool
+    kernel: object, signature: inspect.Signature, imported: set[str], on_cuda: bool
 ) -> str:
-    """By its annotations, else by what its code uses, else by what its files import."""
-    used = _first_of(_Walk(function).used_by(function))
-    if used == "numpy" and on_cuda:  # it may serve only for a constant
-        used = None
+    """By its annotations, else by the imports that it names, else by those of its files."""
+    named = _first_of(_named_imports(kernel))
+    if named == "numpy" and on_cuda:  # it may serve only for a constant
+        named = None
     usual = "torch" if on_cuda or find_spec("numpy") is None else "numpy"
-    return _first_of(_annotated(signature)) or used or _first_of(imported) or usual
+    return _first_of(_annotated(signature)) or named or _first_of(imported) or usual
 
 
 def uses_triton(imported: set[str]) -> bool:

@@ -7,6 +7,7 @@ import ctypes
 import os
 import traceback
 from collections.abc import Callable
+from functools import partial
 
 from .. import abi
 from .binding import Arguments, Binding, Wrapper
@@ -15,10 +16,13 @@ from .errors import describe, status_of
 from .kernel import Kernel, Settings, load_kernel
 from .loaded import LoadedFiles
 from .results import settle
+from .shown import showing
 
 
 def _as_requested(arguments: Arguments) -> Wrapper:
     """The driver has a PyTorch reference lifted to fp64, and any other kernel run as it is."""
+    if arguments.call.params.pop("kernelgate.show", False):
+        return partial(showing, arguments.call)
     if "kernelgate.run" not in arguments.call.params:
         return lambda run: run
     from ..tracing.request import Request  # it imports PyTorch
@@ -101,6 +105,10 @@ class Host:
                 binding.bytes_changed()
             except BaseException:  # the next call starts afresh, and can report what goes wrong
                 del self._bindings[address]
+
+    def guard_allocations(self, poison: int) -> None:
+        for binding in self._bindings.values():
+            binding.guard_next_call(poison)
 
     def release(self, _state: int) -> None:
         try:

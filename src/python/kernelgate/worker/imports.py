@@ -19,6 +19,8 @@ from types import CodeType, ModuleType
 from typing import IO
 from urllib.parse import unquote, urlparse
 
+from .pickled import import_pickled
+
 RESOURCES = Path(__file__).resolve().parents[3]
 _STANDARD = tuple(f"{sysconfig.get_path(name)}/" for name in ("stdlib", "platstdlib"))
 _NOT_THE_USERS = (
@@ -27,6 +29,7 @@ _NOT_THE_USERS = (
     "/usr/lib64/",
     f"{RESOURCES}/",
 )
+_get_code_with_bytecode = SourceFileLoader.get_code
 
 
 def is_installed(file: Path) -> bool:
@@ -54,6 +57,13 @@ def _local_installs(site: Path) -> dict[str, Path]:
             record = origin.with_name("RECORD").read_text(encoding="utf-8")
             sources.update({row[0]: source for row in csv.reader(record.splitlines()) if row})
     return sources
+
+
+def _installed_from(name: str, file: Path) -> Path | None:
+    if "." in name or not _is_in_a_package(str(file)):
+        return None
+    site = file.parents[1] if file.stem == "__init__" else file.parent
+    return _local_installs(site).get(str(file.relative_to(site)))
 
 
 @dataclass(frozen=True)
@@ -96,12 +106,14 @@ class OldTree:
                 return self._old_spec(spec)
         return None
 
+    def may_hold(self, package: str, file: Path) -> bool:
+        """Whether the package comes from the work tree, in place or as an installed copy."""
+        source = _installed_from(package, file)
+        return self.is_versioned(file) or bool(source and source.is_relative_to(self.work_tree))
+
     def _refuse_installed_copy(self, name: str, file: Path) -> None:
         """Both sides would import it, which is right only for a vendored dependency."""
-        if "." in name or not _is_in_a_package(str(file)):
-            return
-        site = file.parents[1] if file.stem == "__init__" else file.parent
-        source = _local_installs(site).get(str(file.relative_to(site)))
+        source = _installed_from(name, file)
         is_the_kernels = (
             source and source.is_relative_to(self.work_tree) and name in self.kernel_packages
         )
@@ -146,7 +158,6 @@ def _outran_its_bytecode(file: str) -> bool:
 def compile_from_source(old_tree: OldTree | None, all_files: list[str]) -> list[Path]:
     """Bypasses bytecode for the user's files, and returns a list that grows as they are loaded."""
     loaded: list[Path] = []
-    with_bytecode = SourceFileLoader.get_code
 
     def note(path: str) -> None:
         file = Path(path).absolute()
@@ -159,7 +170,7 @@ def compile_from_source(old_tree: OldTree | None, all_files: list[str]) -> list[
     def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
         note(loader.path)
         if is_installed(Path(loader.path)) and not _outran_its_bytecode(loader.path):
-            return with_bytecode(loader, name)
+            return _get_code_with_bytecode(loader, name)
         return compile(Path(loader.path).read_bytes(), loader.path, "exec", dont_inherit=True)
 
     def open_code(path: str) -> IO[bytes]:
@@ -200,8 +211,15 @@ def import_target(
     if old_tree is not None:
         sys.meta_path.insert(0, old_tree)
         old_tree.kernel_packages.add(target.partition(".")[0])
-    if target.endswith(".py"):
-        sys.path[:] = [*map(str, path), *sys.path, *nearby]
-        return import_file(Path(os.path.normpath(target)))
+    if target.endswith((".py", ".json")):
+        sys.path[:] = dict.fromkeys([*map(str, path), *sys.path, *nearby])
+        file = Path(os.path.normpath(target))
+        if file.suffix == ".py":
+            return import_file(file)
+        from ..suites.solutions import import_solution  # it imports this module
+
+        return import_solution(file)
     sys.path[:0] = [*map(str, path), *nearby]
+    if target.endswith(".pkl"):
+        return import_pickled(Path(target))
     return importlib.import_module(target)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import difflib
 import functools
+import inspect
 import os
 import sys
 from collections.abc import Sequence
@@ -15,7 +16,9 @@ from typing import Any
 
 from ..frameworks import framework_named
 from ..frameworks.base import Framework
+from . import pickled
 from .arguments import Function
+from .classes import ClassKernel
 from .errors import Refusal
 from .guess import guess_framework, uses_triton
 from .imports import OldTree, compile_from_source, import_target
@@ -31,6 +34,7 @@ class Settings:
     old_tree: OldTree | None
     helper: str  # "reference", "generate" or "canonicalize"; empty for either side
     wants_interpreter: bool  # Triton's, at the user's own wish
+    adapter: str | None
 
 
 def read_settings(words: Sequence[str], helper: str) -> Settings:
@@ -38,6 +42,7 @@ def read_settings(words: Sequence[str], helper: str) -> Settings:
     parser.add_argument("--folder", type=Path, required=True)
     parser.add_argument("--path", type=Path, action="append", default=[])
     parser.add_argument("--framework")
+    parser.add_argument("--adapter")
     parser.add_argument("--cuda", action="store_true")
     parser.add_argument("--work-tree", type=Path)
     parser.add_argument("--old-tree", type=Path)
@@ -45,8 +50,24 @@ def read_settings(words: Sequence[str], helper: str) -> Settings:
     old_tree = OldTree(options.work_tree, options.old_tree) if options.old_tree else None
     interprets = os.environ.get("TRITON_INTERPRET") == "1"
     return Settings(
-        options.folder, options.path, options.framework, options.cuda, old_tree, helper, interprets
+        options.folder,
+        options.path,
+        options.framework,
+        options.cuda,
+        old_tree,
+        helper,
+        interprets,
+        options.adapter,
     )
+
+
+def set_environment(settings: Settings) -> None:
+    """Before any framework is imported."""
+    if settings.on_cuda:  # two workers share the card
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    else:
+        os.environ.setdefault("TRITON_INTERPRET", "1")
+        os.environ.setdefault("JAX_PLATFORMS", "cpu")
 
 
 @dataclass
@@ -88,24 +109,43 @@ def _import(target: str, symbol: str, settings: Settings) -> ModuleType:
         ) from None
 
 
-def load_kernel(target: str, symbol: str, settings: Settings, all_files: list[str]) -> Kernel:
-    """`all_files` gains each Python file that is loaded, now or later."""
-    libraries_before = mapped_libraries()
-    loaded = compile_from_source(settings.old_tree, all_files)
+def _find(target: str, symbol: str, settings: Settings) -> tuple[ModuleType, Any]:
     module = _import(target, symbol, settings)
     found = _lookup(module, symbol)
     if found is None:
         raise _no_symbol(module, symbol, target)
     if not callable(found):
         raise Refusal(f"expected {symbol} to be a function but got {type(found).__name__}")
-    function = Function(symbol, found)
+    return module, found
+
+
+def _as_function(symbol: str, kernel: Any) -> Function:
+    if isinstance(kernel, Function):
+        return kernel
+    is_class = inspect.isclass(kernel) and any("__call__" in vars(base) for base in kernel.__mro__)
+    return ClassKernel(symbol, kernel) if is_class else Function(symbol, kernel)
+
+
+def load_kernel(target: str, symbol: str, settings: Settings, all_files: list[str]) -> Kernel:
+    """`all_files` gains each Python file that is loaded, now or later."""
+    libraries_before = mapped_libraries()
+    loaded = compile_from_source(settings.old_tree, all_files)
+    pickled.on_cuda = settings.on_cuda
+    module, found = _find(target, symbol, settings)
+    modules, kernel = [module], found
+    if settings.adapter is not None:
+        home, _, name = settings.adapter.rpartition(":")
+        adapting, adapter = _find(home, name, settings)
+        modules, kernel = [module, adapting], adapter(found)
+    function = _as_function(symbol, kernel)
 
     libraries = mapped_libraries() - libraries_before
     if settings.old_tree is not None:
         for library in libraries:
             settings.old_tree.refuse_work_tree_file(library)
-    own_file = getattr(module, "__file__", None)  # even an installed one
-    sources, imported = follow_imports([*loaded, Path(own_file)] if own_file else loaded)
+    # Even installed ones.
+    own_files = [Path(file) for each in modules if (file := getattr(each, "__file__", None))]
+    sources, imported = follow_imports([*loaded, *own_files])
     sources |= libraries
 
     prepare = _lookup(module, f"{symbol}_prepare")

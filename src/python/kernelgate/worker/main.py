@@ -10,32 +10,35 @@ import signal
 import sys
 import warnings
 
+from ..interpreter import fill_gaps_on_import
+from .fork_server import serve_forks
 from .hosts import Hosts
 from .imports import RESOURCES
-from .kernel import Settings, read_settings
+from .kernel import read_settings, set_environment
 
 
-def _prepare_process(settings: Settings) -> None:
+def _prepare_process() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     faulthandler.enable()
     # Probes overflow on purpose, and the verdict says where that matters.
     warnings.filterwarnings("ignore", ".* encountered in ", RuntimeWarning)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
-    if settings.on_cuda:  # two workers share the card
-        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    else:
-        os.environ.setdefault("TRITON_INTERPRET", "1")
-        os.environ.setdefault("JAX_PLATFORMS", "cpu")
-    if settings.old_tree is not None:  # torch keeps extensions by name, which both sides share
-        os.environ["TORCH_EXTENSIONS_DIR"] = str(settings.old_tree.root.with_name("extensions"))
+    fill_gaps_on_import()
 
 
 def main() -> None:
-    settings = read_settings(sys.argv[1:], os.environ.pop("KERNELGATE_HELPER", ""))
+    words = sys.argv[1:]
     del sys.argv[1:]  # the user's module may read them
-    _prepare_process(settings)
+    _prepare_process()
     library = ctypes.CDLL(str(RESOURCES / "libkernelgate_worker.so"))
+    if words == ["--fork-server"]:
+        settings = serve_forks()
+    else:
+        settings = read_settings(words, os.environ.pop("KERNELGATE_HELPER", ""))
+    set_environment(settings)
+    if settings.old_tree is not None:  # torch keeps extensions by name, which both sides share
+        os.environ["TORCH_EXTENSIONS_DIR"] = str(settings.old_tree.root.with_name("extensions"))
     library.kg_describe.argtypes = [ctypes.c_void_p]
     library.kg_describe.restype = ctypes.c_char_p
     hosts = Hosts(library.kg_describe)

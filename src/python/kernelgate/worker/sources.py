@@ -9,6 +9,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from .imports import is_installed
+from .pickled import read_header
 
 
 def mapped_libraries() -> set[Path]:
@@ -57,6 +58,8 @@ def follow_imports(files: Iterable[Path]) -> tuple[set[Path], set[str]]:
         if file in found:
             continue
         found.add(file)
+        if file.suffix == ".pkl":
+            modules.update(read_header(file).imports)
         if file.suffix != ".py":
             continue
         for dotted, start in _imports_in(file):

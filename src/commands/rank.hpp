@@ -1,0 +1,16 @@
+#pragma once
+
+#include "commands/runner.hpp"
+#include "report/ranking.hpp"
+
+namespace kg {
+
+struct Entrant {
+  std::string kernel;       // as the user wrote it
+  std::vector<Case> cases;  // the suite, with it as the candidate
+};
+
+// A fault of a candidate goes into its own row. Throws Error for one of any other kernel.
+Ranking rank(RunOptions options, std::span<const Entrant> entrants, const OnProgress& on_progress);
+
+}  // namespace kg

@@ -1,0 +1,81 @@
+"""MLX. Its arrays are lazy copies of the harness's memory."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import mlx.core as mx
+import numpy as np
+
+from ..abi import Tensor
+from ..dtypes import BY_ARRAY_NAME
+from . import numpy_arrays
+from .base import Arrays, Framework
+
+
+def _as_bits(tensor: Tensor) -> Tensor:
+    """NumPy has no bf16 of its own, so f16 carries those bits."""
+    if tensor.dtype.name != "bf16":
+        return tensor
+    return dataclasses.replace(tensor, dtype=BY_ARRAY_NAME["float16"])
+
+
+def _to_numpy(array: Any) -> Any:
+    return np.array(array.view(mx.float16) if array.dtype == mx.bfloat16 else array)
+
+
+class Mlx(Framework):
+    name = "mlx"
+    immutable = True
+    reaches_cuda = False
+
+    def view(self, tensor: Tensor) -> Any:
+        if tensor.dtype.name.startswith("f8"):
+            raise NotImplementedError(f"MLX has no {tensor.dtype.name}")
+        bits = _as_bits(tensor)
+        dtype = mx.bool_ if bits.dtype.name == "bool" else getattr(mx, bits.dtype.array_name)
+        array = mx.array(np.array(numpy_arrays.host_view(bits), order="C"), dtype=dtype)
+        array = array if bits is tensor else array.view(mx.bfloat16)
+        mx.eval(array)
+        return array
+
+    def wait(self, array: Any) -> None:
+        mx.eval(array)
+
+    def is_plain(self, array: Any) -> bool:
+        return type(array) is mx.array
+
+    def address_of(self, array: Any) -> int:
+        return 0
+
+    def copy(self, array: Any) -> Any:
+        return mx.array(array)
+
+    def bytes_of(self, array: Any) -> bytes:
+        return bytes(_to_numpy(array).tobytes())
+
+    def store(self, array: Any, tensor: Tensor) -> None:
+        if array.dtype == mx.bfloat16 and tensor.dtype.name != "bf16":
+            array = array.astype(mx.float32)
+        if tensor.dtype.name == "bf16":
+            array = array.astype(mx.bfloat16)
+        numpy_arrays.FRAMEWORK.store(_to_numpy(array), _as_bits(tensor))
+
+    def differentiate(
+        self, forward: Callable[[Arrays], Arrays], inputs: Arrays, output_gradients: Arrays
+    ) -> tuple[Arrays, Arrays]:
+        if not output_gradients:
+            return forward(inputs), {}
+        outputs: Arrays = {}
+
+        def differentiable(*leaves: Any) -> list[Any]:
+            outputs.update(forward({name: leaves[index] for index, name in enumerate(inputs)}))
+            return [outputs[name] for name in output_gradients]
+
+        _, gradients = mx.vjp(differentiable, [*inputs.values()], [*output_gradients.values()])
+        return outputs, {name: gradients[index] for index, name in enumerate(inputs)}
+
+
+FRAMEWORK = Mlx()

@@ -1,0 +1,1 @@
+"""Public kernel suites: reading their problems, and calling their solutions."""

@@ -1,0 +1,84 @@
+"""A PyTorch module's parameters and buffers: pairing them with another's, and replacing them."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+
+def is_module(value: object) -> bool:
+    return hasattr(value, "named_parameters") and hasattr(value, "named_buffers")
+
+
+def state_of(module: Any) -> dict[str, Any]:
+    """By name. A tensor that is tied to an earlier one is left out."""
+    module = getattr(module, "_orig_mod", module)  # torch.compile's wrapper
+    return {**dict(module.named_parameters()), **dict(module.named_buffers())}
+
+
+def paired(own: Mapping[str, Any], shapes: Mapping[str, tuple[int, ...]]) -> dict[str, str]:
+    """Each of its own names with the other's: the same one, or else the next of that shape."""
+    pairs = {name: name for name in own if shapes.get(name) == tuple(own[name].shape)}
+    free = [name for name in shapes if name not in pairs]
+    for name in own:
+        fitting = [other for other in free if shapes[other] == tuple(own[name].shape)]
+        if name not in pairs and fitting:
+            pairs[name] = fitting[0]
+            free.remove(fitting[0])
+    return pairs
+
+
+def _attributes_of(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: copy.copy(value) if isinstance(value, (dict, list, set)) else value
+        for name, value in attributes.items()
+    }
+
+
+def twin_of(module: Any, stand_ins: Mapping[int, Any]) -> Any:
+    """A copy that shares all but its containers, with other tensors for those of these ids."""
+    module = getattr(module, "_orig_mod", module)
+    twin = object.__new__(type(module))
+    vars(twin).update(_attributes_of(vars(module)))
+    for kind in ("_parameters", "_buffers"):
+        vars(twin)[kind] = {key: stand_ins.get(id(t), t) for key, t in vars(module)[kind].items()}
+    for key, part in module._modules.items():
+        twin._modules[key] = None if part is None else twin_of(part, stand_ins)
+    return twin
+
+
+class PlacedWeights:
+    """Puts a case's tensors in the place of a module's own."""
+
+    def __init__(self, module: Any, names: Mapping[str, str]) -> None:
+        """`names` gives the tensor for each of the module's that has one."""
+        inner = getattr(module, "_orig_mod", module)
+        state = state_of(module)
+        by_identity = {id(state[own]): name for own, name in names.items()}
+        self._places = [
+            (part, kind, key, by_identity[id(tensor)])
+            for part in inner.modules()
+            for kind in ("_parameters", "_buffers")
+            for key, tensor in vars(part)[kind].items()
+            if id(tensor) in by_identity
+        ]
+        self._untouched = [(part, _attributes_of(vars(part))) for part in inner.modules()]
+        self._seen: dict[str, Any] = {}
+
+    def follow(self, values: Mapping[str, Any]) -> None:
+        """Off the clock. When its parameters change, it forgets all that it has made from them."""
+        now = {name: values[name] for _, kind, _, name in self._places if kind == "_parameters"}
+        if self._seen.keys() == now.keys() and all(
+            seen.dtype == now[name].dtype and seen.equal(now[name])
+            for name, seen in self._seen.items()
+        ):
+            return
+        self._seen = {name: tensor.detach().clone() for name, tensor in now.items()}
+        for part, attributes in self._untouched:
+            vars(part).clear()
+            vars(part).update(_attributes_of(attributes))
+
+    def place(self, values: Mapping[str, Any]) -> None:
+        for part, kind, key, name in self._places:
+            vars(part)[kind][key] = values[name]

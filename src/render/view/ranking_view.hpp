@@ -1,0 +1,11 @@
+#pragma once
+
+#include "render/view/document.hpp"
+#include "report/ranking.hpp"
+
+namespace kg::view {
+
+// The ranking must outlive the document.
+Document view_of(const Ranking& ranking);
+
+}  // namespace kg::view
