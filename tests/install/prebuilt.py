@@ -16,6 +16,7 @@ def pip_environment(folder):
         "SKBUILD_CMAKE_SOURCE_DIR": str(folder),
         "PIP_NO_BUILD_ISOLATION": "0",  # which, in pip, means yes
         "PIP_NO_INDEX": "1",
+        "PIP_NO_DEPS": "1",
         "PIP_NO_CACHE_DIR": "1",
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     }

@@ -6,12 +6,14 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
 import jsonschema
 import pytest
 from conftest import BUILD, ROOT, Kernelgate
+from docs.pages import blocks
 from install.checkout import copy_checkout
 from install.prebuilt import pip_environment
 from nights.services import Job
@@ -70,6 +72,14 @@ def check_python_kernel(prefix, folder):
     run(command, "gate", folder / "cases.json", "--no-timing", "--python", sys.executable)
 
 
+def check_first_screen(python, folder):
+    """The README's line, and the plug-in, with the frameworks of the tests' own environment."""
+    (first,) = (b for b in blocks((ROOT / "README.md").read_text()) if b.file == "first.py")
+    (folder / "test_first.py").write_text(f"{first.text}\ndef test_it(kernelgate): pass\n")
+    env = {"PYTHONPATH": sysconfig.get_path("purelib"), "PATH": "/usr/bin:/bin"}
+    assert "1 passed" in run(python, "-m", "pytest", "test_first.py", env=env, cwd=folder)
+
+
 def check_pip_installation(source, folder, env):
     environment = folder / "environment"
     run(sys.executable, "-m", "venv", "--without-pip", environment)
@@ -82,6 +92,7 @@ def check_pip_installation(source, folder, env):
 print(callable(kernelgate.capture), "kernelgate", m.version("kernelgate"))"""
     version = run(environment / "bin/kernelgate", "--version")
     assert run(python, "-I", "-c", script) == f"True {version}"
+    check_first_screen(python, folder)
     run(*pip, "--python", python, "uninstall", "--yes", "kernelgate")
     assert not [path for path in files_in(environment) if "kernelgate" in str(path)]
 

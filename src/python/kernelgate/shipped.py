@@ -5,26 +5,17 @@ from __future__ import annotations
 import ctypes
 import functools
 import json
-import os
-import shutil
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from .abi import DEVICE_CPU, OK, UNSUPPORTED, CCall, CTensor
 from .dtypes import BY_ARRAY_NAME, array_name_of
+from .installation import resources
 
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    folders = [Path(given)] if (given := os.environ.get("KERNELGATE_RESOURCES")) else []
-    folders.append(Path(__file__).resolve().parents[2])
-    if command := shutil.which("kernelgate"):  # in a build tree, or in an installation's bin
-        folders += [root / "lib/kernelgate" for root in Path(command).resolve().parents[:2]]
-    for folder in folders:
-        if (library := folder / "builtins.so").is_file():
-            return ctypes.CDLL(str(library))
-    raise FileNotFoundError("builtins.so was not found: put the kernelgate command on PATH")
+    return ctypes.CDLL(str(resources() / "builtins.so"))
 
 
 def _describe(name: str, array: Any) -> CTensor:

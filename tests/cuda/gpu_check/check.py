@@ -27,6 +27,7 @@ GROUPS = {
         timing_rows.cold_cache,
         framework_rows.pytorch,
         framework_rows.triton,
+        framework_rows.python_api,
         framework_rows.jax,
         framework_rows.one_worker,
         timing_rows.do_bench,

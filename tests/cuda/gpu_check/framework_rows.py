@@ -1,6 +1,6 @@
 """Rows for Python kernels."""
 
-from machine import KERNELS, judged, summary
+from machine import HERE, KERNELS, judged, summary
 
 TORCH = KERNELS / "torch_ops.py"
 JAX = KERNELS / "jax_ops.py"
@@ -59,6 +59,12 @@ def triton(machine):
     for case in machine.gate("triton", softmax_case("triton_softmax"), *BRIEFLY, device=""):
         good = (case["status"], case["device"]) == ("passed", "cuda")
         yield "finds the card by itself", good, f"{summary(case)}, on {case['device']}"
+
+
+def python_api(machine):
+    machine.need("torch", "triton", "cloudpickle")
+    package = HERE / "lib/kernelgate/python"
+    yield from machine.python(KERNELS / "checks.py", package, machine.device)
 
 
 def jax(machine):

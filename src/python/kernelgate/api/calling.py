@@ -1,0 +1,125 @@
+"""Calls a function as `kernelgate.check` was asked to. Saved cases name these classes."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..frameworks import framework_of
+from ..worker.arguments import Function
+from ..worker.call import Call
+from ..worker.errors import WrongResult
+from ..worker.weights import PlacedWeights, is_module, paired, state_of
+
+Place = tuple[object, ...]  # the keys and indices that lead into nested containers
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Stands for one of the case's tensors among the arguments."""
+
+    name: str
+
+
+def _parts_of(value: Any) -> Mapping[Any, Any] | None:
+    if isinstance(value, (tuple, list)):
+        return dict(enumerate(value))
+    if isinstance(value, Mapping):
+        return value
+    if dataclasses.is_dataclass(value) and not isinstance(value, (type, Slot)):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return None
+
+
+def leaves_of(value: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:
+    if (parts := _parts_of(value)) is None:
+        yield place, value
+        return
+    for key, part in parts.items():
+        yield from leaves_of(part, (*place, key))
+
+
+def replaced(value: Any, change: Callable[[Place, Any], Any], place: Place = ()) -> Any:
+    """With each leaf changed. A container in which nothing changes is itself."""
+    if (parts := _parts_of(value)) is None:
+        return change(place, value)
+    new = {key: replaced(part, change, (*place, key)) for key, part in parts.items()}
+    if all(new[key] is parts[key] for key in new):
+        return value
+    if isinstance(value, (tuple, list)):
+        return getattr(value, "_make", type(value))(new.values())
+    return new if isinstance(value, Mapping) else dataclasses.replace(value, **new)
+
+
+def results_in(result: Any) -> dict[Place, Any]:
+    return {
+        place: leaf
+        for place, leaf in leaves_of(result)
+        if framework_of(leaf) is not None or type(leaf) in (bool, int, float)
+    }
+
+
+@dataclass
+class Convention:
+    """The adapter of all of a check's kernels."""
+
+    arguments: tuple[Any, ...]
+    keywords: dict[str, Any]
+    outputs: dict[str, Place]
+    weights: dict[str, str]  # the tensor for each of the reference's own names
+    weight_shapes: dict[str, tuple[int, ...]]
+
+    def filled(self, values: Mapping[str, object]) -> Any:
+        """The arguments and the keywords, with these tensors in their slots."""
+        return replaced(
+            (self.arguments, self.keywords),
+            lambda _, leaf: values[leaf.name] if isinstance(leaf, Slot) else leaf,
+        )
+
+    def __call__(self, target: Any) -> Function:
+        return _Checked(target, self)
+
+
+class _Checked(Function):
+    def __init__(self, target: Any, convention: Convention) -> None:
+        super().__init__("the kernel", lambda: None)
+        self._function = target
+        self._convention = convention
+        self._weights = None
+        if is_module(target) and convention.weights:
+            pairs = paired(state_of(target), convention.weight_shapes)
+            names = {own: convention.weights[theirs] for own, theirs in pairs.items()}
+            self._weights = PlacedWeights(target, names)
+
+    def set_up(self, values: Mapping[str, Any], call: Call) -> None:
+        if self._weights is not None:
+            self._weights.follow(values)
+
+    def bind(
+        self, values: Mapping[str, object], on_request: Mapping[str, object], inputs: list[str]
+    ) -> Callable[[], object]:
+        convention, function, weights = self._convention, self._function, self._weights
+        arguments, keywords = convention.filled(values)
+        is_bare = list(convention.outputs.values()) == [()]
+
+        def run() -> object:
+            if weights is not None:
+                weights.place(values)
+            result = function(*arguments, **keywords)
+            return result if is_bare else self._named(result)
+
+        return run
+
+    def _named(self, result: object) -> dict[str, object]:
+        found, outputs = results_in(result), self._convention.outputs
+        if outputs and found.keys() != set(outputs.values()):
+            expected = _listed(outputs.values())
+            raise WrongResult(f"returned {_listed(found)}, where the reference returns {expected}")
+        return {name: found[place] for name, place in outputs.items()}
+
+
+def _listed(places: Any) -> str:
+    names = ["result" + "".join(f"[{key!r}]" for key in place) for place in places]
+    return ", ".join(names) or "no tensor"

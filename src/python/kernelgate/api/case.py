@@ -1,0 +1,167 @@
+"""Describes a call as a case, from its tensors and from one call of the reference."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import sys
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..capturing.op_call import NotReplayable
+from ..capturing.snapshot import Snapshot
+from ..errors import Error
+from ..frameworks import framework_of
+from ..worker.arguments import signature_of
+from ..worker.errors import Refusal
+from ..worker.shown import described
+from ..worker.weights import is_module, paired, state_of
+from .calling import Convention, Place, Slot, replaced, results_in
+from .rehearsal import rehearse
+
+INPUTS_FILE = "inputs.safetensors"
+Json = dict[str, Any]
+
+
+def _is_tensor(value: Any) -> bool:
+    """A NumPy scalar is a number."""
+    return framework_of(value) is not None and hasattr(value, "__len__")
+
+
+def _parameter_names(function: object, count: int) -> list[str]:
+    parameters = signature_of(function).parameters.values()
+    kinds = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    names = [each.name for each in parameters if each.kind in kinds]
+    return names + [f"input{index}" for index in range(len(names), count)]
+
+
+def _keeps_more_than(module: Any, shared: Mapping[str, str]) -> bool:
+    """Whether it has other tensors, which it may have made from its weights when it was built."""
+    attributes = (value for part in module.modules() for value in vars(part).values())
+    return len(shared) < len(state_of(module)) or any(map(_is_tensor, attributes))
+
+
+class CaseDraft:
+    def __init__(self, reference: Any, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> None:
+        self._reference = reference
+        self._arrays: dict[str, Any] = {}
+        self.snapshots: dict[str, Snapshot] = {}
+        self.tensors: dict[str, Json] = {}
+        self.skip = ""
+        names = _parameter_names(reference, len(inputs))
+
+        def as_slot(place: Place, leaf: Any) -> Any:
+            is_keyword, first, *rest = place
+            words = [first if is_keyword else names[int(str(first))], *rest]
+            return Slot(self._add(".".join(map(str, words)), leaf)) if _is_tensor(leaf) else leaf
+
+        arguments, keywords = replaced((tuple(inputs), dict(keywords)), as_slot)
+        self._inputs = list(self._arrays)
+        state = state_of(reference) if is_module(reference) else {}
+        weights = {key: self._add(key, tensor) for key, tensor in state.items()}
+        shapes = {key: tuple(tensor.shape) for key, tensor in state.items()}
+        self.convention = Convention(arguments, dict(keywords), {}, weights, shapes)
+        if not self._arrays:
+            raise Error(
+                "expected at least one tensor of PyTorch, NumPy, JAX or MLX among the inputs"
+            )
+        # Others, such as NumPy's indices beside PyTorch's tensors, would arrive as the wrong kind.
+        kinds = {snapshot.framework for snapshot in self.snapshots.values()}
+        if len(kinds) > 1:
+            raise Error(f"expected tensors of one framework but got {' and '.join(sorted(kinds))}")
+        self.framework = kinds.pop()
+        self._call_reference()
+
+    def _free_name(self, wanted: str) -> str:
+        name = re.sub(r"^(?=grad_)|[^\w.]", "_", wanted)  # grad_NAME is a backward pass's
+        while name in self.tensors or name == "dtype":
+            name += "_"
+        return name
+
+    def _add(self, wanted: str, array: Any) -> str:
+        for name, known in self._arrays.items():
+            if known is array:
+                return name
+        name = self._free_name(wanted)
+        try:
+            snapshot = self.snapshots[name] = Snapshot.of(name, array)
+        except NotReplayable as error:
+            raise Error(str(error)) from None
+        self._arrays[name] = array
+        self.tensors[name] = {**snapshot.layout(), "file": f"{INPUTS_FILE}:{name}"}
+        if snapshot.dtype.is_floating:
+            self.tensors[name]["probes"] = True
+        return name
+
+    def _call_reference(self) -> None:
+        try:
+            rehearsal = rehearse(self._reference, self.convention, self._arrays)
+        except Exception as error:
+            raise Error(f"the reference fails on these inputs: {error!r}") from error
+        if rehearsal.is_random:
+            self.skip = "the reference draws random numbers; for a module's dropout, use eval()"
+        for name in rehearsal.written:
+            self.tensors[name]["role"] = "inout"
+        self._add_outputs(results_in(rehearsal.result))
+
+    def _add_outputs(self, results: Mapping[Place, Any]) -> None:
+        for place, value in results.items():
+            name = self._free_name(
+                "out" + "".join(f"_{k}" if isinstance(k, str) else str(k) for k in place)
+            )
+            try:
+                self.tensors[name] = {**described(name, value), "role": "output"}
+            except Refusal as error:
+                raise Error(f"the reference's {error}") from None
+            self.convention.outputs[name] = place
+        if not any("role" in entry for entry in self.tensors.values()):
+            raise Error("the reference neither returns a tensor nor writes to one")
+
+    def share_weights(self, sides: Sequence[Any], backward: bool) -> None:
+        """Weights are varied, and have gradients, only as far as every side takes them."""
+        convention = self.convention
+        held, may_vary = Counter[str](), True
+        for side in sides:
+            pairs = paired(state_of(side), convention.weight_shapes) if is_module(side) else {}
+            takes_all = is_module(side) and not _keeps_more_than(side, pairs)
+            held.update(pairs.values())
+            may_vary = may_vary and (takes_all or side is self._reference)
+        for key, name in convention.weights.items():
+            entry, weight = self.tensors[name], self._arrays[name]
+            is_parameter = isinstance(weight, sys.modules["torch"].nn.Parameter)
+            is_held = held[key] == len(sides)
+            if not (is_parameter and may_vary):
+                entry["probes"] = False
+            if not is_held and entry.pop("role", None):
+                entry["clobbered"] = True
+            if backward:
+                entry["differentiable"] = weight.requires_grad and (is_held or may_vary)
+
+    def mark_differentiable(self) -> None:
+        """The inputs that require a gradient, or every floating one if none does."""
+        if self.framework == "numpy":
+            raise Error("backward=True needs autograd, which NumPy lacks")
+        marked = [n for n in self._inputs if getattr(self._arrays[n], "requires_grad", False)]
+        for name in self._inputs:
+            is_chosen = name in marked or (not marked and self.snapshots[name].dtype.is_floating)
+            self.tensors[name]["differentiable"] = is_chosen
+
+    def dtype(self) -> str:
+        floats = [each for each in self.snapshots.values() if each.dtype.is_floating]
+        return (
+            max(floats, key=lambda each: len(each.data) // each.dtype.size).dtype.name
+            if floats
+            else "f32"
+        )
+
+    def device(self) -> str:
+        for array in self._arrays.values():
+            if getattr(array, "is_cuda", False):
+                return str(array.device)
+            if (
+                self.framework == "jax"
+                and (place := min(array.devices(), key=str)).platform == "gpu"
+            ):
+                return f"cuda:{place.local_hardware_id}"
+        return "cpu"

@@ -1,0 +1,170 @@
+"""`check` and `assert_correct`."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import site
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from ..capturing.snapshot import write_safetensors
+from ..errors import Error
+from ..worker.weights import is_module
+from .case import INPUTS_FILE, CaseDraft, Json
+from .driver import DRIVER
+from .pickling import pickled
+from .result import Result
+
+Kernel = Callable[..., Any]
+_WORKED_OUT = ("op", "params", "matrix", "variants", "sequence", "mode", "expect", "generate")
+
+
+@dataclass
+class Recorder:
+    """Keeps the report of each check, whose case then has this name."""
+
+    name: str
+    reports: list[Json]
+
+
+recorders: list[Recorder] = []
+
+
+def _name_of(function: Any) -> str:
+    inner = getattr(function, "func", None) or getattr(function, "_orig_mod", function)
+    name = getattr(inner, "__name__", type(inner).__name__)
+    return re.sub(r"[^A-Za-z0-9_]", "", str(name)).lstrip("0123456789_") or "kernel"
+
+
+def _own_import_folders() -> list[str]:
+    """Those that a new interpreter would not have."""
+    usual = (sys.prefix + "/lib", sys.base_prefix + "/lib", site.getusersitepackages())
+    folders = (os.path.abspath(entry) for entry in sys.path)
+    return [each for each in dict.fromkeys(folders) if not each.startswith(usual)]
+
+
+def _write_kernels(
+    folder: Path, kernels: Mapping[str, Kernel], draft: CaseDraft, imports_modules: bool
+) -> Json:
+    def write(stem: str, name: str, value: object) -> str:
+        content = pickled(name, value, draft.framework, imports_modules)
+        (folder / f"{stem}.pkl").write_bytes(content)
+        return f"{stem}.pkl:{name}"
+
+    shared = {
+        "adapter": write("arguments", "arguments", draft.convention),
+        "framework": draft.framework,
+        "path": _own_import_folders(),
+    }
+    spellings: dict[int, str] = {}
+    for role, kernel in kernels.items():
+        if id(kernel) not in spellings:
+            spellings[id(kernel)] = write(role, _name_of(kernel), kernel)
+    return {role: {"kernel": spellings[id(kernel)], **shared} for role, kernel in kernels.items()}
+
+
+def _case_of(draft: CaseDraft, backward: bool, keys: Json) -> Json:
+    for key in keys.keys() & _WORKED_OUT:
+        raise Error(f"{key} is worked out from the call, and cannot be given")
+    tensors = draft.tensors
+    for name, entry in keys.pop("tensors", {}).items():
+        if name not in tensors and not name.startswith("grad_"):
+            raise Error(f"tensors: there is none named {name}; there are {', '.join(tensors)}")
+        tensors[name] = {**tensors.get(name, {}), **entry}
+    return {
+        "op": "custom",
+        "params": {"dtype": draft.dtype()},
+        "device": draft.device(),
+        "mode": "forward_backward" if backward else "forward",
+        "skip": draft.skip or None,
+        "tensors": tensors,
+        **keys,
+    }
+
+
+def _gate(folder: Path, case: Json, options: Sequence[str]) -> tuple[Json, str]:
+    file, output = folder / "cases.json", folder / "report.json"
+    try:
+        # A dtype object stands for its name.
+        file.write_text(json.dumps(case, indent=1, default=lambda x: str(x).rpartition(".")[2]))
+        text = DRIVER.run("gate", file, "-o", output, "--python", sys.executable, *options)
+        report = json.loads(output.read_bytes())
+    except Error as error:
+        place = rf"{re.escape(str(file))}(:\d+:\d+)?: "
+        raise Error(re.sub(place, "", str(error))) from None
+    finally:
+        output.unlink(missing_ok=True)
+    # The folder lasts only as long as the result does.
+    advice = "result.save_case(DIR), then kernelgate gate DIR/cases.json"
+    text = text.replace(report["cases"][0]["repro"], advice)
+    report["cases"][0]["repro"] = advice
+    return report, text.rstrip()
+
+
+def check(
+    candidate: Kernel,
+    reference: Kernel,
+    *inputs: Any,
+    kwargs: Mapping[str, Any] | None = None,
+    original: Kernel | None = None,
+    backward: bool = False,
+    probes: bool = True,
+    timing: bool | Mapping[str, Any] = False,
+    options: Sequence[str] = (),
+    **keys: Any,
+) -> Result:
+    """Judges `candidate(*inputs, **kwargs)` against `reference`, lifted to fp64.
+
+    The reference also runs as it is, as the original, unless `original` names another. `keys` are
+    those of a case file, such as `accumulate`, `tolerance`, `nan`, `seed` and `tensors`, and
+    `options` are the command's. The caller's tensors are never changed. Bad usage raises
+    `kernelgate.Error`.
+    """
+    original = reference if original is None else original
+    kernels = {"reference": reference, "original": original, "candidate": candidate}
+    for role, kernel in kernels.items():
+        if not callable(kernel):
+            raise Error(f"expected the {role} to be callable but got {type(kernel).__name__}")
+        if getattr(kernel, "__name__", "") == "forward" and is_module(
+            getattr(kernel, "__self__", None)
+        ):
+            kernels[role] = kernel.__self__  # type: ignore[attr-defined]
+    draft = CaseDraft(kernels["reference"], inputs, kwargs or {})
+    draft.share_weights([kernels["candidate"], kernels["original"]], backward)
+    if backward:
+        draft.mark_differentiable()
+    name = recorders[-1].name if recorders else _name_of(candidate)
+    settings = {"name": name, "probes": probes, "timing": timing, **keys}
+    case = _case_of(draft, backward, settings)
+
+    home = TemporaryDirectory(prefix="kernelgate-", ignore_cleanup_errors=True)
+    folder = Path(home.name)
+    write_safetensors(folder / INPUTS_FILE, draft.snapshots, {})
+    try:
+        gated = _gate(folder, {**case, **_write_kernels(folder, kernels, draft, False)}, options)
+    except Error as error:
+        if " does not load: " not in str(error):
+            raise
+        gated = _gate(folder, {**case, **_write_kernels(folder, kernels, draft, True)}, options)
+    for recorder in recorders:
+        recorder.reports.append(gated[0])
+    return Result(*gated, home)
+
+
+def assert_correct(candidate: Kernel, reference: Kernel, *inputs: Any, **keys: Any) -> Result:
+    """Like `check`, but raises AssertionError, with the gate's explanation, unless it passes."""
+    __tracebackhide__ = True
+    return required(check(candidate, reference, *inputs, **keys))
+
+
+def required(result: Result) -> Result:
+    __tracebackhide__ = True
+    if not result.passed:
+        raise AssertionError(f"\n{result}")
+    return result

@@ -1,0 +1,62 @@
+"""kernelgate.check on PyTorch modules."""
+
+import copy
+
+import torch
+from api.calls import case_of, failures, same_driver  # noqa: F401
+from kernelgate import assert_correct, check
+from torch import nn
+
+
+class Dense(nn.Module):
+    """nn.Linear under other names, with a cache."""
+
+    def __init__(self, caches=False, detaches=False):
+        super().__init__()
+        self.w, self.b = nn.Parameter(torch.zeros(6, 16)), nn.Parameter(torch.zeros(6))
+        self.caches, self.detaches, self.packed = caches, detaches, None
+
+    def forward(self, x):
+        if self.packed is None or not self.caches:
+            self.packed = self.w.t().contiguous()
+        return x @ self.packed + (self.b.detach() if self.detaches else self.b)
+
+
+def test_weights_reach_a_module_with_other_names_and_a_cache():
+    assert_correct(Dense(caches=True), nn.Linear(16, 6), torch.randn(4, 16))
+
+
+def test_the_gradients_of_weights_are_judged():
+    x, linear = torch.randn(4, 16), nn.Linear(16, 6)
+    result = check(Dense(detaches=True), linear, x, backward=True)
+    assert [finding["output"] for finding in result.findings] == ["grad_bias"]
+    assert linear.weight.grad is None
+
+
+def test_a_dropped_scale_shows_though_it_is_all_ones():
+    bare = nn.LayerNorm(16, elementwise_affine=False)
+    assert failures(check(bare, nn.LayerNorm(16), torch.randn(4, 16))) == {"mismatch"}
+
+
+def test_weights_that_a_candidate_has_packed_are_not_varied():
+    class Packed(nn.Module):
+        def __init__(self, linear):
+            super().__init__()
+            self.both = torch.cat([linear.weight.detach().t(), linear.bias.detach()[None]])
+
+        def forward(self, x):
+            return x @ self.both[:-1] + self.both[-1]
+
+    x, linear = torch.randn(4, 16), nn.Linear(16, 6)
+    assert_correct(Packed(linear), linear, x)
+    assert_correct(lambda x: x @ linear.weight.t() + linear.bias, linear, x, backward=True)
+
+
+def test_running_statistics_are_judged_and_the_callers_stay():
+    x, norm = torch.randn(8, 4), nn.BatchNorm1d(4)
+    before = copy.deepcopy(norm.state_dict())
+    result = check(nn.BatchNorm1d(4, momentum=0.2), norm, x)
+    assert {finding["output"] for finding in result.findings} == {"running_mean", "running_var"}
+    closed = check(lambda x: norm(x), lambda x: norm(x), x, probes=False)
+    assert case_of(closed)["status"] == "passed"
+    assert all(torch.equal(value, before[name]) for name, value in norm.state_dict().items())
