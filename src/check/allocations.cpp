@@ -9,9 +9,17 @@
 namespace kg {
 namespace {
 
-LaterRun guarded_run(const Examination& exam, uint8_t poison) {
-  return later_run(*exam.sides.candidate, exam.oracle.declared(), Side::candidate,
-                   {.poison = poison, .guards_allocations = true});
+// Watching a kernel may make it fail in other ways, which is not its fault. Nothing if it has
+// failed at all.
+std::optional<Recheck> guarded_run(const Examination& exam, uint8_t poison) {
+  LaterRun run = later_run(*exam.sides.candidate, exam.oracle.declared(), Side::candidate,
+                           {.poison = poison, .guards_allocations = true});
+  std::erase_if(run.call.faults,
+                [](const Observation& fault) { return fault.kind != FindingKind::out_of_bounds; });
+  exam.evidence.add(run.call.faults);
+  if (!run.call.is_clean()) return std::nullopt;
+  if (run.found.outputs.empty()) run.found.outputs = clone_all(run.call.outputs);
+  return std::move(run.found);
 }
 
 // Other faults, such as a hang, would only cost their time again.
@@ -30,28 +38,26 @@ void check_allocations(const Examination& exam) {
       (was_settled && std::ranges::none_of(seen, may_come_from_allocations)))
     return;
 
-  LaterRun run = guarded_run(exam, nan_poison);
-  // Watching it may make it fail in other ways, or take other paths, which is not its fault.
-  std::erase_if(run.call.faults,
-                [](const Observation& fault) { return fault.kind != FindingKind::out_of_bounds; });
-  exam.evidence.add(run.call.faults);
-  if (!run.call.is_clean()) return;
-  candidate.keeps_guarding = run.found.seen.empty() && !exam.definition.bitwise;
-  if (!run.found.is_wrong()) return;
+  const std::optional<Recheck> first = guarded_run(exam, nan_poison);
+  // A maximum may pass over a NaN.
+  const std::optional<Recheck> second = first ? guarded_run(exam, finite_poison) : std::nullopt;
+  if (!first || !second) return;
+  candidate.keeps_guarding =
+      first->seen.empty() && second->seen.empty() && !exam.definition.bitwise;
+  if (all_same_bits(first->outputs, second->outputs)) return;
 
-  const LaterRun other = guarded_run(exam, finite_poison);
-  if (!other.call.is_clean()) return;
-  const Tensors& outputs = other.found.seen.empty() ? other.call.outputs : other.found.outputs;
-  if (auto unwritten = unwritten_elements(exam.oracle.declared().problem(), outputs, finite_poison,
-                                          run.found.outputs, nan_poison)) {
+  if (auto unwritten = unwritten_elements(exam.oracle.declared().problem(), first->outputs,
+                                          nan_poison, second->outputs, finite_poison)) {
+    if (has_kind(seen, FindingKind::unwritten_output)) return;
     std::erase_if(seen,
                   [](const Observation& one) { return one.kind == FindingKind::nondeterministic; });
     exam.evidence.add({std::move(*unwritten)});
-  } else if (!was_settled) {
-    name_cause(run.found.seen, FindingKind::unwritten_output,
-               "wrong when the memory that it allocates holds NaN, so it reads some that it has "
+  } else if (!was_settled && (first->is_wrong() || second->is_wrong())) {
+    Observations wrong = first->is_wrong() ? first->seen : second->seen;
+    name_cause(wrong, FindingKind::unwritten_output,
+               "wrong when the memory that it allocates is poisoned, so it reads some that it has "
                "not written");
-    exam.evidence.add(std::move(run.found.seen), "repeat");
+    exam.evidence.add(std::move(wrong), "repeat");
   }
 }
 

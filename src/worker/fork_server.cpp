@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 
 #include <algorithm>
+#include <list>
 #include <mutex>
 
 #include "base/text.hpp"
@@ -14,6 +15,8 @@ namespace {
 
 // For importing a framework from a cold network disk.
 constexpr int most_wait_ms = 600'000;
+// Kernels with other variables need another, and each may hold a framework.
+constexpr size_t most_servers = 6;
 
 class ForkServer {
  public:
@@ -61,10 +64,18 @@ std::optional<pid_t> fork_worker(const Loadable& loadable, const Process& proces
   words.insert(words.end(), command.begin() + 2, command.end());
 
   static std::mutex mutex;
-  static std::map<std::tuple<std::string, Variables, bool, int>, ForkServer> servers;
+  using Key = std::tuple<std::string, Variables, bool, int>;
+  static std::list<std::pair<Key, ForkServer>> servers;  // the most recently used first
   const std::lock_guard lock(mutex);
-  return servers.try_emplace({command[0], server.env, on_cuda, loadable.fork_server}, server)
-      .first->second.fork(words, std::span(streams).subspan(2));
+  const Key key{command[0], server.env, on_cuda, loadable.fork_server};
+  const auto known = std::ranges::find(servers, key, &std::pair<Key, ForkServer>::first);
+  if (known != servers.end()) {
+    servers.splice(servers.begin(), servers, known);
+  } else {
+    if (servers.size() == most_servers) servers.pop_back();
+    servers.emplace_front(key, server);
+  }
+  return servers.front().second.fork(words, std::span(streams).subspan(2));
 }
 
 }  // namespace kg

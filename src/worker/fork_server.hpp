@@ -10,7 +10,7 @@
 namespace kg {
 
 // Like `group.spawn(process, streams)`: the worker is our child, and in that group. Nothing if no
-// server can make one. Servers last as long as this process does.
+// server can make one. Servers outlast a run.
 std::optional<pid_t> fork_worker(const Loadable& loadable, const Process& process,
                                  const ProcessGroup& group, const std::vector<int>& streams);
 

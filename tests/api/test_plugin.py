@@ -33,7 +33,7 @@ CASE = {
 
 def run_pytest(kg, *arguments):
     return subprocess.run(
-        [sys.executable, "-m", "pytest", "-p", "kernelgate.pytest_plugin", *arguments],
+        [sys.executable, "-m", "pytest", "-p", "kernelgate", *arguments],
         cwd=kg.folder,
         env={
             **kg.env,

@@ -27,6 +27,12 @@ def reads_what_it_has_not_written(x):
     total = np.empty(len(x), x.dtype)
     return np.where(np.isnan(total), total, x.sum(-1)), x.argmax(-1)
 
+def takes_a_maximum_with_it(x):
+    largest = np.empty(len(x), x.dtype)
+    if largest.base is None:  # unguarded, it is lucky
+        largest[:] = -np.inf
+    return np.fmax(largest, 2 * x.sum(-1)) / 2, x.argmax(-1)
+
 def writes_beyond(x):
     total = np.zeros(len(x), x.dtype)
     if total.base is not None:  # or it would spoil the heap
@@ -108,7 +114,9 @@ def test_an_adapter_stays_when_the_candidate_is_replaced(kg):
 
 def test_what_numpy_allocates_is_guarded(kg):
     kg.write("k.py", NUMPY)
-    kinds = kinds_by_case(kg.gate([case("reads_what_it_has_not_written"), case("writes_beyond")]))
+    names = ("reads_what_it_has_not_written", "takes_a_maximum_with_it", "writes_beyond")
+    kinds = kinds_by_case(kg.gate([*map(case, names)]))
+    assert kinds["takes_a_maximum_with_it"] == {"unwritten_output"}
     assert "unwritten_output" in kinds["reads_what_it_has_not_written"]
     assert kinds["writes_beyond"] == {"out_of_bounds"}
 

@@ -24,6 +24,8 @@ __all__ = [
     "translate_sdpa",
 ]
 
+pytest_plugins = ["kernelgate.pytest_plugin"]
+
 _MODULES = {
     "Capture": "capturing.capture",
     "NotReplayable": "capturing.op_call",

@@ -14,7 +14,8 @@ def command() -> Path:
     package = Path(__file__).resolve().parent
     beside = [package / place for place in ("../../../../bin", "../../../..", "../bin")]
     folders = [*beside, *os.get_exec_path(), package / "../../../build"]
-    if found := shutil.which("kernelgate", path=os.pathsep.join(map(os.path.normpath, folders))):
+    search = os.pathsep.join(os.path.normpath(str(folder)) for folder in folders)
+    if found := shutil.which("kernelgate", path=search):
         return Path(found)
     raise Error("the kernelgate command was not found: install the wheel, or put it on PATH")
 

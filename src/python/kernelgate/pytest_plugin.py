@@ -114,23 +114,20 @@ class _Reporter:
         self._reports: list[dict[str, Any]] = []
         self._outcome = f"no check has run, so {file} is not written"
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
         from .api.check import Recorder, recorders
 
         recorders.append(Recorder(item.nodeid, item.stash.setdefault(_REPORTS, [])))
-        try:
-            return (yield)
-        finally:
-            recorders.pop()
+        yield
+        recorders.pop()
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
-        outcome = yield
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+        outcome = (yield).get_result()
         if outcome.when == "teardown":
             outcome.kernelgate_reports = json.dumps(item.stash[_REPORTS])
             item.stash[_REPORTS].clear()
-        return outcome
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._reports += json.loads(getattr(report, "kernelgate_reports", "[]"))

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import json
-import os
 import re
-import site
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..capturing.snapshot import write_safetensors
@@ -19,7 +16,7 @@ from ..worker.weights import is_module
 from .case import INPUTS_FILE, CaseDraft, Json
 from .driver import DRIVER
 from .pickling import pickled
-from .result import Result
+from .result import CaseFolder, Result
 
 Kernel = Callable[..., Any]
 _WORKED_OUT = ("op", "params", "matrix", "variants", "sequence", "mode", "expect", "generate")
@@ -42,13 +39,6 @@ def _name_of(function: Any) -> str:
     return re.sub(r"[^A-Za-z0-9_]", "", str(name)).lstrip("0123456789_") or "kernel"
 
 
-def _own_import_folders() -> list[str]:
-    """Those that a new interpreter would not have."""
-    usual = (sys.prefix + "/lib", sys.base_prefix + "/lib", site.getusersitepackages())
-    folders = (os.path.abspath(entry) for entry in sys.path)
-    return [each for each in dict.fromkeys(folders) if not each.startswith(usual)]
-
-
 def _write_kernels(
     folder: Path, kernels: Mapping[str, Kernel], draft: CaseDraft, imports_modules: bool
 ) -> Json:
@@ -60,7 +50,6 @@ def _write_kernels(
     shared = {
         "adapter": write("arguments", "arguments", draft.convention),
         "framework": draft.framework,
-        "path": _own_import_folders(),
     }
     spellings: dict[int, str] = {}
     for role, kernel in kernels.items():
@@ -143,8 +132,8 @@ def check(
     settings = {"name": name, "probes": probes, "timing": timing, **keys}
     case = _case_of(draft, backward, settings)
 
-    home = TemporaryDirectory(prefix="kernelgate-", ignore_cleanup_errors=True)
-    folder = Path(home.name)
+    home = CaseFolder()
+    folder = home.path
     write_safetensors(folder / INPUTS_FILE, draft.snapshots, {})
     try:
         gated = _gate(folder, {**case, **_write_kernels(folder, kernels, draft, False)}, options)

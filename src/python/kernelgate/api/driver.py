@@ -67,10 +67,10 @@ class _Driver:
             self.stop()
             raise
 
-    def run(self, *arguments: str | os.PathLike[str]) -> str:
+    def run(self, *arguments: object) -> str:
         """Runs a command and gives its text. What kernels print goes to sys.stderr."""
         with self._lock:
-            line = self._ask({"arguments": [*map(os.fspath, arguments)], "folder": os.getcwd()})
+            line = self._ask({"arguments": [*map(str, arguments)], "folder": os.getcwd()})
         if not line:
             raise Error("the kernelgate command has died, as it may when memory runs out")
         reply = json.loads(line)

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import functools
 import importlib
 import inspect
 import io
 import linecache
 import os
 import pickle
+import site
 import sys
 from collections.abc import Iterator
 from importlib.machinery import PathFinder
-from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -30,19 +29,24 @@ _PACKAGE = __name__.partition(".")[0]
 _CUSTOM_OP_PARTS = ("_abstract_fn", "_setup_context_fn", "_backward_fn")
 
 
-@functools.cache
 def _is_the_users(file: str) -> bool:
-    return file.endswith(".py") and not is_installed(Path(file))
+    return file.endswith(".py") and not is_installed(file)
+
+
+_others: dict[str, object] = {}  # modules that are known to be no user's
 
 
 def _users_modules() -> list[ModuleType]:
-    return [
-        module
-        for name, module in sys.modules.copy().items()
-        if _is_the_users(file_of(module) or "")
-        and name.partition(".")[0] != _PACKAGE
-        and module.__name__ == name
-    ]
+    found = []
+    for name, module in sys.modules.copy().items():
+        if _others.get(name) is module:
+            continue
+        is_ours = name.partition(".")[0] == _PACKAGE
+        if _is_the_users(file_of(module) or "") and not is_ours and module.__name__ == name:
+            found.append(module)
+        else:
+            _others[name] = module
+    return found
 
 
 def _is_importable(module: ModuleType) -> bool:
@@ -87,7 +91,7 @@ def _installed_name(value: Any, function: Any) -> tuple[str, str] | None:
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, stream: io.BytesIO) -> None:
         super().__init__(stream)
-        self.header = Header()
+        self.header = Header(path=_own_import_folders())
         self.custom_ops: list[object] = []
 
     def reducer_override(self, value: Any) -> Any:
@@ -106,8 +110,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.header.imports.append("triton")
             if name := _installed_name(value, value.fn):
                 return rebuilding.attribute, name
-            known = {**vars(value), **getattr(value, "kwargs", {})}
-            options = {key: known.get(key) for key in ("do_not_specialize", "noinline", "debug")}
+            given = {**vars(value), **getattr(value, "kwargs", {})}
+            options = {key: given.get(key) for key in ("do_not_specialize", "noinline", "debug")}
             return rebuilding.triton_kernel, (value.fn, options)
         if isinstance(value, FunctionType) and "_torchdynamo_orig_callable" in vars(value):
             context = inspect.getclosurevars(value).nonlocals.get("self")
@@ -153,6 +157,13 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.header.registering += [each.__name__ for each in modules if _is_importable(each)]
 
 
+def _own_import_folders() -> list[str]:
+    """Those that a new interpreter would not have."""
+    usual = (sys.prefix + "/lib", sys.base_prefix + "/lib", site.getusersitepackages())
+    folders = (os.path.abspath(entry) for entry in sys.path)
+    return [each for each in dict.fromkeys(folders) if not each.startswith(usual)]
+
+
 def _dumps(name: str, value: object, framework: str, by_value: list[ModuleType]) -> bytes:
     stream = io.BytesIO()
     pickler = _Pickler(stream)
@@ -164,21 +175,20 @@ def _dumps(name: str, value: object, framework: str, by_value: list[ModuleType])
     return pickle.dumps(dataclasses.asdict(header)) + stream.getvalue()
 
 
-def tensors_held_by(function: object) -> list[Any]:
-    """PyTorch's, in its closure and among the globals that it names. Parameters are left out."""
-    found: dict[int, Any] = {}
+def buffers_reached_by(function: object) -> list[Any]:
+    """Those of the modules in its closure, and among the globals that it names."""
+    found: list[Any] = []
 
     class Finder(_Pickler):
         def persistent_id(self, value: Any) -> str | None:
-            if not _is_a(value, "torch", "Tensor"):
+            if not _is_a(value, "torch", "Module", "Tensor"):
                 return None
-            if type(value).__name__ == "Tensor" and str(value.layout) == "torch.strided":
-                found[id(value)] = value
-            return "tensor"
+            found.extend(value.buffers() if _is_a(value, "torch", "Module") else ())
+            return "seen"
 
     with contextlib.suppress(Exception), _by_value(_users_modules()):
         Finder(io.BytesIO()).dump(function)
-    return list(found.values())
+    return found
 
 
 def pickled(name: str, value: object, framework: str, imports_modules: bool) -> bytes:

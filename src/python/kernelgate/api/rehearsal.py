@@ -12,7 +12,7 @@ from typing import Any
 from ..frameworks import framework_of
 from ..worker.weights import is_module, twin_of
 from .calling import Convention
-from .pickling import tensors_held_by
+from .pickling import buffers_reached_by
 
 
 @dataclass
@@ -63,12 +63,14 @@ def _noting_draws(rehearsal: Rehearsal, arrays: Mapping[str, Any]) -> Iterator[N
 
 def rehearse(reference: Any, convention: Convention, arrays: Mapping[str, Any]) -> Rehearsal:
     copies = {name: _copy_of(array) for name, array in arrays.items()}
+    with contextlib.suppress(Exception):  # such as a cache, which holds tensors and is written to
+        convention = copy.deepcopy(convention)
     arguments, keywords = convention.filled(copies)
     held = []
     if is_module(reference):
         reference = twin_of(reference, {id(arrays[name]): copies[name] for name in arrays})
     else:  # such as the running mean of a module in its closure
-        held = tensors_held_by(reference)
+        held = buffers_reached_by(reference)
     rehearsal = Rehearsal()
     with _restoring(held), _noting_draws(rehearsal, arrays):
         rehearsal.result = reference(*arguments, **keywords)

@@ -5,12 +5,26 @@ from __future__ import annotations
 import html
 import os
 import shutil
+import tempfile
+import weakref
 from collections.abc import Iterable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..errors import Error
+
+
+def _remove(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+class CaseFolder:
+    """It lasts as long as this object. A TemporaryDirectory would warn when it ends that way."""
+
+    def __init__(self) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="kernelgate-"))
+        weakref.finalize(self, _remove, self.path, os.getpid())
 
 
 class Finding(dict[str, Any]):
@@ -48,7 +62,7 @@ def _figures_of(name: str, output: dict[str, Any]) -> list[object]:
 class Result:
     """`report` is the command's JSON, and `str(result)` its text. It is true if it has passed."""
 
-    def __init__(self, report: dict[str, Any], text: str, folder: TemporaryDirectory[str]) -> None:
+    def __init__(self, report: dict[str, Any], text: str, folder: CaseFolder) -> None:
         self.report = report
         self._case = report["cases"][0]
         self._text = text
@@ -72,7 +86,7 @@ class Result:
 
     def save_case(self, folder: str | os.PathLike[str]) -> Path:
         """Writes a case that the command runs, and gives its file. It overwrites nothing."""
-        files = sorted(Path(self._folder.name).iterdir())
+        files = sorted(self._folder.path.iterdir())
         for file in files:
             if (taken := Path(folder, file.name)).exists():
                 raise Error(f"{taken} exists already; name another folder")

@@ -9,8 +9,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from .allocations import MARGIN, Blocks
 
-_UNWRITTEN = {"empty", "empty_like", "empty_permuted", "empty_strided", "new_empty"} | {
-    "new_empty_strided"
+_UNWRITTEN = {
+    "empty",
+    "empty_like",
+    "empty_permuted",
+    "empty_strided",
+    "new_empty",
+    "new_empty_strided",
 }
 _WRITTEN = {"clone", "_to_copy"} | {
     form.format(kind) for kind in ("zeros", "ones", "full") for form in ("{}", "{}_like", "new_{}")
@@ -44,8 +49,9 @@ class GuardedAllocations(TorchDispatchMode):  # type: ignore[misc]
         name = func.overloadpacket.__name__
         if (name not in _UNWRITTEN and name not in _WRITTEN) or func._schema.is_mutable:
             return result
-        is_dense = type(result) is torch.Tensor and result.layout == torch.strided
-        if not is_dense or result.device.type not in _BACK_ENDS or result.numel() == 0:
+        can_move = type(result) is torch.Tensor and result.layout == torch.strided
+        can_move = can_move and not kwargs.get("pin_memory")  # a card may read that directly
+        if not can_move or result.device.type not in _BACK_ENDS or result.numel() == 0:
             return result
         return self._moved(result, name)
 

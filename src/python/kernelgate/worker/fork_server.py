@@ -19,9 +19,11 @@ import sys
 from dataclasses import dataclass
 
 from .kernel import Settings, read_settings, set_environment
+from .loaded import note_preloaded
 from .preload import packages_to_preload
 
 _SOCKET = 3  # the driver's, in a server as in a worker
+_OUR_PARTS = {"torch": ("..frameworks.torch_arrays", "..tracing.request", "..api.calling")}
 _LENGTH = struct.Struct("=I")
 
 
@@ -56,7 +58,9 @@ def _preload(package: str, settings: Settings) -> None:
     set_environment(settings)
     sys.dont_write_bytecode = False
     with contextlib.suppress(Exception):  # the worker will try again, and report it
-        importlib.import_module(package)
+        for name in (package, *_OUR_PARTS.get(package, ())):
+            importlib.import_module(name, __package__)
+    note_preloaded()
     gc.freeze()  # or a collection in a worker would copy every page
 
 
@@ -84,6 +88,7 @@ def _become_worker(request: _Request, streams: list[int]) -> Settings:
     for stream in (printed, channel, last_words):
         os.close(stream)
     os.chdir(request.folder)
+    importlib.invalidate_caches()  # files may have come since the server looked
     # As in a new process, unseeded numbers are its own.
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()

@@ -32,7 +32,7 @@ _NOT_THE_USERS = (
 _get_code_with_bytecode = SourceFileLoader.get_code
 
 
-def is_installed(file: Path) -> bool:
+def is_installed(file: Path | str) -> bool:
     """Whether it belongs to Python, the system, an installed package or kernelgate."""
     return str(file).startswith(_NOT_THE_USERS) or _is_in_a_package(str(file))
 

@@ -21,11 +21,27 @@ def file_of(module: object) -> str | None:
     return None
 
 
+# What a fork server has imported. Each worker would otherwise list thousands of files again.
+_preloaded_modules: set[str] = set()
+_preloaded_files: set[str] = set()
+
+
+def note_preloaded() -> None:
+    for name in sys.modules.keys() - _preloaded_modules:
+        file, package = file_of(sys.modules[name]), sys.modules.get(name.partition(".")[0])
+        home = os.path.dirname(file_of(package) or "")
+        # The driver takes any file of an installed package for all of it.
+        is_covered = "." in name and "-packages/" in home and (file or "").startswith(home + "/")
+        if file and not is_covered and not is_standard(file):
+            _preloaded_files.add(file)
+        _preloaded_modules.add(name)
+
+
 class LoadedFiles:
     """Also a finder that finds nothing, and notes where each import during a call has looked."""
 
     def __init__(self) -> None:
-        self.unreported: list[str] = []
+        self.unreported = list(_preloaded_files)
         self._folder = os.getcwd()
         self._reported: set[str] = set()
         self._modules: set[str] = set()
@@ -54,11 +70,10 @@ class LoadedFiles:
 
     def take_new(self) -> set[str]:
         if len(sys.modules) != self._module_count:
-            modules = sys.modules.copy()
-            self._module_count = len(modules)
-            files = (file_of(modules[name]) for name in modules.keys() - self._modules)
-            self.unreported += filter(None, files)
-            self._modules.update(modules)
+            self._module_count = len(sys.modules)
+            names = sys.modules.keys() - _preloaded_modules - self._modules
+            self.unreported += filter(None, (file_of(sys.modules.get(name)) for name in names))
+            self._modules |= names
         new = set()
         while self.unreported:
             file = os.path.join(self._folder, self.unreported.pop())

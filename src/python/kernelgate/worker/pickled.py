@@ -18,6 +18,7 @@ on_cuda = False  # whether tensors that were on a card go back to one
 @dataclass
 class Header:
     python: tuple[int, int] = sys.version_info[:2]
+    path: list[str] = field(default_factory=list)  # import folders that it would not have
     imports: list[str] = field(default_factory=list)  # every module that the objects come from
     registering: list[str] = field(default_factory=list)  # modules that may define torch.ops
     libraries: list[str] = field(default_factory=list)  # and shared libraries that do
@@ -35,6 +36,7 @@ def import_pickled(file: Path) -> ModuleType:
         if header.python != sys.version_info[:2]:
             made_by = ".".join(map(str, header.python))
             raise Refusal(f"it holds bytecode of Python {made_by}; name that one with --python")
+        sys.path[:0] = header.path
         for name, lines in header.cells.items():
             linecache.cache[name] = (sum(map(len, lines)), None, lines, name)
         for name in header.registering:

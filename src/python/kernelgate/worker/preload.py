@@ -67,7 +67,7 @@ def _imported_first(target: str, search: list[str]) -> set[str]:
 def _is_the_usual_one(package: str, nearby: list[str], settings: Settings) -> bool:
     top = package.partition(".")[0]
     file = _file_of(top, sys.path)
-    if file is None or _file_of(top, nearby) is not None:
+    if file is None or _file_of(top, nearby) not in (None, file):
         return False
     return settings.old_tree is None or not settings.old_tree.may_hold(top, file)
 
@@ -75,6 +75,7 @@ def _is_the_usual_one(package: str, nearby: list[str], settings: Settings) -> bo
 def packages_to_preload(target: str, settings: Settings) -> list[str]:
     nearby = [*map(str, (*settings.path, Path(target).parent, settings.folder)), os.getcwd()]
     with contextlib.suppress(Exception):  # loading it will say what is wrong
+        nearby += read_header(Path(target)).path if target.endswith(".pkl") else []
         wanted = _imported_first(target, [*nearby, *sys.path])
         if target.endswith(".json") and settings.framework:  # its suite has imported that first
             wanted.add(settings.framework)

@@ -15,8 +15,8 @@ from .pickled import read_header
 def mapped_libraries() -> set[Path]:
     """The user's own shared libraries in this process."""
     lines = os.fsdecode(Path("/proc/self/maps").read_bytes()).splitlines()
-    files = {Path(line[line.index("/") :]) for line in lines if " r-xp " in line and "/" in line}
-    return {file for file in files if not is_installed(file) and file.is_file()}
+    files = {line[line.index("/") :] for line in lines if " r-xp " in line and "/" in line}
+    return {Path(file) for file in files if not is_installed(file) and os.path.isfile(file)}
 
 
 def _imports_in(file: Path) -> Iterator[tuple[str, list[str] | None]]:
