@@ -101,6 +101,12 @@ void RunFlags::declare_judging(Arguments& arguments) {
   arguments.option(
       "--seed", "N", [this](Text text) { suite.seed = parse_integer(text, 0); },
       "Override every case's seed");
+  repeated(
+      "--nan", "propagate|ignore",
+      [this](Text text) {
+        suite.ignores_nan = parse_choice(text, {"propagate", "ignore"}) == 1;
+      },
+      "Whether a kernel must carry a NaN through, whatever the cases say");
   repeated("--original", "KERNEL", store(suite.original), "Replace the original in every case");
 
   repeated(

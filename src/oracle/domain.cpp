@@ -1,6 +1,7 @@
 #include "oracle/domain.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace kg {
 
@@ -12,7 +13,11 @@ Domain::Domain(const TensorSpec& spec) {
     high = std::min(info(dtype).largest, 0x1p53);
     return;
   }
-  if (is_floating(dtype) && spec.probes == true) return;
+  if (is_floating(dtype) && spec.probes == true) {
+    // A range at least says that the values are numbers.
+    if (fill.kind == Fill::Kind::uniform) low = -(high = std::numeric_limits<double>::max());
+    return;
+  }
   const double first = fill.numbers.at(0);
   const double second = fill.numbers.at(1);
   const double least = std::ldexp(1.0, info(dtype).min_exponent);

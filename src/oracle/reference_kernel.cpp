@@ -143,7 +143,7 @@ HelperResult ReferenceKernel::lifted_or_as_it_is(const Point& point) {
 Tensors ReferenceKernel::truth(const Point& point) {
   HelperResult result = lifted_or_as_it_is(point);
   if (point.is_probe && !told(result, "undefined").empty())
-    throw HelperFailed(kernel_, {.message = "it makes an integer of what is no number"});
+    throw HelperFailed(kernel_, {.message = "it has no defined result there"});
   // An integer that is never written holds no NaN, and would pass for the truth.
   for (const auto& [name, output] : result.outputs) {
     if (point.step.in_sequence() || is_floating(output.dtype()) ||

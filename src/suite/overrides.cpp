@@ -150,6 +150,7 @@ void apply_options(const Sources& sources, const SuiteOptions& options) {
   for (const auto& source : sources) {
     replace_kernels(*source, options);
     source->settings.seed = options.seed.value_or(source->settings.seed);
+    source->ignores_nan = options.ignores_nan.value_or(source->ignores_nan);
   }
   for (const std::string& setting : options.set) {
     try {

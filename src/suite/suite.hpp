@@ -19,6 +19,7 @@ struct SuiteOptions {
   std::function<bool(const std::string& id)> selects;  // if set, in place of `only`
   std::vector<std::string> set;                        // NAME=VALUE
   std::optional<uint64_t> seed;
+  std::optional<bool> ignores_nan;
   std::optional<std::string> candidate;  // relative to the working folder
   std::optional<std::string> original;
   std::optional<std::string> base;  // each original becomes the candidate of that revision

@@ -82,6 +82,24 @@ def test_what_the_reference_writes_is_judged_and_the_callers_tensors_stay():
     assert failures(check(lambda p, g: p - 0.5 * g, update, p, g)) == {"mismatch"}
     assert failures(check(torch.relu_, torch.relu, p)) == {"input_modified"}
     assert torch.equal(p, before)
+    assert not check(lambda x: x[0], lambda x: x.__setitem__(1, 0) or x[0], torch.zeros(2, 3))
+
+
+def test_minus_infinity_is_no_query():
+    def textbook(q, k, v):
+        return (q @ k.mT / 8**0.5).softmax(-1) @ v
+
+    assert_correct(
+        textbook, torch.nn.functional.scaled_dot_product_attention, *torch.rand(3, 2, 8, 8)
+    )
+
+
+def test_a_kernel_that_insists_on_a_card_is_not_judged():
+    def on_a_card(x):
+        assert x.is_cuda
+
+    for kernel in (on_a_card, lambda x: x.to("cuda").neg().cpu())[: 2 - torch.cuda.is_available()]:
+        assert "needs a card" in case_of(check(kernel, torch.neg, torch.randn(3)))["skip_reason"]
 
 
 def test_a_crash_stays_in_its_worker():
@@ -102,6 +120,13 @@ def test_a_function_is_checked_as_the_caller_holds_it(tmp_path, monkeypatch):
     assert passes()
     module.FACTOR = 3
     assert not passes()
+
+    def importing(x):
+        from scaling import scaled
+
+        return scaled(x)
+
+    assert check(importing, lambda x: 3 * x, torch.randn(8), probes=False)
     # The lock cannot be pickled, so the worker imports this one.
     source = "import threading\nL = threading.Lock()\ndef scaled(x):\n    with L: return x * {}\n"
     for factor in (2, 4):

@@ -2,6 +2,7 @@
 
 import copy
 
+import pytest
 import torch
 from api.calls import case_of, failures, same_driver  # noqa: F401
 from kernelgate import assert_correct, check
@@ -60,3 +61,48 @@ def test_running_statistics_are_judged_and_the_callers_stay():
     closed = check(lambda x: norm(x), lambda x: norm(x), x, probes=False)
     assert case_of(closed)["status"] == "passed"
     assert all(torch.equal(value, before[name]) for name, value in norm.state_dict().items())
+
+
+def test_what_a_candidate_lacks_or_has_frozen_fails():
+    x = torch.randn(8, 4)
+    assert not check(nn.BatchNorm1d(4, track_running_stats=False), nn.BatchNorm1d(4), x)
+    frozen = nn.Linear(4, 4)
+    frozen.bias.requires_grad_(False)
+    assert not check(frozen, nn.Linear(4, 4), x, backward=True)
+    assert not check(nn.Linear(4, 4), nn.Linear(4, 4), x, share_weights=False)
+
+
+def test_folded_and_parametrised_weights_pass():
+    x, layers = torch.randn(8, 4), nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4)).eval()
+    layers[1].running_var.fill_(4)
+    folded = nn.Sequential(nn.utils.fuse_linear_bn_eval(*layers))
+    assert_correct(folded, layers, x, probes=False)
+    normed = [nn.utils.parametrizations.weight_norm(nn.Linear(4, 4)) for _ in range(2)]
+    assert_correct(*normed, x, probes=False)
+
+
+class Table(nn.Module):
+    def __init__(self, values, persistent=False):
+        super().__init__()
+        self.register_buffer("table", values, persistent)
+
+    def forward(self, x):
+        return x * self.table
+
+
+def test_a_table_is_the_candidates_own_unless_a_checkpoint_or_chance_would_bring_it():
+    x, powers = torch.randn(4), torch.arange(4.0)
+    assert not check(Table(2**powers), Table(3**powers), x)
+    assert check(Table(torch.randn(4)), Table(torch.randn(4)), x, probes=False)
+    with pytest.warns(UserWarning, match="the buffer table"):
+        assert check(Table(2**powers, True), Table(3**powers, True), x, probes=False)
+
+
+def test_autocast_goes_with_the_call():
+    with torch.autocast("cpu", torch.bfloat16):
+        result = assert_correct(Dense(), Dense(), torch.randn(4, 16), probes=False)
+        linear = assert_correct(nn.Linear(16, 6), nn.Linear(16, 6), torch.randn(4, 16))
+    assert [case_of(each)["outputs"]["out"]["dtype"] for each in (result, linear)] == [
+        "f32",
+        "bf16",
+    ]

@@ -1,11 +1,14 @@
 """Triton kernels in the interpreter: its gaps, and guards around what they allocate."""
 
+import pickle
+
 import pytest
 import torch
 import triton
 import triton.language as tl
 from api.calls import case_of, failures, same_driver  # noqa: F401
 from kernelgate import assert_correct, check
+from kernelgate.api.pickling import pickled
 from triton.language.extra.libdevice import j1, tanh
 
 
@@ -24,6 +27,8 @@ def pointwise(x, out, count, stored, scale, KIND: tl.constexpr, BLOCK: tl.conste
         v = j1(v)
     elif KIND == "assembly":
         v = tl.inline_asm_elementwise("mov.b32 $0, $1;", "=r,r", [v], tl.float32, True, 1)
+    elif KIND == "tuned":
+        v = v + (BLOCK - 128)
     elif KIND == "slip":
         v = v.no_such_method()
     tl.store(out + at, v, mask=at < stored)
@@ -81,7 +86,12 @@ def test_what_the_interpreter_lacks_is_not_judged(kind, reason):
 
 @pytest.mark.parametrize(
     ("kind", "beyond", "fault"),
-    [("copy", 1, "out_of_bounds"), ("copy", -1, "unwritten_output"), ("slip", 0, "kernel_error")],
+    [
+        ("copy", 1, "out_of_bounds"),
+        ("copy", -1, "unwritten_output"),
+        ("slip", 0, "kernel_error"),
+        ("tuned", 0, "mismatch"),
+    ],
 )
 def test_its_own_faults_fail(kind, beyond, fault):
     assert fault in failures(check(launcher(kind, beyond), torch.clone, torch.randn(100)))
@@ -98,3 +108,11 @@ def test_a_stray_write_in_a_backward_pass_or_on_a_probe_fails():
     assert [(each.kind, each["stage"]) for each in when_large.findings] == [
         ("out_of_bounds", "probe")
     ]
+
+
+def test_a_worker_on_a_card_would_get_the_kernels_source(tmp_path):
+    file = tmp_path / "kernel.pkl"
+    file.write_bytes(pickled("kernel", product, "torch", imports_modules=False))
+    with file.open("rb") as stream:
+        _, objects = pickle.load(stream), pickle.load(stream)
+    assert objects["kernel"] is not product and objects["kernel"].src == product.src

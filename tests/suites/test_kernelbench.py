@@ -124,6 +124,14 @@ def test_solutions_get_the_problems_weights_and_sizes(suite):
     assert rows[0]["cases"][0]["outputs"]["out"]["shape"][1] == 24
 
 
+def test_a_nan_counts_only_on_request(suite):
+    body = "    def forward(self, x):\n        return torch.where(x > 0, x, 0)\n"
+    suite.write("where.py", f"{HEAD}class ModelNew(nn.Module):\n{body}")
+    arguments = (suite.folder / "imported/cases.json", "--only", "1_*", "--candidate", "where.py")
+    assert suite.gate(*arguments).code == 0
+    assert suite.gate(*arguments, "--nan", "propagate").kinds() == {"swallowed_nan"}
+
+
 def test_a_solution_may_rely_on_a_structure_of_the_inputs(suite):
     body = "    def forward(self, A, s):\n        return (A @ A).triu() * s\n"
     suite.write("upper.py", f"{HEAD}class ModelNew(nn.Module):\n{body}")

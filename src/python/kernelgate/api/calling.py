@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from ..frameworks import framework_of
 from ..worker.arguments import Function
 from ..worker.call import Call
 from ..worker.errors import WrongResult
-from ..worker.weights import PlacedWeights, is_module, paired, state_of
+from ..worker.weights import Outline, PlacedWeights, is_module, shared_weights, state_of
 
 Place = tuple[object, ...]  # the keys and indices that lead into nested containers
 
@@ -69,7 +70,8 @@ class Convention:
     keywords: dict[str, Any]
     outputs: dict[str, Place]
     weights: dict[str, str]  # the tensor for each of the reference's own names
-    weight_shapes: dict[str, tuple[int, ...]]
+    outlines: dict[str, Outline]
+    autocast: Any = None  # the dtype of the caller's torch.autocast
 
     def filled(self, values: Mapping[str, object]) -> Any:
         """The arguments and the keywords, with these tensors in their slots."""
@@ -89,9 +91,11 @@ class _Checked(Function):
         self._convention = convention
         self._weights = None
         if is_module(target) and convention.weights:
-            pairs = paired(state_of(target), convention.weight_shapes)
+            pairs = shared_weights(target, convention.outlines)
             names = {own: convention.weights[theirs] for own, theirs in pairs.items()}
-            self._weights = PlacedWeights(target, names)
+            state = state_of(target)
+            frozen = {name for own, name in names.items() if not state[own].requires_grad}
+            self._weights = PlacedWeights(target, names, frozen)
 
     def set_up(self, values: Mapping[str, Any], call: Call) -> None:
         if self._weights is not None:
@@ -110,7 +114,12 @@ class _Checked(Function):
             result = function(*arguments, **keywords)
             return result if is_bare else self._named(result)
 
-        return run
+        if convention.autocast is None:
+            return run
+        device = cast(Any, values[inputs[0]]).device.type
+        return cast(
+            Callable[[], object], sys.modules["torch"].autocast(device, convention.autocast)(run)
+        )
 
     def _named(self, result: object) -> dict[str, object]:
         found, outputs = results_in(result), self._convention.outputs

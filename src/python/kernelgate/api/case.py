@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import re
 import sys
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,7 +15,7 @@ from ..frameworks import framework_of
 from ..worker.arguments import signature_of
 from ..worker.errors import Refusal
 from ..worker.shown import described
-from ..worker.weights import is_module, paired, state_of
+from ..worker.weights import is_module, outlines_of, state_of
 from .calling import Convention, Place, Slot, replaced, results_in
 from .rehearsal import rehearse
 
@@ -24,7 +23,7 @@ INPUTS_FILE = "inputs.safetensors"
 Json = dict[str, Any]
 
 
-def _is_tensor(value: Any) -> bool:
+def is_tensor(value: Any) -> bool:
     """A NumPy scalar is a number."""
     return framework_of(value) is not None and hasattr(value, "__len__")
 
@@ -36,16 +35,12 @@ def _parameter_names(function: object, count: int) -> list[str]:
     return names + [f"input{index}" for index in range(len(names), count)]
 
 
-def _keeps_more_than(module: Any, shared: Mapping[str, str]) -> bool:
-    """Whether it has other tensors, which it may have made from its weights when it was built."""
-    attributes = (value for part in module.modules() for value in vars(part).values())
-    return len(shared) < len(state_of(module)) or any(map(_is_tensor, attributes))
-
-
 class CaseDraft:
-    def __init__(self, reference: Any, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> None:
-        self._reference = reference
-        self._arrays: dict[str, Any] = {}
+    def __init__(
+        self, reference: Any, inputs: Sequence[Any], named: Mapping[str, Any], shares_weights: bool
+    ) -> None:
+        self.reference = reference
+        self.arrays: dict[str, Any] = {}
         self.snapshots: dict[str, Snapshot] = {}
         self.tensors: dict[str, Json] = {}
         self.skip = ""
@@ -54,15 +49,14 @@ class CaseDraft:
         def as_slot(place: Place, leaf: Any) -> Any:
             is_keyword, first, *rest = place
             words = [first if is_keyword else names[int(str(first))], *rest]
-            return Slot(self._add(".".join(map(str, words)), leaf)) if _is_tensor(leaf) else leaf
+            return Slot(self._add(".".join(map(str, words)), leaf)) if is_tensor(leaf) else leaf
 
-        arguments, keywords = replaced((tuple(inputs), dict(keywords)), as_slot)
-        self._inputs = list(self._arrays)
-        state = state_of(reference) if is_module(reference) else {}
+        arguments, keywords = replaced((tuple(inputs), dict(named)), as_slot)
+        self._inputs = list(self.arrays)
+        state = state_of(reference) if is_module(reference) and shares_weights else {}
         weights = {key: self._add(key, tensor) for key, tensor in state.items()}
-        shapes = {key: tuple(tensor.shape) for key, tensor in state.items()}
-        self.convention = Convention(arguments, dict(keywords), {}, weights, shapes)
-        if not self._arrays:
+        self.convention = Convention(arguments, keywords, {}, weights, outlines_of(state))
+        if not self.arrays:
             raise Error(
                 "expected at least one tensor of PyTorch, NumPy, JAX or MLX among the inputs"
             )
@@ -71,6 +65,10 @@ class CaseDraft:
         if len(kinds) > 1:
             raise Error(f"expected tensors of one framework but got {' and '.join(sorted(kinds))}")
         self.framework = kinds.pop()
+        if self.framework == "torch":
+            torch, device = sys.modules["torch"], self.device().partition(":")[0]
+            if torch.is_autocast_enabled(device):
+                self.convention.autocast = torch.get_autocast_dtype(device)
         self._call_reference()
 
     def _free_name(self, wanted: str) -> str:
@@ -80,7 +78,7 @@ class CaseDraft:
         return name
 
     def _add(self, wanted: str, array: Any) -> str:
-        for name, known in self._arrays.items():
+        for name, known in self.arrays.items():
             if known is array:
                 return name
         name = self._free_name(wanted)
@@ -88,7 +86,7 @@ class CaseDraft:
             snapshot = self.snapshots[name] = Snapshot.of(name, array)
         except NotReplayable as error:
             raise Error(str(error)) from None
-        self._arrays[name] = array
+        self.arrays[name] = array
         self.tensors[name] = {**snapshot.layout(), "file": f"{INPUTS_FILE}:{name}"}
         if snapshot.dtype.is_floating:
             self.tensors[name]["probes"] = True
@@ -96,7 +94,7 @@ class CaseDraft:
 
     def _call_reference(self) -> None:
         try:
-            rehearsal = rehearse(self._reference, self.convention, self._arrays)
+            rehearsal = rehearse(self.reference, self.convention, self.arrays)
         except Exception as error:
             raise Error(f"the reference fails on these inputs: {error!r}") from error
         if rehearsal.is_random:
@@ -118,31 +116,11 @@ class CaseDraft:
         if not any("role" in entry for entry in self.tensors.values()):
             raise Error("the reference neither returns a tensor nor writes to one")
 
-    def share_weights(self, sides: Sequence[Any], backward: bool) -> None:
-        """Weights are varied, and have gradients, only as far as every side takes them."""
-        convention = self.convention
-        held, may_vary = Counter[str](), True
-        for side in sides:
-            pairs = paired(state_of(side), convention.weight_shapes) if is_module(side) else {}
-            takes_all = is_module(side) and not _keeps_more_than(side, pairs)
-            held.update(pairs.values())
-            may_vary = may_vary and (takes_all or side is self._reference)
-        for key, name in convention.weights.items():
-            entry, weight = self.tensors[name], self._arrays[name]
-            is_parameter = isinstance(weight, sys.modules["torch"].nn.Parameter)
-            is_held = held[key] == len(sides)
-            if not (is_parameter and may_vary):
-                entry["probes"] = False
-            if not is_held and entry.pop("role", None):
-                entry["clobbered"] = True
-            if backward:
-                entry["differentiable"] = weight.requires_grad and (is_held or may_vary)
-
     def mark_differentiable(self) -> None:
         """The inputs that require a gradient, or every floating one if none does."""
         if self.framework == "numpy":
             raise Error("backward=True needs autograd, which NumPy lacks")
-        marked = [n for n in self._inputs if getattr(self._arrays[n], "requires_grad", False)]
+        marked = [n for n in self._inputs if getattr(self.arrays[n], "requires_grad", False)]
         for name in self._inputs:
             is_chosen = name in marked or (not marked and self.snapshots[name].dtype.is_floating)
             self.tensors[name]["differentiable"] = is_chosen
@@ -156,7 +134,7 @@ class CaseDraft:
         )
 
     def device(self) -> str:
-        for array in self._arrays.values():
+        for array in self.arrays.values():
             if getattr(array, "is_cuda", False):
                 return str(array.device)
             if (

@@ -17,6 +17,7 @@ from .case import INPUTS_FILE, CaseDraft, Json
 from .driver import DRIVER
 from .pickling import pickled
 from .result import CaseFolder, Result
+from .sharing import settle_weights
 
 Kernel = Callable[..., Any]
 _WORKED_OUT = ("op", "params", "matrix", "variants", "sequence", "mode", "expect", "generate")
@@ -61,6 +62,8 @@ def _write_kernels(
 def _case_of(draft: CaseDraft, backward: bool, keys: Json) -> Json:
     for key in keys.keys() & _WORKED_OUT:
         raise Error(f"{key} is worked out from the call, and cannot be given")
+    if bounds := {key: keys.pop(key) for key in ("rtol", "atol") if key in keys}:
+        keys["tolerance"] = bounds  # as assert_close spells them
     tensors = draft.tensors
     for name, entry in keys.pop("tensors", {}).items():
         if name not in tensors and not name.startswith("grad_"):
@@ -105,6 +108,7 @@ def check(
     backward: bool = False,
     probes: bool = True,
     timing: bool | Mapping[str, Any] = False,
+    share_weights: bool = True,
     options: Sequence[str] = (),
     **keys: Any,
 ) -> Result:
@@ -124,8 +128,8 @@ def check(
             getattr(kernel, "__self__", None)
         ):
             kernels[role] = kernel.__self__  # type: ignore[attr-defined]
-    draft = CaseDraft(kernels["reference"], inputs, kwargs or {})
-    draft.share_weights([kernels["candidate"], kernels["original"]], backward)
+    draft = CaseDraft(kernels["reference"], inputs, kwargs or {}, share_weights)
+    settle_weights(draft, [kernels["candidate"], kernels["original"]], backward)
     if backward:
         draft.mark_differentiable()
     name = recorders[-1].name if recorders else _name_of(candidate)

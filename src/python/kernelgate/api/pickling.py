@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import dis
 import importlib
 import inspect
 import io
 import linecache
+import marshal
 import os
 import pickle
 import site
@@ -89,8 +91,10 @@ def _installed_name(value: Any, function: Any) -> tuple[str, str] | None:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, stream: io.BytesIO) -> None:
+    def __init__(self, stream: io.BytesIO, by_value: list[ModuleType]) -> None:
         super().__init__(stream)
+        self._by_value = {module.__name__: module for module in by_value}
+        self.late: list[tuple[str, ModuleType]] = []
         self.header = Header(path=_own_import_folders())
         self.custom_ops: list[object] = []
 
@@ -99,6 +103,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return self._reduced(value) or super().reducer_override(value)
 
     def _reduced(self, value: Any) -> Any:
+        if isinstance(value, CodeType):  # cloudpickle drops the name of its file
+            return marshal.loads, (marshal.dumps(value),)
         if _is_a(value, "torch", "_OpNamespace"):
             self._note_operators({value.name}, [])
             return rebuilding.attribute, ("torch", f"ops.{value.name}")
@@ -112,7 +118,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                 return rebuilding.attribute, name
             given = {**vars(value), **getattr(value, "kwargs", {})}
             options = {key: given.get(key) for key in ("do_not_specialize", "noinline", "debug")}
-            return rebuilding.triton_kernel, (value.fn, options)
+            source = given.get("raw_src") or inspect.getsourcelines(value.fn)[0]
+            return rebuilding.triton_kernel, (value.fn, source, options)
         if isinstance(value, FunctionType) and "_torchdynamo_orig_callable" in vars(value):
             context = inspect.getclosurevars(value).nonlocals.get("self")
             if _is_a(context, "torch", "OptimizeContext"):
@@ -127,6 +134,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if _is_a(value, "torch", "OpOverload", "OpOverloadPacket"):
             self._note_operators({str(value).partition(".")[0]}, [])
             return rebuilding.attribute, ("torch", f"ops.{value}")
+        if _is_a(value, "torch", "Module") and "parametrizations" in value._modules:
+            return object.__new__, (type(value),), vars(value)
         if _is_a(value, "torch", "Tensor") and value.is_cuda:
             is_parameter = _is_a(value, "torch", "Parameter")
             return rebuilding.card_tensor, (value.detach().cpu(), is_parameter, value.requires_grad)
@@ -139,9 +148,21 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.header.imports.append(str(value.__module__))
         elif isinstance(value, CodeType) and not os.path.exists(value.co_filename):
             self.header.cells[value.co_filename] = linecache.getlines(value.co_filename)
+        if isinstance(value, FunctionType) and value.__module__ in self._by_value:
+            self._note_late_imports(value)
         if isinstance(value, FunctionType) and "ops" in value.__code__.co_names:
             beside = [sys.modules.get(value.__module__), *value.__globals__.values()]
             self._note_operators(set(value.__code__.co_names), beside)
+
+    def _note_late_imports(self, function: FunctionType) -> None:
+        """An import inside a function would otherwise read the file again."""
+        package = function.__globals__.get("__package__")
+        for statement in dis.get_instructions(function):
+            if statement.opname in ("IMPORT_NAME", "IMPORT_FROM"):
+                names = {statement.argval, f"{package}.{statement.argval}"} & self._by_value.keys()
+                self.late += [
+                    (name, self._by_value[name]) for name in names - dict(self.late).keys()
+                ]
 
     def _note_operators(self, names: set[str], beside: list[object]) -> None:
         """torch.ops finds one by its name, so nothing leads to the code that has defined it."""
@@ -166,9 +187,9 @@ def _own_import_folders() -> list[str]:
 
 def _dumps(name: str, value: object, framework: str, by_value: list[ModuleType]) -> bytes:
     stream = io.BytesIO()
-    pickler = _Pickler(stream)
+    pickler = _Pickler(stream, by_value)
     with _by_value(by_value):
-        pickler.dump({name: value, "_custom_ops": pickler.custom_ops})
+        pickler.dump({name: value, "_modules": pickler.late, "_custom_ops": pickler.custom_ops})
     header = pickler.header
     parts = (module.split(".") for module in (framework, *header.imports))
     header.imports = sorted({".".join(part[:length]) for part in parts for length in (1, 2)})
@@ -187,7 +208,7 @@ def buffers_reached_by(function: object) -> list[Any]:
             return "seen"
 
     with contextlib.suppress(Exception), _by_value(_users_modules()):
-        Finder(io.BytesIO()).dump(function)
+        Finder(io.BytesIO(), []).dump(function)
     return found
 
 

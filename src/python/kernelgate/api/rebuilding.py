@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import functools
 import importlib
+import linecache
 from typing import Any
 
-from ..worker import pickled
+from ..frameworks import cuda
 
 
 def attribute(module: str, name: str) -> Any:
     return functools.reduce(getattr, name.split("."), importlib.import_module(module))
 
 
-def triton_kernel(function: Any, options: dict[str, Any]) -> Any:
-    """Compiled or interpreted, as this worker needs it."""
+def triton_kernel(function: Any, source: list[str], options: dict[str, Any]) -> Any:
+    """Compiled or interpreted, as this worker needs it. Its file may have changed since."""
+    code = function.__code__
+    place = f"{code.co_filename} ({function.__qualname__})"
+    lines = ["\n"] * (code.co_firstlineno - 1) + source
+    linecache.cache[place] = (sum(map(len, lines)), None, lines, place)
+    function.__code__ = code.replace(co_filename=place)
     triton = importlib.import_module("triton")
     function.__globals__.setdefault("tl", triton.language)  # annotations alone may name it
     function.__globals__.setdefault("triton", triton)
@@ -40,7 +46,7 @@ def custom_op(name: str, schema: str, function: Any, parts: dict[str, Any]) -> A
 
 def card_tensor(tensor: Any, is_parameter: bool, requires_grad: bool) -> Any:
     """A reference gets it on the CPU."""
-    tensor = tensor.cuda() if pickled.on_cuda else tensor
+    tensor = tensor.cuda() if cuda.is_in_use else tensor
     if is_parameter:
         return importlib.import_module("torch").nn.Parameter(tensor, requires_grad)
     return tensor.requires_grad_(requires_grad)

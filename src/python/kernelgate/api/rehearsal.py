@@ -27,6 +27,11 @@ def _copy_of(array: Any) -> Any:
     return framework.copy(array) if framework and not framework.immutable else copy.deepcopy(array)
 
 
+def _version_of(array: Any) -> int:
+    """PyTorch counts a write even if it changes nothing, except in inference mode."""
+    return array._version if hasattr(array, "is_inference") and not array.is_inference() else 0
+
+
 def _differs(array: Any, other: Any) -> bool:
     framework = framework_of(array)
     assert framework is not None
@@ -72,7 +77,12 @@ def rehearse(reference: Any, convention: Convention, arrays: Mapping[str, Any]) 
     else:  # such as the running mean of a module in its closure
         held = buffers_reached_by(reference)
     rehearsal = Rehearsal()
+    versions = {name: _version_of(each) for name, each in copies.items()}
     with _restoring(held), _noting_draws(rehearsal, arrays):
         rehearsal.result = reference(*arguments, **keywords)
-    rehearsal.written = [name for name in arrays if _differs(copies[name], arrays[name])]
+    rehearsal.written = [
+        name
+        for name in arrays
+        if _version_of(copies[name]) != versions[name] or _differs(copies[name], arrays[name])
+    ]
     return rehearsal

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 
 from ..abi import DEVICE_CPU, CTensor, Tensor
 
+is_in_use = False  # whether this worker's cases are on a card
+
 
 class ManagedTensor(ctypes.Structure):
     """DLPack's DLManagedTensor. It has no deleter, as the harness owns the memory."""

@@ -6,10 +6,13 @@ import importlib.util
 import os
 import re
 import sys
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
+
+from ..abi import Tensor
 
 # Loop counters are Python's numbers there, and tensors once they are compiled.
 _PLAIN_NUMBER = re.compile(r"'(int|float|bool)' object has no attribute '(to|dtype|type|shape)'")
@@ -17,6 +20,20 @@ _PLAIN_NUMBER = re.compile(r"'(int|float|bool)' object has no attribute '(to|dty
 
 class Gap(NotImplementedError):
     """The interpreter cannot compute this as a card would."""
+
+
+class CallValues:
+    """Tells one call's inputs from another's."""
+
+    def __init__(self) -> None:
+        self.tensors: Iterable[Tensor] = ()
+
+    def digest(self) -> int:
+        inputs = (each for each in self.tensors if each.role == "input" and not each.on_cuda)
+        return sum(zlib.crc32(each.host_bytes()) for each in inputs if each.span)
+
+
+CALL = CallValues()
 
 
 def gap_behind(error: BaseException) -> str:

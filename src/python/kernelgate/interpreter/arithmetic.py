@@ -14,7 +14,7 @@ import torch
 import triton.language as tl
 from triton.runtime import autotuner, interpreter
 
-from . import Gap
+from . import CALL, Gap
 
 _Handle = interpreter.TensorHandle
 _Builder = interpreter.InterpreterBuilder
@@ -141,5 +141,12 @@ def _argument(value: Any, usual: Any) -> Any:
     return usual(value)
 
 
-# Without a card there is nothing to tune by, so the first configuration is taken.
-autotuner.Autotuner._bench = lambda *_arguments, **_keywords: [1.0, 1.0, 1.0]
+@_replaces(autotuner.Autotuner, "run")
+def _tune(tuner: Any, *arguments: Any, usual: Any, **keywords: Any) -> Any:
+    """A card might choose any configuration, so other values meet another."""
+    first = CALL.digest() % len(tuner.configs)
+    places = {id(each): (at - first) % len(tuner.configs) for at, each in enumerate(tuner.configs)}
+    tuner._bench = lambda *_arguments, config, **_keywords: [places.get(id(config), 0)] * 3
+    tuner.cache_results = False
+    tuner.cache.clear()
+    return usual(tuner, *arguments, **keywords)

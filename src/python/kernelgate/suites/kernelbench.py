@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from ..worker.arguments import Function
 from ..worker.call import Call
 from ..worker.classes import placed, placement_for, seeded
-from ..worker.weights import paired, state_of
+from ..worker.weights import outlines_of, paired, state_of
 from .kernelbench_problem import Problem
 
 _NORMS = (nn.modules.batchnorm._NormBase, nn.LayerNorm, nn.GroupNorm, nn.RMSNorm)
@@ -60,8 +60,7 @@ def _copy_weights(model: Any, solution: Any) -> None:
     theirs, own = _drawn_weights(model), state_of(solution)
     drawn = _drawn_weights(solution)
     own = {name: weight for name, weight in own.items() if name in drawn or name in theirs}
-    shapes = {name: tuple(weight.shape) for name, weight in theirs.items()}
-    for name, other in paired(own, shapes).items():
+    for name, other in paired(outlines_of(own), outlines_of(theirs)).items():
         own[name].data.copy_(theirs[other])
 
 

@@ -80,6 +80,7 @@ def _case_of(problem: Problem, file: str, shrinks: bool) -> Json:
         "op": "custom",
         "params": {**params, **settings, "arguments": " ".join(names)},
         "tensors": tensors,
+        "nan": "ignore",  # no problem of the suite has one
         "reference": {"kernel": f"{_ADAPTER_FILE}:Model", **shared},
         "original": {"kernel": f"{_ADAPTER_FILE}:Model", **shared},
         "candidate": {"kernel": f"{_ADAPTER_FILE}:ModelNew", **shared},

@@ -131,7 +131,19 @@ def shrunk(problem: Problem, free: Params) -> Params:
                     break
             else:
                 break
-    return _kept_apart(problem, params, sizes)
+    return _kept_apart(problem, _longest_regrown(problem, params, sizes), sizes)
+
+
+def _longest_regrown(problem: Problem, params: Params, sizes: list[str]) -> Params:
+    """A fault at the edge of a block shows only on an axis that is longer than the block."""
+    longest = max((problem.params[name] for name in sizes), default=0)
+    names = [name for name in sizes if problem.params[name] == longest]
+    while names and 2 * params[names[0]] <= longest:
+        grown = {**params, **{name: 2 * params[name] - params[name] % 2 for name in names}}
+        if (forward := forward_with(problem, grown)) is None or not forward.is_small():
+            break
+        params = grown
+    return params
 
 
 def _kept_apart(problem: Problem, params: Params, sizes: list[str]) -> Params:

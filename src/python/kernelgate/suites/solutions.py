@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from ..errors import Error
+from ..frameworks import cuda
 from ..worker.errors import Refusal
 from ..worker.imports import import_file
 from .files import Json, read_json
@@ -57,7 +58,9 @@ def _compiled(folder: Path, content: Json) -> Any:
     spec, name = content["spec"], folder.name
     files = [folder / source["path"] for source in content["sources"]]
     host = [str(file) for file in files if file.suffix in _HOST_SOURCES]
-    cuda = [str(file) for file in files if file.suffix == ".cu"]
+    device = [str(file) for file in files if file.suffix == ".cu"]
+    if device and not cuda.is_in_use:
+        raise Refusal("it has CUDA sources, so it needs a card and --device cuda")
     given = spec.get("compile_options") or {}
     options = {
         "extra_cflags": given.get("cflags"),
@@ -68,9 +71,9 @@ def _compiled(folder: Path, content: Json) -> Any:
     # Each suite has its own default, and its own key for the language.
     if (spec.get("binding") or ("torch" if "languages" in spec else "tvm-ffi")) == "torch":
         extensions = importlib.import_module("torch.utils.cpp_extension")
-        return extensions.load(name, host + cuda, **options)
+        return extensions.load(name, host + device, **options)
     library = importlib.import_module("tvm_ffi.cpp").build(
-        name, cpp_files=host, cuda_files=cuda, **options
+        name, cpp_files=host, cuda_files=device, **options
     )
     return importlib.import_module("tvm_ffi").load_module(library)
 

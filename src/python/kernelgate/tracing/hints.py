@@ -15,6 +15,7 @@ COMPARISONS = names(
     softplus"""
 )
 _WITH_A_KNEE = frozenset(("huber_loss", "smooth_l1_loss"))
+_PRODUCTS = names("mm bmm mv dot addmm addmv baddbmm convolution")
 _INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 _MOST = 16
 
@@ -25,12 +26,16 @@ class Hints:
         self.thresholds: list[float] = []
         self.sentinels: dict[str, list[float]] = {}  # by the integer input that is tested for them
         self.operations = 0
-        self.is_undefined = False  # it has made an integer of what is no number
+        # It has made an integer of what is no number, or multiplied a matrix that holds infinity.
+        self.is_undefined = False
 
     def watch(self, name: str, args: Arguments, kwargs: Keywords) -> None:
         self.operations += 1
         if name == "_to_copy" and kwargs.get("dtype") in _INTEGERS:
             self.is_undefined = self.is_undefined or not args[0].isfinite().all()
+        if name in _PRODUCTS:
+            factors = args[1:3] if name.startswith(("add", "badd")) else args[:2]
+            self.is_undefined = self.is_undefined or any(each.isinf().any() for each in factors)
         if name in ("nll_loss_forward", "nll_loss2d_forward"):
             # PyTorch's default says nothing of whether the op has ignored labels.
             if args[4] != -100 or _is_named_by_a_caller("ignore_index"):

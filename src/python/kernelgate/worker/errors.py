@@ -7,6 +7,7 @@ import traceback
 from pathlib import Path
 
 from .. import abi
+from ..frameworks import cuda
 from ..interpreter import gap_behind
 
 _OUR_FILES = (str(Path(__file__).parents[1]), "<frozen importlib")
@@ -17,6 +18,11 @@ _ALLOCATION_FAILED = re.compile(
 )
 # No kernel refuses a case with these: they come from a slip in its code, or end the program.
 _SLIPS = (NameError, AttributeError, ImportError, SyntaxError, RecursionError, OSError, SystemExit)
+_WANTS_A_CARD = re.compile(
+    r"no NVIDIA driver|not compiled with CUDA|No CUDA GPUs|CUDA (is )?(not available|required)"
+    r"|(must be|requires?|expected)[\w ]* (CUDA|GPU)\b",
+    re.IGNORECASE,
+)
 _BAD_CALL = re.compile(
     r"missing \d+ required|unexpected keyword argument|positional arguments? but"
     r"|takes (exactly|at least|at most|no) [\w ]*arguments?"
@@ -46,8 +52,21 @@ class OutOfBounds(Refusal):
     status = abi.OUT_OF_BOUNDS
 
 
+def _why_not_judged(error: BaseException) -> str:
+    if gap := gap_behind(error):
+        return gap
+    if cuda.is_in_use or not isinstance(error, (AssertionError, RuntimeError, ValueError)):
+        return ""
+    frames = traceback.extract_tb(error.__traceback__)
+    said = str(error).partition("\n")[0] or (frames[-1].line or "" if frames else "")
+    is_assertion = isinstance(error, AssertionError) and bool(frames)
+    if _WANTS_A_CARD.search(said) or (is_assertion and "is_cuda" in (frames[-1].line or "")):
+        return f"it needs a card, and --device cuda: {said}"
+    return ""
+
+
 def status_of(error: BaseException) -> int:
-    if gap_behind(error):
+    if _why_not_judged(error):
         return abi.UNJUDGED
     if isinstance(error, Refusal):
         return error.status
@@ -66,8 +85,8 @@ def describe(error: BaseException) -> str:
     """The exception on the first line, then its traceback through the user's code."""
     if isinstance(error, Refusal):
         return str(error)
-    if gap := gap_behind(error):
-        return gap
+    if why := _why_not_judged(error):
+        return why
     if isinstance(error, SystemExit):
         headline = f"called sys.exit({error.code!r})"
     else:

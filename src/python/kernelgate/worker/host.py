@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Callable
 from functools import partial
 
-from .. import abi
+from .. import abi, interpreter
 from .binding import Arguments, Binding, Wrapper
 from .call import Call, fail
 from .errors import describe, status_of
@@ -66,6 +66,7 @@ class Host:
             arguments = self._arguments(address)
             call = arguments.call
             arguments.framework.begin_case(list(call.tensors.values()), call.threads, call.stream)
+            interpreter.CALL.tensors = call.tensors.values()
             under = _as_requested(arguments)
             if self._kernel.prepare is not None:
                 self._state = under(arguments.bind(self._kernel.prepare, None))()
@@ -117,6 +118,7 @@ class Host:
         except BaseException:  # the case has been judged
             traceback.print_exc()
         self._bindings.clear()
+        interpreter.CALL.tensors = ()
         self._state = None
         with contextlib.suppress(BaseException):  # the harness will notice a device that has failed
             self._kernel.framework.end_case()

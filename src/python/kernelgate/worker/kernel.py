@@ -14,9 +14,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..frameworks import framework_named
+from ..frameworks import cuda, framework_named
 from ..frameworks.base import Framework
-from . import pickled
 from .arguments import Function
 from .classes import ClassKernel
 from .errors import Refusal
@@ -130,7 +129,7 @@ def load_kernel(target: str, symbol: str, settings: Settings, all_files: list[st
     """`all_files` gains each Python file that is loaded, now or later."""
     libraries_before = mapped_libraries()
     loaded = compile_from_source(settings.old_tree, all_files)
-    pickled.on_cuda = settings.on_cuda
+    cuda.is_in_use = settings.on_cuda
     module, found = _find(target, symbol, settings)
     modules, kernel = [module], found
     if settings.adapter is not None:

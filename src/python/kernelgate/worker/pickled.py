@@ -12,8 +12,6 @@ from types import ModuleType
 
 from .errors import Refusal
 
-on_cuda = False  # whether tensors that were on a card go back to one
-
 
 @dataclass
 class Header:
@@ -45,4 +43,5 @@ def import_pickled(file: Path) -> ModuleType:
             importlib.import_module("torch").ops.load_library(library)
         module = ModuleType("_pickled")
         vars(module).update(pickle.load(stream), __file__=str(file))
+    sys.modules.update(vars(module)["_modules"])
     return module

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Container, Mapping
+from typing import Any, NamedTuple
 
 
 def is_module(value: object) -> bool:
@@ -17,16 +17,56 @@ def state_of(module: Any) -> dict[str, Any]:
     return {**dict(module.named_parameters()), **dict(module.named_buffers())}
 
 
-def paired(own: Mapping[str, Any], shapes: Mapping[str, tuple[int, ...]]) -> dict[str, str]:
-    """Each of its own names with the other's: the same one, or else the next of that shape."""
-    pairs = {name: name for name in own if shapes.get(name) == tuple(own[name].shape)}
-    free = [name for name in shapes if name not in pairs]
-    for name in own:
-        fitting = [other for other in free if shapes[other] == tuple(own[name].shape)]
-        if name not in pairs and fitting:
-            pairs[name] = fitting[0]
-            free.remove(fitting[0])
+class Outline(NamedTuple):
+    """Enough of a weight to know it in another module."""
+
+    kind: tuple[object, ...]
+    start: list[float]
+    is_parameter: bool
+
+
+def outlines_of(state: Mapping[str, Any]) -> dict[str, Outline]:
+    return {
+        name: Outline(
+            (str(tensor.dtype), *tensor.shape),
+            tensor.detach().flatten()[:16].tolist(),
+            type(tensor).__name__ == "Parameter",
+        )
+        for name, tensor in state.items()
+    }
+
+
+def paired(own: Mapping[str, Outline], theirs: Mapping[str, Outline]) -> dict[str, str]:
+    """Each of its own names with the other's: by name, by values, or else by shape and order."""
+    pairs = {name: name for name in own if name in theirs and own[name].kind == theirs[name].kind}
+    free = [name for name in theirs if name not in pairs]
+    for parts in (2, 1):
+        for name in [each for each in own if each not in pairs]:
+            if fitting := [other for other in free if theirs[other][:parts] == own[name][:parts]]:
+                pairs[name] = fitting[0]
+                free.remove(fitting[0])
     return pairs
+
+
+def own_tables(module: Any, theirs: Mapping[str, Outline]) -> set[str]:
+    """Buffers that no checkpoint would bring and that are not random, such as a rotary table."""
+    saved = getattr(module, "_orig_mod", module).state_dict()
+    return {
+        name
+        for name, outline in outlines_of(state_of(module)).items()
+        if name not in saved and name in theirs and {*outline.start} & {*theirs[name].start}
+    }
+
+
+def shared_weights(module: Any, theirs: Mapping[str, Outline]) -> dict[str, str]:
+    """Those of its weights that the reference's are to replace."""
+    own = outlines_of(state_of(module))
+    pairs = paired(own, theirs)
+    lacks_some = any(theirs[name].is_parameter for name in theirs.keys() - pairs.values())
+    if lacks_some and any(own[name].start != theirs[other].start for name, other in pairs.items()):
+        return {}  # it has folded those into the rest
+    tables = own_tables(module, theirs)
+    return {name: other for name, other in pairs.items() if name not in tables}
 
 
 def _attributes_of(attributes: Mapping[str, Any]) -> dict[str, Any]:
@@ -51,8 +91,9 @@ def twin_of(module: Any, stand_ins: Mapping[int, Any]) -> Any:
 class PlacedWeights:
     """Puts a case's tensors in the place of a module's own."""
 
-    def __init__(self, module: Any, names: Mapping[str, str]) -> None:
+    def __init__(self, module: Any, names: Mapping[str, str], frozen: Container[str] = ()) -> None:
         """`names` gives the tensor for each of the module's that has one."""
+        self._frozen = frozen
         inner = getattr(module, "_orig_mod", module)
         state = state_of(module)
         by_identity = {id(state[own]): name for own, name in names.items()}
@@ -81,4 +122,4 @@ class PlacedWeights:
 
     def place(self, values: Mapping[str, Any]) -> None:
         for part, kind, key, name in self._places:
-            vars(part)[kind][key] = values[name]
+            vars(part)[kind][key] = values[name].detach() if name in self._frozen else values[name]
