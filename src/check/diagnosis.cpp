@@ -73,6 +73,11 @@ void diagnose(Trial& trial, Executor& candidate, const CallResult& call, const T
   }
 }
 
+void blame_earlier_result(const Evidence& evidence, const Tensors& outputs, Observations& found) {
+  if (evidence.earlier_results.contains(digest_of(outputs)))
+    name_cause(found, FindingKind::stale_result, "it returned an earlier call's result");
+}
+
 void blame_stale_input(Oracle& oracle, const Trial& trial, Observations& found) {
   constexpr int most_suspects = 8;  // each costs a reference
   const Observation* first = Policy().first_fault(found);

@@ -20,6 +20,9 @@ bool blame_late_work(const Problem& problem, Executor& candidate, const CallResu
 void diagnose(Trial& trial, Executor& candidate, const CallResult& call, const Tensors* earlier,
               Observations& found);
 
+// If wrong outputs are what the candidate gave on other values, `found` is rewritten to say so.
+void blame_earlier_result(const Evidence& evidence, const Tensors& outputs, Observations& found);
+
 // If the candidate's wrong values on `trial` are right for the declared values of one input, it
 // has kept something made from that input, and `found` is rewritten to say so.
 void blame_stale_input(Oracle& oracle, const Trial& trial, Observations& found);

@@ -1,5 +1,6 @@
 #include "judge/memory.hpp"
 #include "check/check.hpp"
+#include "check/diagnosis.hpp"
 #include "check/runs.hpp"
 
 namespace kg {
@@ -31,16 +32,19 @@ void measure_memory(const Examination& exam, bool is_judged) {
     executor.move_to({.seed = 1, .measures_memory = true});
     // An original that is wrong has not made all of its own inputs.
     const bool is_ours = side == Side::candidate;
-    const LaterRun run = later_run(executor, exam.oracle.declared(),
-                                   exam.evidence.original_is_right ? side : Side::candidate,
-                                   {.measures_peak = true}, is_ours);
+    LaterRun run = later_run(executor, exam.oracle.declared(),
+                             exam.evidence.original_is_right ? side : Side::candidate,
+                             {.measures_peak = true}, is_ours);
     if (!is_ours) {
       exam.evidence.original_runs = run.call.returned;
       if (!run.call.returned) exam.evidence.add({lost_original(run.call.faults.front())});
       return;
     }
     exam.evidence.add(run.call.faults, "repeat");
-    if (run.found.is_wrong()) exam.evidence.add(run.found.seen, "repeat");
+    if (run.found.is_wrong()) {
+      blame_earlier_result(exam.evidence, run.found.outputs, run.found.seen);
+      exam.evidence.add(run.found.seen, "repeat");
+    }
     if (exam.is_settled()) return;
   }
 }

@@ -72,14 +72,9 @@ void apply_setting(const Sources& sources, const std::string& setting) {
 }
 
 // The side keeps its params, flags and the rest.
-void replace_kernel(KernelSpec& kernel, std::string text) {
+void replace_kernel(KernelSpec& kernel, const std::string& text) {
   if (trim(text).empty())
     throw Error("expected a kernel such as flash.cpp:attention but got nothing");
-  // A file alone has the function of the kernel that it replaces.
-  const std::string former = kernel.text.substr(0, start_of_revision(kernel.text));
-  if (text.find(':') == std::string::npos && former.find(':') != std::string::npos &&
-      !former.starts_with("builtin:"))
-    text += former.substr(former.rfind(':'));
   kernel.text = text;
   const Path here = fs::current_path();
   if (kernel.flags.empty() && kernel.build.empty()) kernel.folder = here;
@@ -95,12 +90,27 @@ void replace_kernel(KernelSpec& kernel, std::string text) {
   }
 }
 
+// A file alone has the function of the kernel that it replaces, or else of the other side.
+std::string with_function(const std::string& text, const KernelSpec& own, const KernelSpec& other) {
+  if (trim(text).empty() || text.find(':') != std::string::npos) return text;
+  for (const KernelSpec* kernel : {&own, &other}) {
+    const std::string former = kernel->text.substr(0, start_of_revision(kernel->text));
+    if (former.find(':') != std::string::npos && !former.starts_with("builtin:"))
+      return text + former.substr(former.rfind(':'));
+  }
+  return text;
+}
+
 void replace_kernels(CaseSource& source, const SuiteOptions& options) {
   Case& settings = source.settings;
-  if (options.candidate) replace_kernel(settings.candidate, *options.candidate);
+  KernelSpec& candidate = settings.candidate;
+  if (options.candidate) {
+    replace_kernel(candidate, with_function(*options.candidate, candidate,
+                                            settings.original.value_or(KernelSpec())));
+  }
   if (options.original) {
-    replace_kernel(settings.original ? *settings.original : settings.original.emplace(),
-                   *options.original);
+    KernelSpec& original = settings.original ? *settings.original : settings.original.emplace();
+    replace_kernel(original, with_function(*options.original, original, candidate));
   }
   if (options.base && !settings.candidate.text.empty()) {
     // One that names a revision is itself a base, which the command line overrides.

@@ -254,6 +254,8 @@ class RingSampler final : public Sampler {
       name_cause(wrong, FindingKind::stale_result, "it left the result of an earlier call");
     } else if (holds_poison(trial.problem(), snapshot, request.poison)) {
       name_cause(wrong, FindingKind::unwritten_output, "it skipped work that it had done before");
+    } else {
+      blame_earlier_result(exam_.evidence, snapshot, wrong);
     }
   }
 

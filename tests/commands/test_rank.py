@@ -25,7 +25,6 @@ CASE = {
     "tensors": {"x": {"shape": [16]}},
     "reference": "reference.py:twice",
     "original": "original.c:twice",
-    "candidate": "original.c:twice",
 }
 
 
