@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 
 STAND_IN = """
 import os
@@ -61,3 +62,44 @@ def test_serve_keeps_the_import_and_goes_on_after_an_error(kg):
     assert [reply["exit_code"] for reply in replies] == [0, 2, 0]
     assert "PASSED" in replies[2]["stdout"] and 'mean "gate"' in replies[1]["stderr"]
     assert (kg.folder / "imports").read_text() == "x"
+
+
+CHECKS = """
+import importlib, pathlib, kernelgate, numpy, library
+
+def passes():
+    importlib.reload(library)
+    return kernelgate.check(library.f, lambda x: x + x, numpy.ones(3), probes=False).passed
+
+def imports_by(work):
+    before = len(pathlib.Path("imports").read_text())
+    return work(), len(pathlib.Path("imports").read_text()) - before - 1
+
+file = pathlib.Path(library.__file__)
+seen = [imports_by(passes), imports_by(passes)]
+file.write_text(file.read_text().replace("2 * x", "30 * x"))
+seen.append(passes())
+file.write_text(file.read_text() + POOL)
+print(seen, [passes(), passes(), passes()])
+"""
+POOL = """
+from concurrent.futures import ThreadPoolExecutor
+pool = ThreadPoolExecutor(1)
+pool.submit(int).result()
+f = lambda x: pool.submit(lambda: x * 2).result(5)
+f.__qualname__ = "f"
+"""
+
+
+def test_checks_share_a_library_until_it_changes_or_keeps_a_thread(kg):
+    kg.write("site-packages/library.py", f"{STAND_IN}def f(x):\n    return 2 * x\n")
+    folders = f"{kg.folder}/site-packages:{kg.build}/lib/kernelgate/python"
+    done = subprocess.run(
+        [sys.executable, kg.write("checks.py", f"POOL = {POOL!r}\n{CHECKS}")],
+        cwd=kg.folder,
+        env=kg.env | {"PYTHONPATH": folders, "IMPORTS": str(kg.folder / "imports")},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.stdout == "[(True, 1), (True, 0), False] [True, True, True]\n", done.stderr

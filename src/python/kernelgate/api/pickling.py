@@ -192,7 +192,7 @@ def _dumps(name: str, value: object, framework: str, by_value: list[ModuleType])
         pickler.dump({name: value, "_modules": pickler.late, "_custom_ops": pickler.custom_ops})
     header = pickler.header
     parts = (module.split(".") for module in (framework, *header.imports))
-    header.imports = sorted({".".join(part[:length]) for part in parts for length in (1, 2)})
+    header.imports = sorted({".".join(part[:length]) for part in parts for length in (1, 2, None)})
     return pickle.dumps(dataclasses.asdict(header)) + stream.getvalue()
 
 

@@ -50,7 +50,7 @@ def gap_behind(error: BaseException) -> str:
 
 
 def _fill_gaps() -> None:
-    if os.environ.get("TRITON_INTERPRET") == "1":
+    if os.environ.get("TRITON_INTERPRET") == "1" and importlib.util.find_spec("torch"):
         importlib.import_module(".arithmetic", __name__)
         importlib.import_module(".libdevice", __name__)
 

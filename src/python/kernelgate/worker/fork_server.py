@@ -16,14 +16,17 @@ import select
 import socket
 import struct
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .kernel import Settings, read_settings, set_environment
-from .loaded import note_preloaded
-from .preload import packages_to_preload
+from .loaded import file_of, note_preloaded
+from .preload import PACKAGES, packages_to_preload
 
 _SOCKET = 3  # the driver's, in a server as in a worker
 _OUR_PARTS = {"torch": ("..frameworks.torch_arrays", "..tracing.request", "..api.calling")}
+_MOST_FURTHER = 6
+_UNFIT, _STALE = b"unfit", b"stale"  # replies in place of a worker's process id
 _LENGTH = struct.Struct("=I")
 
 
@@ -54,14 +57,42 @@ def _receive(channel: socket.socket) -> tuple[bytes, list[int]]:
     return channel.recv(_LENGTH.unpack(header)[0], socket.MSG_WAITALL), streams
 
 
-def _preload(package: str, settings: Settings) -> None:
-    set_environment(settings)
-    sys.dont_write_bytecode = False
-    with contextlib.suppress(Exception):  # the worker will try again, and report it
-        for name in (package, *_OUR_PARTS.get(package, ())):
-            importlib.import_module(name, __package__)
-    note_preloaded()
-    gc.freeze()  # or a collection in a worker would copy every page
+def _change_times(files: Iterable[str]) -> dict[str, int]:
+    times = {}
+    for file in files:
+        with contextlib.suppress(OSError):
+            times[file] = os.stat(file).st_ctime_ns
+    return times
+
+
+class _Preloaded:
+    """The last step of a server's imports. Nothing is known of a library but what this sees."""
+
+    def __init__(self, step: str, settings: Settings) -> None:
+        set_environment(settings)
+        sys.dont_write_bytecode = False
+        before = set(sys.modules)
+        for name in (*step.split(), *_OUR_PARTS.get(step, ())):
+            with contextlib.suppress(Exception):  # the worker will try again, and report it
+                importlib.import_module(name, __package__)
+        note_preloaded()
+        gc.freeze()  # or a collection in a worker would copy every page
+        added = () if step in PACKAGES else sys.modules.keys() - before
+        self._times = _change_times(filter(None, (file_of(sys.modules[name]) for name in added)))
+        self._keeps_threads = bool(added) and _threads_after_a_fork() > 1
+
+    def objection(self) -> bytes | None:
+        if self._keeps_threads:  # a child would wait for them for ever
+            return _UNFIT
+        return _STALE if _change_times(self._times) != self._times else None
+
+
+def _threads_after_a_fork() -> int:
+    """A thread pool that expects forks has ended its own by then."""
+    if (child := os.fork()) == 0:
+        os._exit(0)
+    os.waitpid(child, 0)
+    return len(os.listdir("/proc/self/task"))
 
 
 def _fork_orphan(group: int) -> int:
@@ -98,38 +129,58 @@ def _become_worker(request: _Request, streams: list[int]) -> Settings:
     return request.settings
 
 
-def serve_forks() -> Settings:
-    """Returns only in a new worker."""
-    channel = socket.socket(fileno=_SOCKET)
-    further: dict[str, socket.socket] = {}
-    is_first = True
+class _Server:
+    def __init__(self, channel: socket.socket, preloaded: _Preloaded | None) -> None:
+        self._channel = channel
+        self._preloaded = preloaded  # the driver's own server has none
+        self._further: dict[str, socket.socket] = {}  # the most recently used last
 
-    def close_channels() -> None:
-        for each in (channel, *further.values()):
+    def _close(self) -> None:
+        for each in (self._channel, *self._further.values()):
             each.close()
 
-    while True:
-        message, streams = _receive(channel)
-        request = _Request.from_driver(message) if is_first else pickle.loads(message)
-        if not request.packages:
-            if (worker := _fork_orphan(request.group)) == 0:
-                close_channels()
-                return _become_worker(request, streams)
-            reply = b"%d" % worker
-        else:
-            package = request.packages.pop(0)
-            if package not in further:
-                further[package], theirs = socket.socketpair()
-                if os.fork() == 0:
-                    close_channels()
-                    for stream in streams:
-                        os.close(stream)
-                    channel, further, is_first = theirs, {}, False
-                    _preload(package, request.settings)
-                    continue
-                theirs.close()
-            _send(further[package], pickle.dumps(request), streams)
-            reply, _ = _receive(further[package])
-        for stream in streams:
-            os.close(stream)
-        _send(channel, reply, [])
+    def _pass_on(self, request: _Request, streams: list[int]) -> bytes | _Server | None:
+        """Gives a further server's worker, if it has made one; in a new server, that server."""
+        step = request.packages.pop(0)
+        if (channel := self._further.pop(step, None)) is None:
+            channel, theirs = socket.socketpair()
+            if os.fork() == 0:
+                self._close()
+                for stream in (channel.detach(), *streams):
+                    os.close(stream)
+                return _Server(theirs, _Preloaded(step, request.settings))
+            theirs.close()
+        _send(channel, pickle.dumps(request), streams)
+        reply, _ = _receive(channel)
+        self._further[step] = channel
+        if reply == _STALE or len(self._further) > _MOST_FURTHER:
+            self._further.pop(step if reply == _STALE else next(iter(self._further))).close()
+        return None if reply in (_STALE, _UNFIT) else reply
+
+    def serve(self) -> _Server | Settings:
+        """Returns only in a child: a further server, or a worker."""
+        while True:
+            message, streams = _receive(self._channel)
+            preloaded = self._preloaded
+            request = pickle.loads(message) if preloaded else _Request.from_driver(message)
+            reply: bytes | _Server | None = preloaded.objection() if preloaded else None
+            if reply is None and request.packages:
+                reply = self._pass_on(request, streams)
+            if isinstance(reply, _Server):
+                return reply
+            if reply is None:
+                if (worker := _fork_orphan(request.group)) == 0:
+                    self._close()
+                    return _become_worker(request, streams)
+                reply = b"%d" % worker
+            for stream in streams:
+                os.close(stream)
+            _send(self._channel, reply, [])
+
+
+def serve_forks() -> Settings:
+    """Returns only in a new worker."""
+    role: _Server | Settings = _Server(socket.socket(fileno=_SOCKET), None)
+    while isinstance(role, _Server):
+        role = role.serve()
+    return role
