@@ -106,6 +106,7 @@ KernelSpec OldTree::relocate(const KernelSpec& spec) const {
   old.folder = relocate(spec.folder);
   for (Path& folder : old.path) folder = relocate(folder);
   for (Path& file : old.files) file = relocate(file);
+  if (spec.adapter.starts_with('/')) old.adapter = relocate(Path(spec.adapter));
   old.flags =
       map_flag_paths(spec.flags, spec.folder, [&](const Path& path) { return relocate(path); });
   for (std::string& flag : old.flags) flag = relocate_text(flag);

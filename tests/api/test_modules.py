@@ -106,3 +106,14 @@ def test_autocast_goes_with_the_call():
         "f32",
         "bf16",
     ]
+
+
+def test_a_compiled_module_stays_compiled():
+    def doubling(graph, _inputs):
+        return lambda *inputs: [2 * each for each in graph(*inputs)]
+
+    x, in_place = torch.randn(4, 16), Dense()
+    in_place.compile(backend=doubling)
+    assert_correct(torch.compile(Dense(), backend="eager"), nn.Linear(16, 6), x, probes=False)
+    for candidate in (in_place, torch.compile(Dense(), backend=doubling)):
+        assert failures(check(candidate, nn.Linear(16, 6), x)) == {"mismatch"}

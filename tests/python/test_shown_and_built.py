@@ -1,6 +1,7 @@
 """What spares a Python kernel's author some writing: shown outputs, classes and adapters."""
 
 import pytest
+from repository import Repository
 
 NUMPY = """
 import numpy as np
@@ -162,3 +163,14 @@ def over_rows(x):
     assert mx.get_active_memory() - before < 1 << 20
     settle((lazy,))
     assert mx.get_active_memory() - before >= 4 << 20
+
+
+def test_an_old_revision_has_its_own_adapter(kg):
+    kg.write("k.py", NUMPY)
+    adapted = {"kernel": "k.py:transposed", "adapter": "k.py:transposing"}
+    kg.write("cases.json", case("right", probes=False) | {"candidate": adapted})
+    Repository(kg).commit({})
+    outcome = kg.gate(kg.folder / "cases.json", "--base", "HEAD")
+    assert (
+        outcome.code == 0 and not outcome.case["findings"] and "original" in outcome.case["sides"]
+    )

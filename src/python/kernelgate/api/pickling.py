@@ -134,7 +134,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if _is_a(value, "torch", "OpOverload", "OpOverloadPacket"):
             self._note_operators({str(value).partition(".")[0]}, [])
             return rebuilding.attribute, ("torch", f"ops.{value}")
-        if _is_a(value, "torch", "Module") and "parametrizations" in value._modules:
+        # PyTorch would refuse the first, and forget that the second is compiled.
+        if _is_a(value, "torch", "Module") and (
+            "parametrizations" in value._modules or vars(value).get("_compiled_call_impl")
+        ):
             return object.__new__, (type(value),), vars(value)
         if _is_a(value, "torch", "Tensor") and value.is_cuda:
             is_parameter = _is_a(value, "torch", "Parameter")
