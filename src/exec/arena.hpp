@@ -55,6 +55,8 @@ class ArenaPlan {
 // NaN, so that a stray read spoils the result. Outputs get another, or a stray copy would not show.
 constexpr uint8_t input_canary = 0xFF;
 constexpr uint8_t output_canary = 0xCB;
+// Tiny in every floating type. The one above is so large that a stray addition may not change it.
+constexpr uint8_t faint_canary = 0x01;
 
 // One tensor in its buffer, with canaries in the slack and in the gaps between its elements.
 class GuardedTensor {
@@ -65,6 +67,9 @@ class GuardedTensor {
   uint64_t fingerprint(uint64_t hash) const { return add_to_fingerprint(hash, memory_, ref_); }
 
   void write_canaries() const;
+  void change_canary(uint8_t canary) {
+    if (std::exchange(canary_, canary) != canary) write_canaries();
+  }
   // Sets every byte of every element.
   void poison(uint8_t value) const;
   // Says where a canary was overwritten, if one was. A copy of a sparse tensor has no holes to see.

@@ -261,7 +261,9 @@ CallResult LiveExecutor::call(const Step& step, const Tensors& inputs, const Cal
     if (!timed) usage_.seconds += reply.seconds;
   }
   load(inputs, with_state);  // again, since prepare may try the kernel out, as autotuners do
-  for (const Slot& slot : slots_) {
+  for (Slot& slot : slots_) {
+    if (slot.may_change && with_state)
+      slot.memory.change_canary(setting.dirt == CallSetting().dirt ? output_canary : faint_canary);
     if (!slot.spec->is_read() && !setting.continues) slot.memory.poison(setting.poison);
   }
   if (reply.ok()) {

@@ -152,6 +152,7 @@ Reply Session::call(CallRequest& request) {
   buffers_.upload(request.uploads);
   context_.workspace.reuses_larger = request.timed;
   context_.workspace.soil(request.dirt);
+  context_.workspace.use_faint_canary(request.dirt != 0xFF);
   MeasureOptions options{.clock = request.clock, .cold = request.cold};
   options.only_watches = !request.timed;
   for (const int32_t buffer : request.late_inputs)

@@ -10,11 +10,20 @@
 #include "device/cpu.hpp"
 
 namespace kg {
-namespace {
 
-constexpr uint8_t canary = 0xFE;  // a huge value or NaN in every floating type, if it is read
+void Workspace::use_faint_canary(bool is_faint) {
+  const uint8_t wanted = is_faint ? faint_canary : usual_canary;
+  if (wanted == canary_ || damage()) return;
+  canary_ = wanted;
+  for (const Block& block : blocks_) {
+    if (block.memory) write_canaries(block);
+  }
+}
 
-}  // namespace
+void Workspace::write_canaries(const Block& block) {
+  device_.fill(block.memory.get(), canary_, margin_);
+  device_.fill(block.memory.get() + margin_ + block.bytes, canary_, margin_);
+}
 
 void Workspace::soil(uint8_t dirt) {
   dirt_ = dirt;
@@ -37,9 +46,8 @@ std::byte* Workspace::take(size_t wanted) {
     return nullptr;
   }
   std::byte* start = block.memory.get() + margin_;
-  device_.fill(start - margin_, canary, margin_);
+  write_canaries(block);
   device_.fill(start, dirt_, bytes);
-  device_.fill(start + bytes, canary, margin_);
   block.watch =
       std::make_unique<WatchedMemory>("the workspace", start, start + bytes, cpu_guard_bytes);
   return start;
@@ -49,7 +57,7 @@ std::optional<std::string> Workspace::damage() const {
   std::array<std::byte, most_margin> seen{};
   const auto is_damaged = [&](const std::byte* canaries) {
     device_.copy(seen.data(), canaries, margin_);
-    return std::ranges::count(seen, std::byte{canary}) != margin_;
+    return std::ranges::count(seen, std::byte{canary_}) != margin_;
   };
   for (const Block& block : blocks_) {
     if (!block.memory) continue;

@@ -17,6 +17,8 @@ class Workspace {
   void start_call() { next_ = 0; }
   // Fills every block, and those handed out later, with this byte.
   void soil(uint8_t dirt);
+  // The usual one is so large that a stray addition would not change it.
+  void use_faint_canary(bool is_faint);
   // Null when memory has run out.
   std::byte* take(size_t bytes);
   // Says where the kernel wrote outside a block, if it did.
@@ -28,6 +30,9 @@ class Workspace {
 
  private:
   static constexpr int64_t most_margin = 1024;
+  static constexpr uint8_t usual_canary =
+      0xFE;  // huge or NaN in every floating type, if it is read
+  static constexpr uint8_t faint_canary = 0x02;  // tiny in every one
 
   struct Block {
     DeviceMemory memory;
@@ -35,11 +40,14 @@ class Workspace {
     std::unique_ptr<WatchedMemory> watch;
   };
 
+  void write_canaries(const Block& block);
+
   Device& device_;
   int64_t margin_;  // canaries on each side
   std::vector<Block> blocks_;
   size_t next_ = 0;
   uint8_t dirt_ = 0xFF;
+  uint8_t canary_ = usual_canary;
 };
 
 }  // namespace kg

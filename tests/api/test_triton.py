@@ -31,6 +31,8 @@ def pointwise(x, out, count, stored, scale, KIND: tl.constexpr, BLOCK: tl.conste
         v = v + (BLOCK - 128)
     elif KIND == "slip":
         v = v.no_such_method()
+    elif KIND == "adding":
+        tl.atomic_add(out + at, 0.25, mask=at == count)
     tl.store(out + at, v, mask=at < stored)
 
 
@@ -91,6 +93,7 @@ def test_what_the_interpreter_lacks_is_not_judged(kind, reason):
         ("copy", -1, "unwritten_output"),
         ("slip", 0, "kernel_error"),
         ("tuned", 0, "mismatch"),
+        ("adding", 0, "out_of_bounds"),
     ],
 )
 def test_its_own_faults_fail(kind, beyond, fault):

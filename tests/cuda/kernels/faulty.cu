@@ -228,7 +228,8 @@ KG_EXPORT int trusts_workspace(const kg_call* call) {
   return run_with_totals(call, workspace(call), false);
 }
 KG_EXPORT int overruns_workspace(const kg_call* call) {
-  return run_with_totals(call, workspace(call, sizeof(float)), true);
+  // A card's runtime refuses to clear memory beyond the canaries.
+  return run_with_totals(call, workspace(call, (Norm(call).rows - 1) * sizeof(float)), true);
 }
 KG_EXPORT int wants_a_terabyte(const kg_call* call) {
   return run_with_totals(call, workspace(call, size_t{1} << 40), true);
