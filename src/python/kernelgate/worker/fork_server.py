@@ -72,11 +72,13 @@ class _Preloaded:
         set_environment(settings)
         sys.dont_write_bytecode = False
         before = set(sys.modules)
+        gc.disable()  # an import makes little garbage, and looking for it takes a sixth of its time
         for name in (*step.split(), *_OUR_PARTS.get(step, ())):
             with contextlib.suppress(Exception):  # the worker will try again, and report it
                 importlib.import_module(name, __package__)
         note_preloaded()
         gc.freeze()  # or a collection in a worker would copy every page
+        gc.enable()
         added = () if step in PACKAGES else sys.modules.keys() - before
         self._times = _change_times(filter(None, (file_of(sys.modules[name]) for name in added)))
         self._keeps_threads = bool(added) and _threads_after_a_fork() > 1
