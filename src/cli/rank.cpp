@@ -12,7 +12,7 @@ namespace kg {
 namespace {
 
 // An order needs no verdict on a slowdown of two percent, which is what takes `gate` longer.
-constexpr double time_budget_s = 0.5;
+constexpr double time_budget_s = 0.3;
 
 struct Options {
   RunFlags flags;
