@@ -67,9 +67,9 @@ class Progress {
 
 }  // namespace
 
-Report with_progress(const std::function<Report(const OnProgress&)>& work) {
+void with_progress(const std::function<void(const OnProgress&)>& work) {
   Progress progress;
-  return work(std::bind_front(&Progress::show, &progress));
+  work(std::bind_front(&Progress::show, &progress));
 }
 
 }  // namespace kg

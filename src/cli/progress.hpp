@@ -6,6 +6,6 @@ namespace kg {
 
 // Shows the work's progress on standard error: a bar on a terminal, which is gone on return, and
 // elsewhere a line now and then.
-Report with_progress(const std::function<Report(const OnProgress&)>& work);
+void with_progress(const std::function<void(const OnProgress&)>& work);
 
 }  // namespace kg

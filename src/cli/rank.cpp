@@ -22,10 +22,7 @@ struct Options {
 
 int rank_candidates(Options& options) {
   RunFlags& flags = options.flags;
-  std::vector<Path> inputs = flags.files;
-  for (const std::string& kernel : options.candidates)
-    inputs.emplace_back(kernel.substr(0, kernel.rfind(':')));
-  options.outputs.check(inputs);
+  options.outputs.check(flags.files);
 
   flags.suite.needs_kernels = false;
   if (flags.load().empty()) throw Error("no case is selected");
@@ -37,13 +34,12 @@ int rank_candidates(Options& options) {
   RunOptions& run = flags.run;
   run.time_budget_s = run.time_budget_s.value_or(time_budget_s);
   // A candidate that hangs does so on its first call, which may also compile.
-  if (run.compile_timeout_s == RunOptions().compile_timeout_s)
-    run.compile_timeout_s = std::max(10 * run.timeout_s, 20.0);
+  if (!flags.has_compile_timeout) run.compile_timeout_s = std::max(10 * run.timeout_s, 20.0);
 
   Ranking ranking;
   with_progress([&](const OnProgress& on_progress) {
-    ranking = rank(run, entrants, on_progress);
-    return Report();
+    ranking = rank(run, entrants, on_progress,
+                   [&](std::span<const Path> files) { options.outputs.check(files); });
   });
   options.outputs.publish(view::view_of(ranking));
   return 0;

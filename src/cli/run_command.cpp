@@ -91,8 +91,9 @@ int RunCommand::execute(const Work& work) {
   }
   const auto check_inputs = [this](std::span<const Path> files) { outputs.check(files); };
   try {
-    const Report report = with_progress([&](const OnProgress& on_progress) {
-      return work(cases, {on_progress, check_inputs, journal ? &*journal : nullptr, resume});
+    Report report;
+    with_progress([&](const OnProgress& on_progress) {
+      report = work(cases, {on_progress, check_inputs, journal ? &*journal : nullptr, resume});
     });
     // A slip in --only must not cost a finished sweep.
     if (has_journal && report.cases.empty() && !report.shard) spare_earlier_report(outputs);

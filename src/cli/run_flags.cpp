@@ -122,7 +122,11 @@ void RunFlags::declare_judging(Arguments& arguments) {
       "--timeout", "S", [this](Text text) { run.timeout_s = parse_timeout(text); },
       "Seconds for one call (default 60)");
   repeated(
-      "--compile-timeout", "S", [this](Text text) { run.compile_timeout_s = parse_timeout(text); },
+      "--compile-timeout", "S",
+      [this](Text text) {
+        run.compile_timeout_s = parse_timeout(text);
+        has_compile_timeout = true;
+      },
       "Seconds for compiling, for prepare and for the first call (default 600)");
   repeated(
       "--memory-limit", "SIZE", [this](Text text) { run.memory_limit = parse_bytes(text); },

@@ -23,6 +23,7 @@ struct RunFlags {
   std::vector<Path> files;
   SuiteOptions suite;
   RunOptions run;
+  bool has_compile_timeout = false;
 
  private:
   bool no_timing_ = false;

@@ -26,12 +26,14 @@ RankedCandidate run_candidate(Runner& runner, const std::string& kernel,
 
 }  // namespace
 
-Ranking rank(RunOptions options, std::span<const Entrant> entrants, const OnProgress& on_progress) {
+Ranking rank(RunOptions options, std::span<const Entrant> entrants, const OnProgress& on_progress,
+             const std::function<void(std::span<const Path>)>& check_inputs) {
   options.reuses_oracles = true;
   std::vector<Case> all;
   for (const Entrant& entrant : entrants)
     all.insert(all.end(), entrant.cases.begin(), entrant.cases.end());
   Runner runner(std::move(options), all);
+  check_inputs(runner.input_files());
   Ranking ranking{runner.start_report("rank")};
   std::span<const Case> rest = all;
   for (const Entrant& entrant : entrants) {
@@ -40,6 +42,7 @@ Ranking rank(RunOptions options, std::span<const Entrant> entrants, const OnProg
         run_candidate(runner, entrant.kernel, rest.first(entrant.cases.size())));
     rest = rest.subspan(entrant.cases.size());
   }
+  check_inputs(runner.input_files());
   ranking.heading.environment = ranking.heading.environment.with(runner.device_facts());
   ranking.heading.kernels = runner.kernel_records();
   put_in_order(ranking.candidates);

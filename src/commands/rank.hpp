@@ -11,6 +11,8 @@ struct Entrant {
 };
 
 // A fault of a candidate goes into its own row. Throws Error for one of any other kernel.
-Ranking rank(RunOptions options, std::span<const Entrant> entrants, const OnProgress& on_progress);
+// `check_inputs` gets the files that the run reads, before it and again after it.
+Ranking rank(RunOptions options, std::span<const Entrant> entrants, const OnProgress& on_progress,
+             const std::function<void(std::span<const Path>)>& check_inputs);
 
 }  // namespace kg

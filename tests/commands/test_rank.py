@@ -82,3 +82,20 @@ def test_a_broken_original_is_nobodys_row(kg):
     outcome = kg.run("rank", "cases.json", "a.c")
     assert outcome.code == 2 and "original.c" in outcome.stderr
     assert kg.run("rank", "cases.json", "a.c", "-o", "cases.json").code == 2
+
+
+def test_no_input_is_overwritten(kg):
+    rank(kg, {"right": ""}, "--no-timing")
+    kg.write("table.json", "kept")
+    kg.write(
+        "cases.json", CASE | {"original": {"kernel": "original.c:twice", "files": ["table.json"]}}
+    )
+    assert kg.run("rank", "cases.json", "right.c", "-o", "table.json").code == 2
+    assert (kg.folder / "table.json").read_text() == "kept"
+
+
+def test_a_given_compile_timeout_holds(kg):
+    rank(kg, {"right": ""}, "--no-timing", "--timeout=1", "--compile-timeout=600")
+    assert (
+        json.loads((kg.folder / "ranking.json").read_text())["policy"]["compile_timeout_s"] == 600
+    )
