@@ -121,6 +121,8 @@ void clear_learnt_branches(const Examination& exam, Sampler& sampler, Suspects& 
     for (int i = 0; i < 2; ++i) suspects.return_to(latest);
     return near;
   };
+  // Only calls made in turn with the others count, since the machine may have been quieter before.
+  suspects.forget_familiar_times();
   std::unique_ptr<Trial> near;
   for (int i = 0; i < draws; ++i) {
     // Each goes on from the one before, so that no two are the same.
@@ -129,6 +131,7 @@ void clear_learnt_branches(const Examination& exam, Sampler& sampler, Suspects& 
   }
   // A cache whose key leaves elements out is as quick as a predictor, but then it is wrong.
   for (int i = 0; i < 2; ++i) sampler.check_on(*after_latest(latest, Move::all_the_way));
+  suspects.keep_if(&StageTimes::remembers);
   suspects.keep_if(&StageTimes::needs_the_same_values);
 }
 
