@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/memory.hpp"
 #include "base/random.hpp"
+#include "model/logical.hpp"
 #include "model/op.hpp"
 #include "ops/gradients.hpp"
 
@@ -25,6 +26,13 @@ double cost_of(const Problem& problem) {
 
 std::optional<Case> with_params(const Case& one, const Params& params) {
   return Neighbour{params}.build(one);
+}
+
+// Few kernels for packed elements mean to take rows that start within a byte.
+bool splits_bytes(const Case& one) {
+  return std::ranges::any_of(one.problem.tensors, [](const TensorSpec& spec) {
+    return is_packed(spec.layout.dtype) && !spec.layout.has_runs_of_whole_bytes();
+  });
 }
 
 std::set<int64_t> sizes_near(int64_t size, Random& random) {
@@ -141,10 +149,12 @@ void add_storages(const Case& one, const Params& sizes, int64_t reach,
 std::optional<Case> Neighbour::build(const Case& declared) const {
   try {
     Case resized = vary(declared, params);
-    if (!storage) return resized;
-    const std::optional<Restride> stored = storage(resized.problem.tensor(tensor).layout);
-    if (!stored) return std::nullopt;
-    return vary(declared, params, {{tensor, *stored}});
+    if (storage) {
+      const std::optional<Restride> stored = storage(resized.problem.tensor(tensor).layout);
+      if (!stored) return std::nullopt;
+      resized = vary(declared, params, {{tensor, *stored}});
+    }
+    return splits_bytes(resized) && !splits_bytes(declared) ? std::nullopt : std::optional(resized);
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -187,6 +197,8 @@ std::vector<Neighbour> neighbours_of(const Case& one, int64_t reach) {
     const int64_t size = params.integer(name);
     for (const int64_t other : sizes_near(size, random))
       found.push_back({sizes.with({{name, other}})});
+    // This leaves a partial block, in whole bytes.
+    if (has_quantized(base)) found.push_back({sizes.with({{name, size + 8}})});
     if (size == 1 && with_params(one, at_least_two.with({{name, int64_t{2}}})))
       at_least_two[name] = int64_t{2};
   }

@@ -52,8 +52,10 @@ Observations repeat(const Examination& exam) {
     if (!run.call.is_clean()) return run.call.faults;
     quickest_s = std::min(quickest_s, run.call.seconds);
     if (run.found.seen.empty()) continue;
+    // The first run's poison is a right value in some dtypes, so only another one can tell.
     if (auto unwritten = unwritten_elements(trial.problem(), run.found.outputs, setting.poison,
-                                            *trial.result(Side::candidate), nan_poison))
+                                            *trial.result(Side::candidate), nan_poison);
+        unwritten && (setting.poison != nan_poison || run.found.is_wrong()))
       return {std::move(*unwritten)};
     if (run.found.is_wrong()) return explain(exam, std::move(run), setting.poison);
     variation = std::move(run.found.seen);

@@ -7,6 +7,7 @@
 #include "check/neighbours.hpp"
 #include "ops/custom.hpp"
 #include "ops/registry.hpp"
+#include "suite/quantized_tensors.hpp"
 #include "suite/sequence.hpp"
 
 namespace kg {
@@ -26,9 +27,15 @@ std::optional<Case> with_length(Case one, int64_t from, int64_t to) {
     Layout& layout = spec.layout;
     if (spec.fill.kind == Fill::Kind::integers && spec.fill.numbers[1] == static_cast<double>(from))
       spec.fill.numbers[1] = std::max(static_cast<double>(to), spec.fill.numbers[0] + 1);
-    if (std::ranges::count(layout.shape, from) == 0) continue;
+    Shape shape = layout.shape;
+    std::ranges::replace(shape, from, to);
+    if (!spec.part_of.empty() && !shape.empty()) {
+      const TensorSpec& owner = one.problem.tensor(spec.part_of);
+      shape = owner.quantization.value().scales_shape(owner.layout.shape);
+    }
+    if (shape == layout.shape) continue;
     if (spec.file) return std::nullopt;
-    std::ranges::replace(layout.shape, from, to);
+    layout.shape = shape;
     const std::vector<int> order = layout.storage_order();
     int64_t step = 1;
     for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
@@ -36,6 +43,7 @@ std::optional<Case> with_length(Case one, int64_t from, int64_t to) {
         layout.strides[*axis] = std::exchange(step, step * layout.shape[*axis]);
     }
   }
+  one.problem.params = one.problem.params.with(block_params(one.problem.tensors));
   return one;
 }
 
@@ -52,6 +60,7 @@ std::vector<Size> sizes_of(const Case& one) {
     sizes.push_back({name, one.problem.params.integer(name), true});
   if (!sizes.empty()) return sizes;
   for (const TensorSpec& spec : one.problem.tensors) {
+    if (!spec.part_of.empty()) continue;
     for (const int64_t length : spec.layout.shape) {
       if (std::ranges::count(sizes, length, &Size::value) == 0)
         sizes.push_back({std::to_string(length), length, false});

@@ -19,14 +19,16 @@ Layout as_stored(const Layout& layout) {
   return cut.permuted(cut.storage_order());
 }
 
-// Visits the byte ranges of the elements, from the tensor's start; ascending if it is nested.
+// Visits the ranges of bytes that hold any of an element, from the tensor's start; ascending if it
+// is nested.
 template <typename Visit>
 void for_each_stretch(const Layout& stored, Visit visit) {
-  const int64_t size = size_of(stored.dtype);
+  const auto visit_elements = [&](int64_t begin, int64_t end) {
+    visit(begin * bits_of(stored.dtype) / 8, bytes_for(stored.dtype, end));
+  };
   for_each_run(stored, 0, stored.count(), [&](int64_t offset, int64_t length, int64_t stride) {
-    if (stride == 1) return visit(offset * size, (offset + length) * size);
-    for (int64_t i = 0; i < length; ++i, offset += stride)
-      visit(offset * size, (offset + 1) * size);
+    if (stride == 1) return visit_elements(offset, offset + length);
+    for (int64_t i = 0; i < length; ++i, offset += stride) visit_elements(offset, offset + 1);
   });
 }
 
@@ -53,7 +55,7 @@ std::vector<Extent> pages_in_use(const Layout& stored, const BufferRef& ref) {
 }  // namespace
 
 bool is_sparse(const Layout& layout) {
-  const int64_t span = layout.span() * size_of(layout.dtype);
+  const int64_t span = layout.span_bytes();
   return span > most_kept_bytes / 2 && span > 8 * layout.without_broadcast().bytes();
 }
 
@@ -77,15 +79,15 @@ void Arena::trim() {
 
 BufferRef ArenaPlan::place(const std::string& name, const Layout& layout, int64_t offset,
                            Placement placement) {
-  const int64_t size = size_of(layout.dtype);
-  const int64_t span = layout.span() * size;
+  const int64_t lead = bytes_for(layout.dtype, offset);
+  const int64_t span = layout.span_bytes();
   // By name, since one tensor's buffers are copied to each other whole.
   Random random(derive_seed(placement.seed, name));
   const int64_t shift = placement.is_shuffled() ? 256 * random.below(page_size() / 256) : 0;
-  const int64_t tail = round_up(offset * size + span, 256) + margin_ + shift;
+  const int64_t tail = round_up(lead + span, 256) + margin_ + shift;
   BufferRef ref{
       .name = name, .arena = arena_, .bytes = round_up(tail + margin_ + 256, page_size())};
-  ref.data.begin = ref.bytes - tail + offset * size;
+  ref.data.begin = ref.bytes - tail + lead;
   ref.data.end = ref.data.begin + span;
   ref.offset = end_ + guard_bytes(ref.bytes);
   end_ = ref.offset + ref.bytes + guard_bytes(ref.bytes);
@@ -167,12 +169,12 @@ std::optional<std::string> GuardedTensor::damage(bool looks_at_holes) const {
         memory_;
   });
   if (!first) return std::nullopt;
-  const int64_t size = size_of(view_.dtype());
+  const int64_t bits = bits_of(view_.dtype());
   if (*first < ref_.data.begin) {
     return fmt::format("wrote before the start of {}, at element offset -{}", ref_.name,
-                       (ref_.data.begin - *first + size - 1) / size);
+                       (8 * (ref_.data.begin - *first) + bits - 1) / bits);
   }
-  const int64_t offset = (*first - ref_.data.begin) / size;
+  const int64_t offset = 8 * (*first - ref_.data.begin) / bits;
   if (*first >= ref_.data.end) {
     return fmt::format("wrote past the end of {}, at element offset {} where the last is {}",
                        ref_.name, offset, view_.layout.span() - 1);

@@ -53,7 +53,9 @@ class ArenaPlan {
 };
 
 // NaN, so that a stray read spoils the result. Outputs get another, or a stray copy would not show.
-constexpr uint8_t input_canary = 0xFF;
+constexpr uint8_t input_canary(DType dtype) {
+  return info(dtype).encoding == Encoding::nan_for_zero ? 0x80 : 0xFF;
+}
 constexpr uint8_t output_canary = 0xCB;
 // Tiny in every floating type. The one above is so large that a stray addition may not change it.
 constexpr uint8_t faint_canary = 0x01;

@@ -8,8 +8,8 @@
 
 namespace kg {
 
-constexpr uint8_t nan_poison = 0xFF;     // NaN in every floating type
-constexpr uint8_t finite_poison = 0x5B;  // large and finite in every one
+constexpr uint8_t nan_poison = 0xFF;     // NaN in most floating types, and the least in the rest
+constexpr uint8_t finite_poison = 0x5B;  // finite in every one, and large in most
 
 struct CallSetting {
   uint8_t poison = nan_poison;  // the bytes that the call finds in its outputs

@@ -18,6 +18,18 @@ std::string key_of(const Kernel& kernel, std::span<const TensorSpec> specs, cons
   return key;
 }
 
+// A kernel may leave the padding of swizzled scales as it finds it.
+void clear_padding(const Problem& problem, Tensors& outputs) {
+  for (const TensorSpec& spec : problem.tensors) {
+    if (!spec.quantization || !spec.quantization->is_swizzled) continue;
+    const auto scales = outputs.find(spec.name + "_scales");
+    if (scales == outputs.end()) continue;
+    const Shape& shape = spec.layout.shape;
+    scales->second = stored_scales(*spec.quantization, shape,
+                                   scales_by_block(*spec.quantization, shape, scales->second));
+  }
+}
+
 HelperResult copy_of(const HelperResult& result) {
   return {clone_all(result.outputs), result.usage};
 }
@@ -52,7 +64,9 @@ HelperResult call_helper(Kernels& kernels, const Kernel& kernel, std::vector<Ten
 void canonicalize(const CaseContext& context, const Step& step, const Tensors& inputs,
                   CallResult& result) {
   const Case& one = context.definition;
-  if (!result.returned || !one.canonicalize) return;
+  if (!result.returned) return;
+  clear_padding(one.problem, result.outputs);
+  if (!one.canonicalize) return;
   std::vector<TensorSpec> specs;
   Tensors values = result.outputs;
   for (const TensorSpec& spec : one.problem.tensors) {

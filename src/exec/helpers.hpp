@@ -29,8 +29,8 @@ struct HelperResult {
 HelperResult call_helper(Kernels& kernels, const Kernel& kernel, std::vector<TensorSpec> specs,
                          Params params, const Tensors& inputs, const CallSetting& setting = {});
 
-// Has the case's `canonicalize`, if it names one, rewrite the outputs. If that cannot make sense of
-// them, the call has a fault.
+// Clears what padding the outputs have, and has the case's `canonicalize` rewrite them. If that
+// cannot make sense of them, the call has a fault.
 void canonicalize(const CaseContext& context, const Step& step, const Tensors& inputs,
                   CallResult& result);
 

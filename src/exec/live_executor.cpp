@@ -14,6 +14,9 @@ namespace {
 std::string describe_change(TensorSpec spec, Tensor now, Tensor before) {
   spec.layout = spec.layout.without_broadcast();
   now.layout.shape = before.layout.shape = spec.layout.shape;
+  const int64_t parts = is_complex(now.dtype()) ? 2 : 1;
+  now = now.parts();
+  before = before.parts();
   std::array<double, 1024> left;
   std::array<double, 1024> right;
   for (int64_t at = 0; at < now.count(); at += std::ssize(left)) {
@@ -24,7 +27,7 @@ std::string describe_change(TensorSpec spec, Tensor now, Tensor before) {
       if (std::bit_cast<uint64_t>(left[i]) == std::bit_cast<uint64_t>(right[i])) continue;
       return fmt::format(
           R"(changed its input {} from {:g} to {:g}; if that is meant, mark it "clobbered" or "inout")",
-          element_name(spec, at + i), right[i], left[i]);
+          element_name(spec, (at + i) / parts), right[i], left[i]);
     }
   }
   return fmt::format("changed its input {}", spec.name);
@@ -81,7 +84,8 @@ void LiveExecutor::lay_out() {
         {spec.name, name_of(spec.role), spec.layout, buffer, spec.constant && shared_ != nullptr});
     if (owner->read_only) continue;
     const bool may_change = is_overwritten(spec, tensors_);
-    GuardedTensor memory(arena_, *owner, spec.layout, may_change ? output_canary : input_canary);
+    GuardedTensor memory(arena_, *owner, spec.layout,
+                         may_change ? output_canary : input_canary(spec.layout.dtype));
     if (spec.is_written()) {
       frame.results.push_back(buffer);
       outputs_[spec.name] = memory.view();
@@ -201,7 +205,7 @@ CallRequest LiveExecutor::request_for(const Step& step, const CallSetting& setti
       request.downloads.push_back(slot.buffer);
     // Weights may be fetched ahead, and a spoilt index could crash the kernel.
     if (is_watched && setting.late_inputs && !slot.may_change && !spec.constant &&
-        is_floating(spec.layout.dtype))
+        is_floating(part_type(spec.layout.dtype)))
       request.late_inputs.push_back(slot.buffer);
   }
   return request;

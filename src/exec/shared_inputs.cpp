@@ -15,7 +15,8 @@ SharedInputs::SharedInputs(std::span<const TensorSpec> specs, const std::string&
   bytes_ = std::max(plan.bytes(), page_size());
   arena_.reserve(bytes_);
   for (size_t i = 0; i < specs.size(); ++i) {
-    const GuardedTensor memory(arena_, buffers_[i], specs[i].layout, input_canary);
+    const GuardedTensor memory(arena_, buffers_[i], specs[i].layout,
+                               input_canary(specs[i].layout.dtype));
     memory.write_canaries();
     places_.push_back({memory.view()});
   }

@@ -10,9 +10,11 @@ namespace {
 // Of two row-major tensors with one layout.
 std::vector<double> changed_positions(const Tensor& before, const Tensor& now) {
   constexpr int64_t block = 256;
-  const int64_t size = size_of(now.dtype());
+  std::array<std::array<std::byte, block * most_code_bytes>, 2> scratch;
   const auto differ = [&](int64_t at, int64_t count) {
-    return std::memcmp(before.data + at * size, now.data + at * size, count * size) != 0;
+    return std::memcmp(before.codes(at, count, scratch[0].data()),
+                       now.codes(at, count, scratch[1].data()),
+                       count * code_bytes(now.dtype())) != 0;
   };
   std::vector<double> positions;
   for (int64_t begin = 0, total = now.count(); begin < total; begin += block) {
@@ -26,8 +28,8 @@ std::vector<double> changed_positions(const Tensor& before, const Tensor& now) {
 }
 
 void copy_element(const Tensor& from, int64_t source, const Tensor& to, int64_t target) {
-  const int64_t size = size_of(to.dtype());
-  std::memcpy(to.data + target * size, from.data + source * size, size);
+  std::array<std::byte, most_code_bytes> scratch;
+  to.write_codes(target, 1, from.codes(source, 1, scratch.data()));
 }
 
 Tensor patched(const Tensor& before, const std::vector<double>& positions, const Tensor& values) {
@@ -62,7 +64,8 @@ void StepLog::record(const std::string& track, const Tensors& frame) {
     if (before.data == nullptr || before.layout != now.layout) continue;
     const std::vector<double> positions = changed_positions(before, now);
     const int64_t count = std::ssize(positions);
-    if (count * (size_of(DType::i64) + size_of(now.dtype())) >= now.layout.bytes()) continue;
+    if (bytes_for(DType::i64, count) + bytes_for(now.dtype(), count) >= now.layout.bytes())
+      continue;
     kept = Tensor::allocate(now.dtype(), {count});
     for (int64_t i = 0; i < count; ++i)
       copy_element(now, static_cast<int64_t>(positions[i]), kept, i);

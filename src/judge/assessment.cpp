@@ -9,16 +9,19 @@
 namespace kg {
 
 Assessment::Assessment(const TensorSpec& spec, const RowView& view, const Standard& standard,
-                       Tensor output, const Truth& sample)
+                       const Tensors& outputs, const Truth& sample)
     : spec_(spec),
       view_(view),
       standard_(standard),
       sample_(sample),
-      output_(std::move(output)),
+      judged_(spec, outputs),
+      output_(judged_.values()),
       rows_checked_(std::ssize(sample.rows)) {
   const std::vector<double> got = read(sample);
   inspect(sample, got);
-  difference_ = difference_from(sample.elements, got, standard.closeness());
+  difference_ = difference_from(sample.elements,
+                                judged_.has_intervals() ? view.read(output_, sample.rows) : got,
+                                standard.closeness());
   for (const Level level : {Level::tight, Level::loose}) {
     records_[static_cast<size_t>(level)].score =
         standard.score(level, sample.elements, got, view.width());
@@ -40,8 +43,8 @@ void Assessment::add(const Truth& more) {
 }
 
 std::vector<double> Assessment::read(const Truth& truth) const {
-  std::vector<double> got = view_.read(output_, truth.rows);
-  if (output_.dtype() != DType::i64) return got;
+  std::vector<double> got = judged_.read(view_, truth.rows, truth.elements);
+  if (!has_residues(output_.dtype())) return got;
   // Two large integers can be the same double; they must not pass as equal.
   for (int64_t i = 0; i < std::ssize(got); ++i) {
     if (std::abs(got[i]) < 0x1p53 || got[i] != truth.elements[i].value) continue;
@@ -54,12 +57,12 @@ std::vector<double> Assessment::read(const Truth& truth) const {
 
 // For all that no budget bears on.
 void Assessment::inspect(const Truth& truth, std::span<const double> got) {
-  const double least_place = roundoff(output_.dtype());
+  const double least_place = roundoff(spec_.layout.dtype);
   std::set<double> chosen;
   for (int64_t i = 0; i < std::ssize(got); ++i) {
     const Expected& expected = truth.elements[i];
     if (!(std::abs(got[i] - expected.value) < max_ulp_ * least_place * std::abs(expected.value)) ||
-        std::abs(expected.value) > info(output_.dtype()).largest)
+        std::abs(expected.value) > info(spec_.layout.dtype).largest)
       max_ulp_ = std::max(max_ulp_, standard_.ulps(expected.value, got[i]));
     if (!expected.carries_nan && !expected.is_selection) continue;
     const int64_t position = view_.position(truth.rows[i / view_.width()], i % view_.width());
@@ -175,11 +178,15 @@ Observation Assessment::explain(Level level, std::string_view truth_name,
     }
   }
   const Element& worst = record.worst;
-  const int digits = std::max(6, info(output_.dtype()).mantissa_bits * 3 / 10 + 2) +
+  // Its code stands for every value up to `worst.got`.
+  const double got = judged_.has_intervals() ? output_.at(worst.position) : worst.got;
+  const double allowed = standard_.limit(level, worst.expected) +
+                         (got == worst.got || std::isnan(got) ? 0 : std::abs(got - worst.got));
+  const int digits = std::max(6, info(spec_.layout.dtype).mantissa_bits * 3 / 10 + 2) +
                      (is_floating(output_.dtype()) ? 0 : 13);
   message += fmt::format("\nworst: {} is {:.{}g}, {} {:.{}g}, allowed error {:.2g}",
-                         element_name(spec_, worst.position), worst.got, digits, truth_name,
-                         worst.expected.value, digits, standard_.limit(level, worst.expected));
+                         element_name(spec_, worst.position), got, digits, truth_name,
+                         worst.expected.value, digits, allowed);
   if (non_finite_ == 0) message += describe_statistics(level);
   return seen;
 }

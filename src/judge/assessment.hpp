@@ -1,5 +1,6 @@
 #pragma once
 
+#include "judge/code_intervals.hpp"
 #include "judge/pattern.hpp"
 #include "judge/rows.hpp"
 #include "judge/standard.hpp"
@@ -17,8 +18,8 @@ struct Truth {
 // One side's output, held against the reference row by row.
 class Assessment {
  public:
-  Assessment(const TensorSpec& spec, const RowView& view, const Standard& standard, Tensor output,
-             const Truth& sample);
+  Assessment(const TensorSpec& spec, const RowView& view, const Standard& standard,
+             const Tensors& outputs, const Truth& sample);
 
   // Rows beyond the fair sample, which feed only the worst-element test.
   void add(const Truth& more);
@@ -65,6 +66,7 @@ class Assessment {
   const RowView& view_;
   const Standard& standard_;
   const Truth& sample_;
+  JudgedOutput judged_;
   Tensor output_;
   Difference difference_;
   std::array<Record, 2> records_;

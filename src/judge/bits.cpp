@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "judge/pattern.hpp"
+#include "tensor/packing.hpp"
 
 namespace kg {
 namespace {
@@ -13,20 +15,32 @@ namespace {
 template <typename Visit>
 void for_each_element_pair(const Tensor& a, const Tensor& b, Visit visit) {
   constexpr int64_t block = 1024;
-  std::array<std::byte, block * sizeof(double)> left_scratch;
-  std::array<std::byte, block * sizeof(double)> right_scratch;
-  const int64_t size = size_of(a.dtype());
+  std::array<std::byte, block * most_code_bytes> left_scratch;
+  std::array<std::byte, block * most_code_bytes> right_scratch;
+  const int64_t size = code_bytes(a.dtype());
   for (int64_t at = 0, total = a.count(); at < total; at += block) {
     const int64_t count = std::min(block, total - at);
-    const std::byte* left = a.packed(at, count, left_scratch.data());
-    const std::byte* right = b.packed(at, count, right_scratch.data());
+    const std::byte* left = a.codes(at, count, left_scratch.data());
+    const std::byte* right = b.codes(at, count, right_scratch.data());
     for (int64_t i = 0; i < count; ++i)
       visit(at + i, std::span(left + i * size, size), std::span(right + i * size, size));
   }
 }
 
-bool is_poison(std::span<const std::byte> element, uint8_t poison) {
-  return std::ranges::all_of(element, [&](std::byte byte) { return byte == std::byte{poison}; });
+bool is_poison(DType dtype, std::span<const std::byte> element, uint8_t poison) {
+  if (!is_packed(dtype))
+    return std::ranges::all_of(element, [&](std::byte byte) { return byte == std::byte{poison}; });
+  const std::array bytes{std::byte{poison}, std::byte{poison}};
+  const int width = bits_of(dtype);
+  for (int bit = 0; bit < 8; bit += std::gcd(width, 8)) {
+    if (read_code(bytes.data(), bit, width) == element[0]) return true;
+  }
+  return false;
+}
+
+std::string value_at(const Tensor& tensor, int64_t position) {
+  if (!is_complex(tensor.dtype())) return fmt::to_string(tensor.at(position));
+  return fmt::format("{}{:+}i", tensor.at(position), tensor.parts().at(2 * position + 1));
 }
 
 }  // namespace
@@ -39,7 +53,9 @@ std::optional<Observation> unwritten_elements(const Problem& problem, const Tens
     WrongElements unwritten(spec);
     int64_t example = 0;
     for_each_element_pair(tensor, second.at(name), [&](int64_t position, auto before, auto after) {
-      if (!is_poison(before, first_poison) || !is_poison(after, second_poison)) return;
+      if (!is_poison(tensor.dtype(), before, first_poison) ||
+          !is_poison(tensor.dtype(), after, second_poison))
+        return;
       if (unwritten.count() == 0) example = position;
       unwritten.add(position);
     });
@@ -64,7 +80,7 @@ bool holds_poison(const Problem& problem, const Tensors& outputs, uint8_t poison
 bool is_all_poison(const Tensor& tensor, uint8_t poison) {
   bool all = tensor.count() > 0;
   for_each_element_pair(tensor, tensor, [&](int64_t, auto element, auto) {
-    all = all && is_poison(element, poison);
+    all = all && is_poison(tensor.dtype(), element, poison);
   });
   return all;
 }
@@ -81,7 +97,7 @@ std::string describe_difference(const Problem& problem, const Tensors& first,
     if (count == 0) continue;
     return fmt::format("{} of {} elements differ, the first being {}: {} against {}", count,
                        tensor.count(), element_name(problem.tensor(name), example),
-                       tensor.at(example), other.at(example));
+                       value_at(tensor, example), value_at(other, example));
   }
   return "";
 }

@@ -122,8 +122,8 @@ double Budget::signed_error(const Expected& expected, double got, const Scale& s
   if (got == truth || std::isnan(truth)) return 0;  // where the truth is undefined, anything goes
   const double largest = info(dtype_).largest;
   if (!(std::abs(got) < largest)) {
-    // Past the dtype's range a kernel may overflow or saturate; f8e4m3 overflows to NaN.
-    const bool finite_only = dtype_ == DType::f8e4m3;
+    // Past the dtype's range a kernel may saturate or overflow, which in some dtypes gives NaN.
+    const bool finite_only = is_floating(dtype_) && !has_infinity(dtype_);
     const bool may_overflow =
         std::isinf(truth) ? finite_only : std::abs(truth) + scale.drift + scale.size > largest;
     if (may_overflow && (std::isnan(got) ? finite_only : (got < 0) == (truth < 0))) return 0;
@@ -172,7 +172,7 @@ Score Budget::score(std::span<const Expected> expected, std::span<const double> 
                     int64_t width) const {
   Score score;
   IndependentCount independent(dtype_);
-  const bool narrow = is_floating(dtype_) && size_of(dtype_) < 4;
+  const bool narrow = is_floating(dtype_) && bits_of(dtype_) < 32;
   const std::vector<double> nearest = narrow ? nearest_to(expected, dtype_) : std::vector<double>{};
   ErrorSums errors;
   ErrorSums unavoidable;

@@ -63,6 +63,7 @@ Reference original_as_reference(const Problem& problem, const Tensors& original)
       const RowView view(spec.layout.shape, sampling_of(problem, spec));
       result[name] = expectations_from(problem, spec, view, rows, original.at(name), nullptr);
       for (Expected& element : result[name]) element.careful = element.careful + element.careful;
+      JudgedOutput(spec, original).widen(view, rows, result[name]);
     }
     return result;
   };
@@ -148,11 +149,8 @@ Judgement Judge::judge(const Tensors& candidate, const Tensors* original, Effort
   if (!sampled_) take_samples(reference);
   for (;; take_samples(reference)) {
     Judgement judgement;
-    for (Output& output : outputs_) {
-      const std::string& name = output.spec->name;
-      judge_output(output, candidate.at(name), original != nullptr ? &original->at(name) : nullptr,
-                   reference, effort, judgement);
-    }
+    for (Output& output : outputs_)
+      judge_output(output, candidate, original, reference, effort, judgement);
     const Observations in_doubt =
         effort == Effort::quick ? of_side(Side::candidate, judgement.seen) : judgement.seen;
     const bool is_gross = std::ranges::all_of(in_doubt, [](const Observation& seen) {
@@ -198,8 +196,7 @@ std::optional<Assessment> Judge::assess_witness(const Output& output,
                                                 const Assessment& ours) const {
   if (!witness_ || witness_().empty()) return std::nullopt;
   const std::string& name = output.spec->name;
-  Assessment witness(*output.spec, output.view, output.standard, witness_().at(name),
-                     output.sample);
+  Assessment witness(*output.spec, output.view, output.standard, witness_(), output.sample);
   FurtherRows(name, output.view, output.sample, reference_, witness, nullptr)
       .check({output.view.row_of(ours.worst_position(Level::tight))});
   return witness;
@@ -241,17 +238,19 @@ Observations Judge::faults_of(const Output& output, const Assessments& sides) co
   return found;
 }
 
-void Judge::judge_output(Output& output, const Tensor& candidate, const Tensor* original,
+void Judge::judge_output(Output& output, const Tensors& candidates, const Tensors* originals,
                          const Reference& reference, Effort effort, Judgement& judgement) const {
   const TensorSpec& spec = *output.spec;
+  const Tensor& candidate = candidates.at(spec.name);
+  const Tensor* original = originals != nullptr ? &originals->at(spec.name) : nullptr;
   const Standard& standard = output.standard;
-  Assessments sides{{spec, output.view, standard, candidate, output.sample}, original};
+  Assessments sides{{spec, output.view, standard, candidates, output.sample}, original};
   const Assessment& ours = sides.ours;
   if (original != nullptr) {
     sides.between =
         compare(candidate, *original, standard.closeness(), output.is_whole() ? 0 : max_suspects);
     if (sides.between.total.max_abs != 0 || !same_bits(candidate, *original))
-      sides.differing.emplace(spec, output.view, standard, *original, output.sample);
+      sides.differing.emplace(spec, output.view, standard, *originals, output.sample);
   }
   if (!output.is_whole() && effort != Effort::none)
     check_further_rows(output, candidate, reference, effort, sides);

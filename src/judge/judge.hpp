@@ -34,6 +34,7 @@ struct Judgement {
 enum class Effort : uint8_t { none, quick, thorough };
 
 // Judges outputs computed from one set of inputs. It is a pure function of tensors and the seed.
+// The problem is the logical one, and the outputs are from judged_values().
 class Judge {
  public:
   // With no reference, the original stands in for it. The problem must outlive the judge.
@@ -77,7 +78,7 @@ class Judge {
   struct Output;
   struct Assessments;
   void take_samples(const Reference& reference);
-  void judge_output(Output& output, const Tensor& candidate, const Tensor* original,
+  void judge_output(Output& output, const Tensors& candidates, const Tensors* originals,
                     const Reference& reference, Effort effort, Judgement& judgement) const;
 
   void check_further_rows(Output& output, const Tensor& candidate, const Reference& reference,

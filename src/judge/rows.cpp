@@ -81,7 +81,7 @@ std::vector<Expected> values_from(const RowView& view, std::span<const int64_t> 
   std::vector<Expected> expected;
   expected.reserve(numbers.size());
   for (const double number : numbers) expected.push_back({number});
-  for (int64_t i = 0; values.dtype() == DType::i64 && i < std::ssize(expected); ++i) {
+  for (int64_t i = 0; has_residues(values.dtype()) && i < std::ssize(expected); ++i) {
     expected[i].residue =
         residue_at(values, view.position(rows[i / view.width()], i % view.width()));
   }
@@ -99,8 +99,11 @@ std::vector<Expected> expectations_from(const Problem& problem, const TensorSpec
 int32_t residue_at(const Tensor& tensor, int64_t position) {
   int64_t value = 0;
   std::array<std::byte, sizeof value> scratch;
-  std::memcpy(&value, tensor.packed(position, 1, scratch.data()), sizeof value);
-  return static_cast<int32_t>(static_cast<long double>(value) - static_cast<double>(value));
+  std::memcpy(&value, tensor.codes(position, 1, scratch.data()), sizeof value);
+  const long double whole = tensor.dtype() == DType::u64
+                                ? static_cast<long double>(static_cast<uint64_t>(value))
+                                : static_cast<long double>(value);
+  return static_cast<int32_t>(whole - static_cast<double>(whole));
 }
 
 }  // namespace kg

@@ -43,7 +43,8 @@ std::vector<Expected> expectations_from(const Problem& problem, const TensorSpec
                                         const RowView& view, std::span<const int64_t> rows,
                                         const Tensor& values, const Tensor* scales);
 
-// What the i64 at a position loses by being read as a double.
+// What a 64-bit integer at a position loses by being read as a double.
+inline bool has_residues(DType dtype) { return is_integer(dtype) && bits_of(dtype) == 64; }
 int32_t residue_at(const Tensor& tensor, int64_t position);
 
 }  // namespace kg

@@ -64,10 +64,12 @@ double Standard::limit(Level level, const Expected& expected) const {
   if (expected.is_exact) return 0;
   if (!tolerance_) return measured_ ? expected.careful.drift : budget(level).limit(expected);
   if (!std::isfinite(expected.value)) return 0;
-  const double places = tolerance_->ulp ? *tolerance_->ulp * last_place(dtype_, expected.value) : 0;
+  const double size = expected.other_part == 0 ? std::abs(expected.value)
+                                               : std::hypot(expected.value, expected.other_part);
+  const double places = tolerance_->ulp ? *tolerance_->ulp * last_place(dtype_, size) : 0;
   if (!tolerance_->exact && !tolerance_->rtol && !tolerance_->atol)
     return tolerance_->ulp ? places : INFINITY;
-  return places + closeness_.atol + closeness_.rtol * std::abs(expected.value);
+  return places + closeness_.atol + closeness_.rtol * size;
 }
 
 double Standard::ulps(double truth, double got) const {

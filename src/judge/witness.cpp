@@ -114,7 +114,7 @@ Observations beyond_measured_budget(const TensorSpec& spec, const Assessment& ou
     scores = beside_staged_witness(ours, *witness, *scores);
   } else if (is_like_witness(Level::tight)) {
     scores.reset();
-  } else if (witness != nullptr && size_of(spec.layout.dtype) < 4) {
+  } else if (witness != nullptr && bits_of(spec.layout.dtype) < 32) {
     scores->witness = std::max(scores->witness.value(), 0.25);  // what one rounding often scores
   }
   if (!scores) return {};

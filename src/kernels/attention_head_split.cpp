@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/support/call.hpp"
+#include "kernels/support/decoded.hpp"
 
 KG_EXPORT int attention_flash(const kg_call* call);
 KG_EXPORT int attention_simple(const kg_call* call);
@@ -68,6 +69,7 @@ class InnerCall : public kg_call {
   void narrow(const char* name, int axis, int64_t heads, int64_t first, int64_t count) {
     const kg_tensor* whole = find(name);
     if (whole == nullptr) return;
+    if (needs_decoding(outer_, name)) throw Unsupported{};
     const int at = whole->ndim - axis;
     if (at < 0 || whole->shape[at] != heads) {
       throw Refusal(name + (": expected " + std::to_string(heads)) + " heads but got the shape " +

@@ -31,9 +31,10 @@ struct Alternative {
 
 struct Expected {
   double value = 0;
-  Slack careful;        // a kernel that keeps its intermediates in the accumulator's type
-  Slack staged;         // what rounding them to the tensors' dtype adds
-  int32_t residue = 0;  // what an i64 value loses by being a double
+  Slack careful;         // a kernel that keeps its intermediates in the accumulator's type
+  Slack staged;          // what rounding them to the tensors' dtype adds
+  int32_t residue = 0;   // what a 64-bit integer loses by being a double
+  float other_part = 0;  // of a complex element
   // A value that is NaN is undefined, and anything passes, unless this says that an input's NaN
   // has made it so.
   bool carries_nan = false;

@@ -7,6 +7,8 @@
 namespace kg {
 
 void require_shape(const Problem& problem, std::string_view tensor, const Shape& shape) {
+  if (problem.tensor(tensor).holds_complex_parts)
+    throw Error("[{}] {} is complex, which only a custom op takes", problem.op->name(), tensor);
   const Shape& actual = problem.tensor(tensor).layout.shape;
   if (actual != shape) {
     throw Error("[{}] expected {} to have shape {} but got {}", problem.op->name(), tensor,
@@ -27,6 +29,10 @@ void Op::check(const Problem& problem) const {
     require_shape(problem, own.name, own.layout.shape);
     require_floating(problem, own.name);
   }
+}
+
+std::optional<int> Op::block_axis(const TensorSpec& tensor) const {
+  return tensor.role == Role::output ? std::optional(-1) : std::nullopt;
 }
 
 Sampling Op::sampling(const Problem& /*problem*/, const TensorSpec& output) const {

@@ -57,11 +57,12 @@ struct ProbeEdit {
 struct Probe {
   std::string name;  // completes "with ...": "the last key dominant"
   std::vector<ProbeEdit> edits;
+  bool edits_integers = false;  // they are data, and no indices
 };
 
 class Gradients;
 
-// The mathematics of one operation. Every op also takes the param "dtype".
+// The mathematics of one operation, on logical tensors. Every op also takes the param "dtype".
 class Op {
  public:
   virtual ~Op() = default;
@@ -78,6 +79,10 @@ class Op {
   virtual void check(const Problem& problem) const;
   // The same for values, such as a length beyond its tensor.
   virtual void check_values(const Problem& /*problem*/, const Tensors& /*inputs*/) const {}
+
+  // The axis that a tensor's blocks usually run along, or nothing if it cannot be quantised. It may
+  // count from the end. By default any output can be, but no input.
+  virtual std::optional<int> block_axis(const TensorSpec& tensor) const;
 
   // Arithmetic operations in one call, or 0 when unknown.
   virtual double flops(const Problem& problem) const = 0;

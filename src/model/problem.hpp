@@ -7,6 +7,7 @@
 #include "base/params.hpp"
 #include "tensor/fill.hpp"
 #include "tensor/layout.hpp"
+#include "tensor/quantization.hpp"
 #include "tensor/tensor_file.hpp"
 
 namespace kg {
@@ -46,7 +47,13 @@ struct TensorSpec {
   bool has_declared_tolerance = false;
   std::optional<int> sample_axis;
   std::vector<std::string> axes;  // singular nouns for messages, such as "head"; may be empty
+  std::optional<Quantization> quantization;  // it then holds the codes
+  std::string part_of;                       // the quantised tensor whose scales or zeros it holds
+  // These two are set in a logical spec alone; see logical.hpp.
+  std::optional<Quantization> dequantized_from;
+  bool holds_complex_parts = false;
 
+  bool has_own_values() const { return has_declared_fill || file; }
   bool is_read() const { return role != Role::output; }
   bool is_written() const { return role != Role::input; }
 };
@@ -56,7 +63,7 @@ std::string name_of(Role role);
 bool is_overwritten(const TensorSpec& spec, std::span<const TensorSpec> tensors);
 
 // The narrowest type that a kernel may multiply and sum in.
-enum class Accumulate : uint8_t { f64, f32, tf32, bf16, f16 };
+enum class Accumulate : uint8_t { f64, f32, tf32, bf16, f16, i32, fp8_tensor_core };
 
 // What is to be computed, and how precisely. It says nothing of who computes it.
 struct Problem {
@@ -64,6 +71,8 @@ struct Problem {
   Params params;                    // with defaults filled in; "dtype" holds our own spelling
   std::vector<TensorSpec> tensors;  // in the op's order, or the order declared for `custom`
   Accumulate accumulate = Accumulate::f32;
+  int64_t promote_every =
+      0;  // terms after which an fp8 tensor core's sum moves to f32; 0 for never
   bool storage_intermediates = false;
   bool ignores_nan = false;  // a kernel need not carry a NaN in its inputs through
 

@@ -111,6 +111,11 @@ class Attention final : public Op {
     }
   }
 
+  std::optional<int> block_axis(const TensorSpec& tensor) const override {
+    const bool is_operand = tensor.name == "q" || tensor.name == "k" || tensor.name == "v";
+    return is_operand ? -1 : Op::block_axis(tensor);
+  }
+
   double flops(const Problem& problem) const override {
     const AttentionGeometry g(problem.params);
     double pairs = 0;

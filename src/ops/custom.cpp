@@ -24,9 +24,7 @@ struct HiddenSums {
       }
       fan_in = std::max(fan_in, layout.count() / std::max<int64_t>(output.layout.count(), 1));
       length = std::max<double>(length, fan_in);
-      // Narrow floats, and the bytes that quantised ones come in, may be summed on tensor cores.
-      may_truncate = may_truncate || (size_of(layout.dtype) < 4 && layout.dtype != DType::boolean &&
-                                      layout.rank() > 1);
+      may_truncate = may_truncate || may_meet_tensor_cores(spec);
       // Only the case's own dtype counts as storage: a narrow scale tensor excuses nothing.
       if (layout.dtype == problem.dtype() && roundoff(layout.dtype) > roundoff(storage))
         storage = layout.dtype;
@@ -77,6 +75,8 @@ class Custom final : public Op {
     }
   }
 
+  std::optional<int> block_axis(const TensorSpec& /*tensor*/) const override { return -1; }
+
   double flops(const Problem& /*problem*/) const override { return 0; }
 
   Sampling sampling(const Problem& problem, const TensorSpec& output) const override {
@@ -124,6 +124,12 @@ bool has_sample_axes(const Problem& problem) {
   });
 }
 
+bool may_meet_tensor_cores(const TensorSpec& input) {
+  const Layout& layout = input.layout;
+  return (bits_of(layout.dtype) < 32 || input.dequantized_from) && layout.dtype != DType::boolean &&
+         layout.rank() > 1;
+}
+
 double most_terms(const Problem& problem, const TensorSpec& output) {
   return HiddenSums(problem, output).length;
 }
@@ -141,7 +147,7 @@ std::optional<DType> storage_of(const Problem& problem) {
     const DType dtype = spec.layout.dtype;
     // A narrow tensor of scales excuses nothing.
     const bool counts = &spec == largest || spec.is_written() || dtype == problem.dtype();
-    if (counts && size_of(dtype) == 2 && roundoff(dtype) > roundoff(storage)) storage = dtype;
+    if (counts && bits_of(dtype) == 16 && roundoff(dtype) > roundoff(storage)) storage = dtype;
   }
   return storage;
 }

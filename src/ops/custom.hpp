@@ -14,6 +14,8 @@ double mean_square(std::span<const double> values);
 // Whether a `custom` case's reference can be run on some indices of its `sample_axis` alone.
 bool has_sample_axes(const Problem& problem);
 
+// Matrices of narrow floats, and of the codes that quantised ones come in, may be summed there.
+bool may_meet_tensor_cores(const TensorSpec& input);
 // How many terms an element may be the sum of, going by the shapes alone.
 double most_terms(const Problem& problem, const TensorSpec& output);
 // The type in which a kernel may keep a product's operands, or a stage's results. Nothing where no

@@ -184,6 +184,8 @@ class Decoder final : public Op {
     check_ids(problem, inputs.at("tokens").values());
   }
 
+  std::optional<int> block_axis(const TensorSpec& /*tensor*/) const override { return {}; }
+
   double flops(const Problem& problem) const override {
     const DecoderShape s(problem.params);
     const auto positions = static_cast<double>(s.positions());

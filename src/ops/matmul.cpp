@@ -1,3 +1,5 @@
+#include <numbers>
+
 #include "base/parallel.hpp"
 #include "ops/authoring.hpp"
 #include "ops/gradients.hpp"
@@ -5,6 +7,50 @@
 
 namespace kg {
 namespace {
+
+// Integer codes that share their scales are summed exactly in i32, and each such sum is one term.
+double inexact_terms(const Problem& problem) {
+  if (problem.accumulate != Accumulate::i32) return INFINITY;
+  double terms = 4;  // for the scales and zero points
+  for (const auto& [name, axis] : {std::pair("a", 1), std::pair("b", 0)}) {
+    const TensorSpec& spec = problem.tensor(name);
+    const std::optional<Quantization>& format = spec.dequantized_from;
+    if (!is_integer(format ? format->codes : spec.layout.dtype)) return INFINITY;
+    if (format) terms += static_cast<double>(format->grid(spec.layout.shape)[axis]);
+  }
+  return terms;
+}
+
+// Small integers hide a lost sign, and a sum of two products that saturates 16 bits.
+std::vector<Probe> integer_probes(const Problem& problem) {
+  std::vector<Probe> probes{{"integers over their whole range", {}, true},
+                            {"the largest integers", {}, true},
+                            {"the least integers", {}, true},
+                            {"the largest integers against the least", {}, true}};
+  double largest_sum = problem.params.number("k");
+  for (const std::string name : {"a", "b"}) {
+    const TensorSpec& spec = problem.tensor(name);
+    const DType dtype = spec.layout.dtype;
+    if (!is_integer(dtype)) continue;
+    const bool has_range = spec.has_declared_fill && spec.fill.kind == Fill::Kind::integers;
+    const double low = has_range ? spec.fill.numbers[0] : lowest(dtype);
+    const double high = has_range ? spec.fill.numbers[1] - 1 : info(dtype).largest;
+    largest_sum *= std::max(-low, high);
+    probes[0].edits.push_back({name, [=](double draw, const Shape&) {
+                                 const double share = std::erfc(draw / std::numbers::sqrt2) / 2;
+                                 return std::floor(low + share * (high - low + 1));
+                               }});
+    probes[1].edits.push_back({name, normal_rule(high, 0)});
+    probes[2].edits.push_back({name, normal_rule(low, 0)});
+    probes[3].edits.push_back({name, normal_rule(name == "a" ? high : low, 0)});
+  }
+  // Whether a sum that overflows wraps or saturates is the kernel's own choice.
+  const DType result = problem.tensor("out").layout.dtype;
+  const double most =
+      std::min<double>(is_integer(result) ? info(result).largest : INFINITY, INT32_MAX);
+  if (probes[0].edits.empty() || largest_sum > most) probes.clear();
+  return probes;
+}
 
 // The wanted rows of `a`, ready to meet any columns of `b`.
 class RowsOfProduct {
@@ -14,7 +60,10 @@ class RowsOfProduct {
         b_(inputs.at("b")),
         a_(Matrix::gather(inputs.at("a"), rows)),
         a_squared_(a_.squared()),
-        repetition_(repetition_in(inputs.at("a")) * repetition_in(b_)) {
+        repetition_(repetition_in(inputs.at("a")) * repetition_in(b_)),
+        dequantizing_a_(problem.tensor("a"), inputs.at("a"), 1),
+        dequantizing_b_(problem.tensor("b"), b_, 0),
+        inexact_terms_(inexact_terms(problem)) {
     for (int64_t i = 0; i < a_.rows(); ++i) {
       a_nonzero_.push_back(a_.columns() - std::ranges::count(a_.row(i), 0.0));
     }
@@ -53,7 +102,14 @@ class RowsOfProduct {
     // In stages, each product or a few partial sums are rounded to storage.
     const double staged = square(precision_.storage) * (terms.squares + square(terms.peak)) +
                           terms.count * square(precision_.underflow);
-    return {terms.total, precision_.dot(terms), {staged}};
+    Terms inexact = terms;
+    if (inexact_terms_ < terms.count) {
+      inexact.count = inexact_terms_;
+      inexact.squares += square(terms.peak) / inexact_terms_;
+    }
+    return {terms.total,
+            precision_.dot(inexact) + dequantizing_a_.in(terms) + dequantizing_b_.in(terms),
+            {staged}};
   }
 
   Precision precision_;
@@ -62,6 +118,9 @@ class RowsOfProduct {
   Matrix a_squared_;
   std::vector<double> a_nonzero_;
   double repetition_;
+  Dequantizing dequantizing_a_;
+  Dequantizing dequantizing_b_;
+  double inexact_terms_;
 };
 
 Tensor transposed(const Tensor& matrix) { return matrix.viewed_as(matrix.layout.permuted({1, 0})); }
@@ -141,6 +200,10 @@ class Matmul final : public Op {
     }
   }
 
+  std::optional<int> block_axis(const TensorSpec& tensor) const override {
+    return tensor.name == "b" ? 0 : 1;
+  }
+
   double flops(const Problem& problem) const override {
     const Params& params = problem.params;
     return 2 * params.number("m") * params.number("n") * params.number("k");
@@ -193,6 +256,7 @@ class Matmul final : public Op {
       probes.push_back({"one operand tiny, and the other and the result huge",
                         {{"a", normal_rule(0, 0x1p-30)}, {"b", normal_rule(0, 0x1p50)}}});
     }
+    std::ranges::move(integer_probes(problem), std::back_inserter(probes));
     return probes;
   }
 

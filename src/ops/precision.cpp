@@ -53,7 +53,9 @@ double chance_of_equal(const Tensor& tensor) {
 }
 
 Precision::Precision(const Problem& problem, DType storage_type)
-    : storage(roundoff(storage_type)), underflow(kg::underflow(storage_type)) {
+    : storage(roundoff(storage_type)),
+      underflow(kg::underflow(storage_type)),
+      promote_every_(problem.promote_every) {
   const Accumulate type = problem.accumulate;
   narrow_sums_ = type == Accumulate::bf16 || type == Accumulate::f16;
   if (narrow_sums_) {
@@ -67,6 +69,11 @@ Precision::Precision(const Problem& problem, DType storage_type)
   arithmetic = 4 * accumulator;
   // Hardware cuts tf32's operands to ten bits rather than rounding them.
   if (type == Accumulate::tf32) operand = 0x1p-10;
+  if (type == Accumulate::fp8_tensor_core) cut = 0x1p-13;
+}
+
+double Precision::cut_run(double count) const {
+  return promote_every_ > 0 ? std::min(count, static_cast<double>(promote_every_)) : count;
 }
 
 Slack Precision::sum(const Terms& terms) const {
@@ -98,7 +105,37 @@ Slack Precision::dot(const Terms& terms) const {
   // Two operands cut toward zero; and tensor cores cut the sum too, about once in eight terms.
   const double cuts = narrow_sums_ ? 0 : terms.count / 8 * accumulator;
   slack.drift += (2 * operand + cuts) * std::abs(terms.total);
+  if (cut == 0 || !(terms.squares > 0)) return slack;
+
+  // An fp8 core cuts each term toward zero, at 13 bits below the largest term or the sum so far,
+  // and then the sum after every 32 terms. src/python/kernelgate/tracing/sums.py has the same
+  // model.
+  const double n = std::max(terms.count, 1.0);
+  const double run = cut_run(n);
+  const double size = std::abs(terms.total);
+  const double same_signed = std::max(size / std::sqrt(n * terms.squares), 1 / std::sqrt(run));
+  slack.noise += square(cut) * run * (terms.squares + run / n * square(std::max(terms.peak, size)));
+  slack.drift += cut / 2 * run * (same_signed * size + (size + std::sqrt(terms.squares)) / 32);
   return slack;
+}
+
+double dequantizing_error(const TensorSpec& input) {
+  const std::optional<Quantization>& format = input.dequantized_from;
+  return format && !format->is_exact_in(format->values) ? roundoff(format->values) : 0;
+}
+
+Dequantizing::Dequantizing(const TensorSpec& operand, const Tensor& values, size_t summed_axis)
+    : error_(dequantizing_error(operand)) {
+  const std::optional<Quantization>& format = operand.dequantized_from;
+  if (!format || error_ == 0) return;
+  // A block has few different values, and equal ones round alike.
+  const auto blocks = static_cast<double>(format->grid(values.shape())[summed_axis]);
+  alike_ = std::min(1.0, std::max(1 / std::sqrt(blocks), 3 * std::sqrt(chance_of_equal(values))));
+}
+
+Slack Dequantizing::in(const Terms& terms) const {
+  if (error_ == 0) return {};
+  return {square(error_) * terms.squares, 0, error_ * alike_ * std::abs(terms.total)};
 }
 
 }  // namespace kg

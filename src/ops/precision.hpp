@@ -33,7 +33,10 @@ struct Precision {
   double accumulator = 0;  // one rounding to the accumulator's type
   double arithmetic = 0;   // a short formula, or a library function, in that type
   double operand = 0;      // narrowing a product's operand to `accumulate`; 0 for f32 and f64
+  double cut = 0;          // cutting a term to the bits of an fp8 tensor core's sum; else 0
 
+  // How many of a sum's terms such a core adds up before the sum moves to f32.
+  double cut_run(double count) const;
   // A sum taken in any order.
   Slack sum(const Terms& terms) const;
   // The same for a sum of products, which may run on tensor cores.
@@ -41,6 +44,24 @@ struct Precision {
 
  private:
   bool narrow_sums_ = false;
+  int64_t promote_every_;
+};
+
+// A kernel may round a quantised input to its working type. This is the relative error of that: 0
+// for a plain input, and for one that the type holds exactly.
+double dequantizing_error(const TensorSpec& input);
+
+// What that does to a sum of products.
+class Dequantizing {
+ public:
+  // The products are summed along that axis of the operand.
+  Dequantizing(const TensorSpec& operand, const Tensor& values, size_t summed_axis);
+
+  Slack in(const Terms& terms) const;
+
+ private:
+  double error_;
+  double alike_ = 0;  // how much of a sum is rounded the same way
 };
 
 // The error of one value that a whole row is computed from.

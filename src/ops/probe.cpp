@@ -16,7 +16,7 @@ Tensor evaluate(const ProbeRule& rule, const Layout& layout, uint64_t seed) {
   const Tensor draws = make_filled(draw_type, shape, Fill::normal(0, 1), seed);
   const Tensor result = Tensor::allocate(layout.dtype, shape);
   const double largest = info(layout.dtype).largest;
-  const bool has_infinity = layout.dtype != DType::f8e4m3;
+  const double least = lowest(layout.dtype);
   constexpr int64_t block = 2048;
   parallel_for(result.count(), 16 * block, [&](int64_t begin, int64_t end) {
     std::array<double, block> storage;
@@ -26,7 +26,8 @@ Tensor evaluate(const ProbeRule& rule, const Layout& layout, uint64_t seed) {
       draws.read(at, values);
       for (double& value : values) {
         value = rule(value, index);
-        if (!std::isinf(value) || !has_infinity) value = std::clamp(value, -largest, largest);
+        if (!std::isinf(value) || !has_infinity(layout.dtype))
+          value = std::clamp(value, least, largest);
         for (size_t axis = shape.size(); axis-- > 0;) {
           if (++index[axis] < shape[axis]) break;
           index[axis] = 0;
@@ -77,7 +78,7 @@ std::optional<Tensors> apply(const Probe& probe, const Problem& problem, const T
   std::optional<Tensors> edited;
   for (const ProbeEdit& edit : probe.edits) {
     const TensorSpec& spec = problem.tensor(edit.tensor);
-    if (!is_rewritable(spec)) continue;
+    if (!is_rewritable(spec, probe.edits_integers)) continue;
     if (!edited) edited = declared;
     (*edited)[spec.name] =
         evaluate(edit.rule, spec.layout, derive_seed(seed, probe.name + spec.name));

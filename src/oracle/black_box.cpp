@@ -76,7 +76,7 @@ Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, cons
                           const BlackBoxOutput& seen, bool is_probe) {
   const DType stored = storage_of(problem).value_or(DType::f32);
   const Precision precision(problem, stored);
-  const double storage = size_of(stored) < 4 ? precision.storage : 0;
+  const double storage = bits_of(stored) < 32 ? precision.storage : 0;
   const double own_rounding = seen.narrowed_to ? roundoff(*seen.narrowed_to) : 0;
   const double own_underflow =
       seen.narrowed_to ? std::max(underflow(*seen.narrowed_to), 0x1p-124) : 0;
@@ -89,12 +89,12 @@ Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, cons
 
   double repetition = 0;
   double input_size = 1;
+  double dequantizing = 0;
   bool may_be_cut = precision.operand > 0;
   for (const auto& [name, values] : inputs) {
-    const Layout& layout = problem.tensor(name).layout;
-    // Narrow floats, and the bytes that quantised ones come in, may be summed on tensor cores.
-    may_be_cut |= size_of(layout.dtype) < 4 && layout.dtype != DType::boolean && layout.rank() > 1;
-    if (!is_floating(layout.dtype)) continue;
+    may_be_cut |= may_meet_tensor_cores(problem.tensor(name));
+    if (!is_floating(values.dtype())) continue;
+    dequantizing = std::max(dequantizing, dequantizing_error(problem.tensor(name)));
     repetition = std::max(repetition, repetition_in(values));
     input_size = std::max(input_size, 2 * typical_size(values.values()));
   }
@@ -123,8 +123,8 @@ Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, cons
     const double reach = is_sum ? std::min(1.0, seen.terms * precision.accumulator) : 0;
     slack.drift += std::abs(truth) * reach / 4 * (is_probe ? 1 : reach);
     const double operands = is_sum ? std::min(squares, std::max(typical, square(truth))) : 0;
-    slack.noise +=
-        square(storage) * std::max(operands, square(truth)) + square(own_rounding * truth);
+    slack.noise += square(storage) * std::max(operands, square(truth)) +
+                   square(own_rounding * truth) + square(dequantizing) * squares;
     // What cancels inside, as 1 + erf(x) does, errs by a last place of something larger. In f64 the
     // truth does so too.
     const double hidden = std::min(typical, square(input_size));
@@ -141,7 +141,7 @@ Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, cons
   // Each row may share one rounding, such as a normaliser's.
   const size_t rows = std::max<size_t>(count / width, 1);
   const double by_rows = is_sum ? 0.3 / std::sqrt(static_cast<double>(rows)) : 0;
-  budgets.lean = {storage * by_rows, storage * (0.05 + by_rows + seen.lean / 2)};
+  budgets.lean = {(storage + dequantizing) * by_rows, storage * (0.05 + by_rows + seen.lean / 2)};
   return budgets;
 }
 

@@ -67,7 +67,7 @@ bool chooses_several(const Problem& problem) {
   const auto& tensors = problem.tensors;
   return std::ranges::any_of(tensors, [&](const TensorSpec& output) {
     const DType dtype = output.layout.dtype;
-    return output.is_written() && (dtype == DType::i32 || dtype == DType::i64) &&
+    return output.is_written() && is_integer(dtype) && bits_of(dtype) >= 32 &&
            std::ranges::any_of(tensors, [&](const TensorSpec& input) {
              return input.is_read() && is_floating(input.layout.dtype) &&
                     input.layout.rank() == output.layout.rank() && output.layout.count() > 1 &&
@@ -77,7 +77,7 @@ bool chooses_several(const Problem& problem) {
 }
 
 bool has_narrow_storage(const Problem& problem) {
-  return size_of(storage_of(problem).value_or(DType::f32)) < 4;
+  return bits_of(storage_of(problem).value_or(DType::f32)) < 32;
 }
 
 // Roundings to f64 cannot be simulated in f64, so those to f32 are, and scaled down.
@@ -99,7 +99,7 @@ BudgetMeter::Output::Output(const TensorSpec& spec, const Tensor& values)
              {truth, !is_floating(spec.layout.dtype), 1}}} {}
 
 BudgetMeter::BudgetMeter(ReferenceKernel& kernel, Point point, const Tensors& truth)
-    : kernel_(kernel), problem_(kernel.definition().problem), point_(std::move(point)) {
+    : kernel_(kernel), problem_(kernel.problem()), point_(std::move(point)) {
   for (const TensorSpec& spec : problem_.tensors) {
     if (spec.is_written()) outputs_.emplace_back(spec, truth.at(spec.name));
   }
@@ -115,8 +115,8 @@ void BudgetMeter::start() {
     if (values == first.end() || !is_floating(output.spec.layout.dtype)) continue;
     if (kernel_.is_traced()) {
       output.centre = values->second.values();
-    } else if (size_of(output.spec.layout.dtype) == 1) {
-      continue;  // it may well cast to fp8
+    } else if (bits_of(output.spec.layout.dtype) <= 8) {
+      continue;  // it may well cast to that
     } else if (const auto dtype = narrowing_in(values->second.values())) {
       narrowed_[output.spec.name] = *dtype;
       near_gain_ = std::max(near_gain_, 4 * roundoff(*dtype) / f32_roundoff);

@@ -4,6 +4,7 @@
 
 #include "exec/helpers.hpp"
 #include "judge/bits.hpp"
+#include "judge/code_intervals.hpp"
 #include "judge/policy.hpp"
 #include "ops/gradients.hpp"
 #include "ops/registry.hpp"
@@ -19,7 +20,7 @@ class CallTrial final : public Trial {
     // An untouched kernel gives the other side's bits, and one copy then serves both.
     const Tensors* other = result(side == Side::candidate ? Side::original : Side::candidate);
     const bool is_same = other != nullptr && all_same_bits(outputs, *other);
-    results_[side] = is_same ? *other : clone_all(outputs);
+    keep(side, is_same ? *other : clone_all(outputs));
     return true;
   }
 
@@ -37,12 +38,12 @@ class CallTrial final : public Trial {
   bool is_in_domain() override { return !screening_ || screening_->is_in_domain(); }
   bool is_dropped() const override { return screening_ && screening_->is_dropped(); }
   void screen(Observations& faults) override {
-    if (screening_) screening_->screen_faults(faults, result(Side::original));
+    if (screening_) screening_->screen_faults(faults, judged(Side::original));
   }
 
   Judgement judge() override {
-    const Tensors* ours = result(Side::candidate);
-    const Tensors* theirs = result(Side::original);
+    const Tensors* ours = judged(Side::candidate);
+    const Tensors* theirs = judged(Side::original);
     if (setup_.declared == nullptr) return ours != nullptr ? judge_declared(*ours) : Judgement();
     if (screening_) return ours != nullptr ? judge_generic(*ours, theirs) : Judgement();
     if (ours != nullptr) {
@@ -66,21 +67,33 @@ class CallTrial final : public Trial {
   }
 
   std::string advice() const override {
-    const bool may_be_tf32 = !is_custom(*problem().op) && problem().dtype() == DType::f32 &&
-                             problem().accumulate == Accumulate::f32;
-    if (!may_be_tf32 || !is_careful_for(Accumulate::tf32) || is_careful_for(Accumulate::f32))
-      return "";
-    return "\ntf32 products would err this much; \"accumulate\": \"tf32\" allows them";
+    if (is_custom(*problem().op) || problem().accumulate != Accumulate::f32) return "";
+    const auto would_pass_with = [&](Accumulate other) {
+      return is_careful_for(other) && !is_careful_for(Accumulate::f32);
+    };
+    const auto reads_fp8 = [](const TensorSpec& spec) {
+      return spec.is_read() && spec.part_of.empty() && is_floating(spec.layout.dtype) &&
+             bits_of(spec.layout.dtype) == 8;
+    };
+    if (std::ranges::any_of(problem().tensors, reads_fp8)) {
+      return would_pass_with(Accumulate::fp8_tensor_core)
+                 ? "\nfp8 tensor cores may err this much; \"accumulate\": \"fp8_tensor_core\" "
+                   "allows them"
+                 : "";
+    }
+    return problem().dtype() == DType::f32 && would_pass_with(Accumulate::tf32)
+               ? "\ntf32 products would err this much; \"accumulate\": \"tf32\" allows them"
+               : "";
   }
 
   Recheck recheck(Side side, const Step& /*step*/, const Tensors& outputs) override {
     const Tensors* first = result(side);
     if (first != nullptr && all_same_bits(outputs, *first)) return {};
     Recheck later{.outputs = clone_all(outputs)};
-    const Tensors* original = result(Side::original);
-    const Tensors* witness = original != nullptr ? original : result(Side::candidate);
+    const Tensors* original = judged(Side::original);
+    const Tensors* witness = original != nullptr ? original : judged(Side::candidate);
     judge_->check_every_row(0);
-    later.seen = judge_->judge(later.outputs, witness, Effort::quick).seen;
+    later.seen = judge_->judge(to_judged(later.outputs), witness, Effort::quick).seen;
     // Only an original is a measure of how precise a repeat must be, and only the candidate's.
     const bool any_precision = original == nullptr || side == Side::original;
     std::erase_if(later.seen, [&](const Observation& seen) {
@@ -89,7 +102,7 @@ class CallTrial final : public Trial {
     });
     if (!later.seen.empty()) return later;
     if (first == nullptr) {
-      results_[side] = later.outputs;
+      keep(side, later.outputs);
     } else {
       later.seen = {{.kind = FindingKind::nondeterministic,
                      .message = "a repeat is within budget but not the same: " +
@@ -102,8 +115,21 @@ class CallTrial final : public Trial {
  private:
   const CallTrial& declared() const { return dynamic_cast<const CallTrial&>(*setup_.declared); }
 
+  Tensors to_judged(const Tensors& outputs) const {
+    return judged_values(problem(), inputs(), outputs, setup_.is_probe());
+  }
+
+  void keep(Side side, const Tensors& outputs) {
+    results_[side] = outputs;
+    judged_[side] = to_judged(outputs);
+  }
+
+  const Tensors* judged(Side side) const {
+    return judged_.contains(side) ? &judged_.at(side) : nullptr;
+  }
+
   Judge judge_for(Reference reference) {
-    Judge judge(problem(), std::move(reference), setup_.seed);
+    Judge judge(logical_, std::move(reference), setup_.seed);
     if (setup_.declared != nullptr)
       judge.follow(declared().judge_.value(), setup_.carries_tolerances);
     if (setup_.sources.witness) judge.set_witness([this]() -> auto& { return witness(); });
@@ -112,7 +138,7 @@ class CallTrial final : public Trial {
 
   void start_screening() {
     screening_.emplace(
-        problem(), reference_, setup_.generic.value(),
+        logical_, reference_, setup_.generic.value(),
         std::bind_front(&CallTrial::judge_for, this), [this]() -> auto& { return witness(); },
         std::bind_front(&CallTrial::gross_faults, this));
   }
@@ -120,7 +146,7 @@ class CallTrial final : public Trial {
   std::optional<GrossFaults> gross_faults() const {
     if (!setup_.sources.hints().shows_all_roundings) return std::nullopt;
     return GrossFaults(
-        problem(), declared().inputs(), inputs(),
+        logical_, declared().logical_inputs(), logical_inputs(),
         [this](const Tensors& other) { return values_at({}, other, "stretched"); },
         setup_.sources.has_jumps);
   }
@@ -139,12 +165,12 @@ class CallTrial final : public Trial {
 
   const Tensors& witness() {
     if (!witness_)
-      save("witness", {}, witness_.emplace(setup_.sources.witness(problem(), {}, inputs())));
+      save("witness", {}, witness_.emplace(setup_.sources.witness(logical_, {}, logical_inputs())));
     return *witness_;
   }
 
   Judgement judge_declared(const Tensors& ours) {
-    const Tensors* theirs = result(Side::original);
+    const Tensors* theirs = judged(Side::original);
     const Effort effort = setup_.scored_otherwise != nullptr ? Effort::none : Effort::thorough;
     Judgement judgement;
     try {
@@ -180,8 +206,8 @@ class CallTrial final : public Trial {
       return spec.tolerance && spec.tolerance->ulp;
     };
     // A witness that misses a bound in last places can still speak to a gross fault.
-    if (is_dropped() && std::ranges::any_of(problem().tensors, counts_ulps)) {
-      for (TensorSpec& spec : setup_.problem.tensors) {
+    if (is_dropped() && std::ranges::any_of(logical_.tensors, counts_ulps)) {
+      for (TensorSpec& spec : logical_.tensors) {
         if (counts_ulps(spec)) spec.tolerance.reset();
       }
       start_screening();
@@ -191,7 +217,10 @@ class CallTrial final : public Trial {
       });
     }
     for (Observation& seen : judgement.seen) {
-      if (seen.kind == FindingKind::mismatch && declared().needs_tolerance_for(seen.output))
+      if (seen.kind != FindingKind::mismatch) continue;
+      if (setup_.is_within_range && seen.circumstance == Circumstance::unwitnessed)
+        seen.circumstance = Circumstance::none;
+      if (declared().needs_tolerance_for(seen.output))
         seen.circumstance = Circumstance::approximate;
     }
     return judgement;
@@ -200,13 +229,13 @@ class CallTrial final : public Trial {
   // Whether the candidate has passed there only thanks to a bound on its error that was set by
   // hand.
   bool needs_tolerance_for(const std::string& output) const {
-    const std::optional<Tolerance>& given = problem().tensor(output).tolerance;
+    const std::optional<Tolerance>& given = logical_.tensor(output).tolerance;
     if (!given || given->exact || given->ulp) return false;
     if (!outside_budget_) {
-      Problem strict = problem();
+      Problem strict = logical_;
       for (TensorSpec& spec : strict.tensors) spec.tolerance.reset();
       outside_budget_ = Judge(strict, reference_, setup_.seed)
-                            .judge(*result(Side::candidate), nullptr, Effort::quick)
+                            .judge(*judged(Side::candidate), nullptr, Effort::quick)
                             .seen;
     }
     return std::ranges::count(*outside_budget_, output, &Observation::output) > 0;
@@ -223,12 +252,12 @@ class CallTrial final : public Trial {
 
   // Whether the candidate's sampled rows are inside the tight budget for such sums.
   bool is_careful_for(Accumulate accumulate) const {
-    Problem other = problem();
+    Problem other = logical_;
     other.accumulate = accumulate;
-    const Tensors& outputs = results_.at(Side::candidate);
+    const Tensors& outputs = judged_.at(Side::candidate);
     // As their own original, the outputs draw no rows beyond the sample.
-    const Judgement judgement =
-        Judge(other, {reference_of(other, inputs())}, 0).judge(outputs, &outputs, Effort::quick);
+    const Judgement judgement = Judge(other, {reference_of(other, logical_inputs())}, 0)
+                                    .judge(outputs, &outputs, Effort::quick);
     return std::ranges::all_of(judgement.metrics, [](const auto& entry) {
       const std::optional<Comparison>& truth = entry.second.candidate_vs_fp64_sample;
       return truth && truth->tight_score.value_or(2) <= 1;
@@ -241,6 +270,7 @@ class CallTrial final : public Trial {
   std::optional<Screening> screening_;
   std::optional<Tensors> witness_;
   std::map<Side, Tensors> results_;
+  std::map<Side, Tensors> judged_;
 };
 
 }  // namespace

@@ -4,9 +4,11 @@
 #include <numeric>
 
 #include "base/random.hpp"
+#include "judge/code_intervals.hpp"
 #include "judge/policy.hpp"
 #include "judge/rows.hpp"
 #include "judge/standard.hpp"
+#include "model/logical.hpp"
 #include "oracle/inputs.hpp"
 #include "oracle/step_judge.hpp"
 #include "suite/sequence.hpp"
@@ -49,6 +51,7 @@ class CustomJudge final : public StepJudge {
  public:
   CustomJudge(const TrialSetup& setup, StepTruth truth)
       : problem_(setup.problem),
+        logical_(logical_problem(problem_)),
         seed_(setup.seed),
         truth_(std::move(truth)),
         inputs_(setup.inputs),
@@ -69,7 +72,7 @@ class CustomJudge final : public StepJudge {
   void take(const Step& step, const Tensors& outputs) override {
     const Tensors got = defined(step, outputs);
     for (const TensorSpec& spec : fresh_.tensors) state_[spec.name] = inputs_.at(spec.name);
-    judge(step, got);
+    judge(step, to_judged(got));
     for (const TensorSpec& spec : problem_.tensors) {
       if (spec.role == Role::inout) state_[spec.name] = got.at(spec.name);
     }
@@ -89,7 +92,9 @@ class CustomJudge final : public StepJudge {
     Tensors first = got;
     for (const auto& [name, values] : kept->second) first[name] = values;
     if (all_same_bits(got, first)) return true;
-    const Judgement judgement = Judge(problem_, {}, seed_).judge(got, &first, Effort::quick);
+    first = to_judged(first);
+    const Judgement judgement =
+        Judge(logical_, {}, seed_).judge(to_judged(got), &first, Effort::quick);
     for (Observation seen : of_side(Side::candidate, judgement.seen)) {
       seen.message.insert(0, "with its own first run standing in for the original, ");
       throw Diverged(step, std::move(seen));
@@ -98,6 +103,10 @@ class CustomJudge final : public StepJudge {
   }
 
  private:
+  Tensors to_judged(const Tensors& outputs) const {
+    return judged_values(problem_, inputs_, outputs, false);
+  }
+
   // Copies, in which the state's slots beyond the step are as they started: they are scratch.
   Tensors defined(const Step& step, const Tensors& outputs) const {
     Tensors copies = clone_all(outputs);
@@ -125,9 +134,9 @@ class CustomJudge final : public StepJudge {
   void judge(const Step& step, const Tensors& got) {
     const Reference reference = truth_.reference(step, state_);
     std::optional<Tensors> theirs = truth_.witness ? truth_.witness(step, state_) : std::nullopt;
-    if (theirs) theirs = defined(step, *theirs);
+    if (theirs) theirs = to_judged(defined(step, *theirs));
     if (!reference.rows && !theirs) return;
-    Judge judge(problem_, reference, seed_ + step.index);
+    Judge judge(logical_, reference, seed_ + step.index);
     if (is_thorough_) judge.check_every_row(1 / static_cast<double>(steps_));
     const Judgement judgement = judge.judge(got, theirs ? &*theirs : nullptr, Effort::thorough);
     for (const auto& [name, now] : judgement.metrics) keep_worse(metrics[name], now);
@@ -160,16 +169,16 @@ class CustomJudge final : public StepJudge {
   // Names the lowest layer that has a wrong element, and the first such position in it.
   Diverged locate(const Step& step, const Observation& seen, const Tensors& got,
                   const Reference& reference, const std::optional<Tensors>& theirs) const {
-    const TensorSpec& spec = problem_.tensor(seen.output);
-    const RowView view(spec.layout.shape, problem_.op->sampling(problem_, spec));
+    const TensorSpec& spec = logical_.tensor(seen.output);
+    const RowView view(spec.layout.shape, logical_.op->sampling(logical_, spec));
     std::vector<int64_t> rows(view.rows());
     std::iota(rows.begin(), rows.end(), 0);
     const std::vector<Expected> truth =
         reference.rows
             ? reference.rows({{spec.name, rows}}).at(spec.name)
-            : expectations_from(problem_, spec, view, rows, theirs.value().at(spec.name), nullptr);
-    const std::vector<double> values = view.read(got.at(spec.name), rows);
-    const Standard standard(problem_, spec);
+            : expectations_from(logical_, spec, view, rows, theirs.value().at(spec.name), nullptr);
+    const std::vector<double> values = JudgedOutput(spec, got).read(view, rows, truth);
+    const Standard standard(logical_, spec);
     const Level level = seen.kind == FindingKind::precision_loss ? Level::tight : Level::loose;
 
     using Place = std::pair<std::optional<int64_t>, std::optional<int64_t>>;
@@ -190,6 +199,7 @@ class CustomJudge final : public StepJudge {
   }
 
   const Problem& problem_;
+  Problem logical_;
   uint64_t seed_;
   StepTruth truth_;
   Problem fresh_;

@@ -8,6 +8,7 @@
 #include "exec/arena.hpp"
 #include "judge/rows.hpp"
 #include "model/case.hpp"
+#include "model/logical.hpp"
 #include "ops/decoder.hpp"
 #include "ops/decoder/rounding.hpp"
 #include "ops/gradients.hpp"
@@ -19,7 +20,7 @@ namespace {
 
 // What one copy takes in its declared layout, where a lone element takes a whole page.
 double resident_bytes(const Layout& stored) {
-  const auto size = static_cast<double>(size_of(stored.dtype));
+  const double size = bits_of(stored.dtype) / 8.0;
   if (!is_sparse(stored)) return size * static_cast<double>(stored.span());
   const auto page = static_cast<double>(page_size());
   double spanned = size;
@@ -41,7 +42,10 @@ double helper_bytes(const Case& one, const TensorSpec& spec) {
   // In f64: an input as converted, in the worker and jittered; an output and its scale in the
   // worker, and as kept for the declared values and for a probe.
   if (one.reference && !spec.sample_axis)
-    bytes += 8 * count * ((spec.is_read() ? 3 : 0) + (spec.is_written() ? 8 : 0));
+    bytes += (is_complex(spec.layout.dtype) ? 16 : 8) * count *
+             ((spec.is_read() ? 3 : 0) + (spec.is_written() ? 8 : 0));
+  // Dequantised: an input for three trials; an output with its intervals, for both sides of two.
+  if (spec.quantization) bytes += 8 * count * (spec.is_written() ? 12 : 4);
   // An op's own reference reads whole runs along an axis into f64.
   if (!is_custom(*one.problem.op) && is_vastly_broadcast(spec.layout))
     bytes += 8 * static_cast<double>(std::ranges::max(spec.layout.shape));
@@ -76,7 +80,7 @@ double memory_needed(const Case& one) {
     if (is_decoder(*problem.op))
       copies = spec.constant ? 0.5
                              : 4 + 8 * (1 + Rounding::draws_for(problem)) /
-                                       static_cast<double>(size_of(stored.dtype));
+                                       static_cast<double>(code_bytes(stored.dtype));
     bytes += dense + copies * std::max(dense, resident_bytes(stored)) + helper_bytes(one, spec);
   }
   return bytes;
@@ -92,7 +96,7 @@ std::string why_too_large(const Case& one) {
     }
   }
   constexpr double most_operations = 1e11;
-  const double operations = broadcast_reference_cost(one.problem);
+  const double operations = broadcast_reference_cost(logical_problem(one.problem));
   if (operations <= most_operations) return "";
   return fmt::format(
       "its broadcast inputs need about {:.1e} operations of the reference, and the limit is {:.0e}",

@@ -33,7 +33,7 @@ Change shifted(double deviations) {
 }
 
 Change far_above_zero(const TensorSpec& spec) {
-  return shifted(size_of(spec.layout.dtype) < 4 ? 128 : 256);
+  return shifted(bits_of(spec.layout.dtype) < 32 ? 128 : 256);
 }
 
 // Each element is one of these with the given chance. Inputs with other seeds meet in all
@@ -66,7 +66,8 @@ Change with_nans(uint64_t seed) {
 }
 
 bool may_be_masked(const TensorSpec& spec) {
-  return spec.layout.dtype != DType::f8e4m3 && Domain(spec).holds(-INFINITY);
+  return has_infinity(spec.layout.dtype) && !spec.dequantized_from && !spec.holds_complex_parts &&
+         Domain(spec).holds(-INFINITY);
 }
 
 class FloatProbes {
@@ -122,6 +123,10 @@ class FloatProbes {
     return std::ranges::any_of(inputs, is_positive) ? name + " (mirrored where a fill is positive)"
                                                     : name;
   }
+  // A quantiser that saturates never gives one.
+  bool may_hold_nan(const TensorSpec& spec) const {
+    return !problem_.ignores_nan && has_nan(spec.layout.dtype) && !spec.dequantized_from;
+  }
   bool has_narrow_range() const {
     return std::ranges::any_of(problem_.tensors, [](const TensorSpec& spec) {
       return is_floating(spec.layout.dtype) && info(spec.layout.dtype).min_exponent > -100;
@@ -133,7 +138,7 @@ class FloatProbes {
     add_to_all("values 64 times as large", scaled(64));
     add_to_all("values a thousandth as large", scaled(0x1p-10));
     add_to(main, "far above zero", far_above_zero(main));
-    if (!problem_.ignores_nan) add_to(main, "holding NaN", with_nans(seed_)).scope = Scope::nan;
+    if (may_hold_nan(main)) add_to(main, "holding NaN", with_nans(seed_)).scope = Scope::nan;
     add_to_all("values 8 times as large", scaled(8));
     if (has_narrow_range()) {
       add_to_all("values a 32nd as large", scaled(0x1p-5));
@@ -239,7 +244,7 @@ class FloatProbes {
       std::fill_n(values.begin(), first, 0);
     };
     add_to(main, "with rows of zeros, and constant ones", blank);
-    if (!problem_.ignores_nan) {
+    if (may_hold_nan(main)) {
       add_to(main, "holding one NaN", [](std::vector<double>& values, const Shape&) {
         values[values.size() * 3 / 7] = NAN;
       }).scope = Scope::nan;
@@ -292,7 +297,7 @@ class FloatProbes {
       add_to(*spec, "alone a thousandth as large", scaled(0x1p-10));
       if (spec == &main) continue;
       add_to(*spec, "far above zero", far_above_zero(*spec));
-      if (!problem_.ignores_nan) add_to(*spec, "holding NaN", with_nans(seed_)).scope = Scope::nan;
+      if (may_hold_nan(*spec)) add_to(*spec, "holding NaN", with_nans(seed_)).scope = Scope::nan;
     }
     // Distances and differences then stay small, beside what they are taken from.
     add_to_all("all inputs far above zero", far_above_zero);
@@ -365,15 +370,21 @@ std::optional<Tensors> apply(const GenericProbe& probe, const Problem& problem,
     Tensor given = declared.at(name);
     given.layout.shape = stored.shape;
     std::vector<double> values = given.values();
-    change(values, stored.shape);
+    Shape shape = stored.shape;
+    // A row of complex numbers is one row.
+    if (spec.holds_complex_parts && shape.size() > 1) {
+      shape.pop_back();
+      shape.back() *= 2;
+    }
+    change(values, shape);
     const Domain domain(spec);
     const double largest = info(stored.dtype).largest;
     for (double& value : values) {
       if (!probe.leaves_domain) value = domain.fitted(value);
       if (std::isfinite(value) && is_floating(stored.dtype))
-        value = std::clamp(value, -largest, largest);
+        value = std::clamp(value, lowest(stored.dtype), largest);
     }
-    const Tensor made = Tensor::from_values(stored.dtype, stored.shape, values);
+    const Tensor made = Tensor::from_values(given.dtype(), stored.shape, values);
     if (same_bits(made, given)) continue;
     if (!changed) changed = declared;
     (*changed)[name] = made.viewed_as(made.layout.broadcast_to(spec.layout.shape));

@@ -6,6 +6,7 @@
 
 #include "base/random.hpp"
 #include "exec/helpers.hpp"
+#include "model/logical.hpp"
 #include "ops/decoder.hpp"
 #include "ops/decoder/checkpoint.hpp"
 #include "ops/probe.hpp"
@@ -23,10 +24,36 @@ Tensor filled(const TensorSpec& spec, uint64_t seed) {
   return values.viewed_as(values.layout.broadcast_to(spec.layout.shape));
 }
 
+// Of a tensor that is not quantised.
 Tensor values_of(const TensorSpec& spec, uint64_t seed) {
-  if (!spec.file) return as_held_by(spec.layout, filled(spec, seed));
-  const Tensor values = load(*spec.file).converted(spec.layout.dtype);
-  return as_held_by(spec.layout, values.viewed_as(values.layout.broadcast_to(spec.layout.shape)));
+  Tensors stored;
+  if (spec.file) {
+    const Tensor values = load(*spec.file).converted(spec.layout.dtype);
+    stored[spec.name] = values.viewed_as(values.layout.broadcast_to(spec.layout.shape));
+  } else {
+    store_values({}, spec, filled(logical_spec(spec), seed), stored);
+  }
+  return as_held_by(spec.layout, stored.at(spec.name));
+}
+
+// Puts one input among the others, with its parts if it is quantised. A part adds nothing itself.
+void add_values(const Problem& problem, const TensorSpec& spec, uint64_t seed, Tensors& inputs) {
+  if (!spec.quantization) {
+    // An output's scales may be inputs.
+    if (spec.part_of.empty() || !problem.tensor(spec.part_of).is_read())
+      inputs[spec.name] = values_of(spec, seed);
+    return;
+  }
+  for (const TensorSpec& part : problem.tensors) {
+    if (part.part_of == spec.name && part.has_own_values())
+      inputs[part.name] = values_of(part, seed);
+  }
+  const Tensor values = spec.file ? load(*spec.file) : filled(logical_spec(spec), seed);
+  if (values.dtype() == spec.layout.dtype) {
+    inputs[spec.name] = values;
+  } else {
+    store_values(problem, spec, values, inputs);
+  }
 }
 
 void generate(const CaseContext& context, Problem& problem, Tensors& inputs) {
@@ -46,6 +73,10 @@ void generate(const CaseContext& context, Problem& problem, Tensors& inputs) {
     const auto found = generated.find(spec.name);
     spec.generated = found != generated.end() && !same_bits(found->second, inputs.at(spec.name));
     if (spec.generated) inputs[spec.name] = as_held_by(spec.layout, found->second);
+  }
+  for (TensorSpec& spec : problem.tensors) {
+    for (const TensorSpec& part : problem.tensors)
+      spec.generated = spec.generated || (part.part_of == spec.name && part.generated);
   }
 }
 
@@ -83,7 +114,7 @@ Tensor as_held_by(const Layout& layout, const Tensor& values) {
 Tensors declared_inputs(const Problem& problem, uint64_t seed) {
   Tensors inputs;
   for (const TensorSpec& spec : problem.tensors) {
-    if (spec.is_read()) inputs[spec.name] = values_of(spec, seed);
+    if (spec.is_read()) add_values(problem, spec, seed, inputs);
   }
   return inputs;
 }
@@ -92,9 +123,11 @@ std::optional<Tensors> redrawn_inputs(const Problem& problem, const Tensors& dec
                                       uint64_t seed, bool with_integers) {
   std::optional<Tensors> redrawn;
   for (const TensorSpec& spec : problem.tensors) {
-    if (!is_rewritable(spec, with_integers) || !spec.fill.is_random()) continue;
+    if (!is_rewritable(logical_spec(spec), with_integers) || !spec.fill.is_random() ||
+        (!spec.part_of.empty() && problem.tensor(spec.part_of).is_read()))
+      continue;
     if (!redrawn) redrawn = declared;
-    (*redrawn)[spec.name] = filled(spec, derive_seed(seed, "redrawn"));
+    add_values(problem, spec, derive_seed(seed, "redrawn"), *redrawn);
   }
   return redrawn;
 }
@@ -132,9 +165,11 @@ Tensors with_one_element_moved(const Tensors& inputs, const Tensors& other, Move
     if (target.data == tensor.data) continue;
     const Tensor stored = tensor.viewed_as(tensor.layout.without_broadcast()).clone();
     target.layout.shape = stored.shape();
-    for (int64_t i = 0; i < stored.count(); ++i) {
-      const auto position = static_cast<int64_t>((seed + i) % stored.count());
-      if (step_towards(stored, position, target.at(position), move)) break;
+    const Tensor parts = stored.parts();
+    target = target.parts();
+    for (int64_t i = 0; i < parts.count(); ++i) {
+      const auto position = static_cast<int64_t>((seed + i) % parts.count());
+      if (step_towards(parts, position, target.at(position), move)) break;
     }
     tensor = stored.viewed_as(stored.layout.broadcast_to(tensor.shape()));
   }
@@ -149,8 +184,9 @@ Tensors case_inputs(const CaseContext& context, Problem& problem, SharedInputs* 
   Tensors inputs;
   for (const TensorSpec& spec : problem.tensors) {
     if (!spec.is_read()) continue;
-    if (shared == nullptr || one.generate || !spec.constant) {
-      inputs[spec.name] = values_of(spec, one.seed);
+    if (shared == nullptr || one.generate || !spec.constant || spec.quantization ||
+        !spec.part_of.empty()) {
+      add_values(problem, spec, one.seed, inputs);
     } else if (checkpoint && Checkpoint::provides(spec)) {
       checkpoint->load(spec, inputs[spec.name] = shared->view(spec.name));
     } else {
@@ -167,7 +203,7 @@ void check_declared_indices(const Case& one) {
   Problem indices = one.problem;
   std::erase_if(indices.tensors, [](const TensorSpec& spec) {
     const DType dtype = spec.layout.dtype;
-    return !spec.is_read() || is_floating(dtype) || dtype == DType::boolean ||
+    return !spec.is_read() || !is_integer(dtype) || spec.quantization || !spec.part_of.empty() ||
            spec.layout.count() > most_elements;
   });
   if (!indices.tensors.empty())
@@ -184,7 +220,11 @@ std::string digest_of_work(const CaseContext& context, const Params& params) {
   // Whatever else differs, a decoder would be tuned and confirmed on the same work.
   if (is_decoder(*problem.op) && one.unbuildable.empty())
     return sha256(prompt_of(problem, values_of(problem.tensor("tokens"), one.seed)));
-  if (!one.generate) std::erase_if(problem.tensors, std::mem_fn(&TensorSpec::constant));
+  if (!one.generate) {
+    std::erase_if(problem.tensors, [&](const TensorSpec& spec) {
+      return (spec.part_of.empty() ? spec : one.problem.tensor(spec.part_of)).constant;
+    });
+  }
   std::string text;
   try {
     for (const auto& [name, tensor] : case_inputs(context, problem, nullptr)) {

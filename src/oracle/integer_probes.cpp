@@ -101,7 +101,7 @@ std::vector<GenericProbe> integer_probes(const Problem& problem, const Hints& hi
     probes.push_back(on_all("integers over their whole range", data, seed, anywhere));
   // A wide one may be an index after all, or be summed, and the reference then refuses them all.
   std::vector<const TensorSpec*> bytes = data;
-  std::erase_if(bytes, [](const TensorSpec* spec) { return size_of(spec->layout.dtype) > 1; });
+  std::erase_if(bytes, [](const TensorSpec* spec) { return bits_of(spec->layout.dtype) > 8; });
   if (bytes.size() < data.size()) {
     if (!bytes.empty())
       probes.push_back(on_all("bytes over their whole range", bytes, seed, anywhere));

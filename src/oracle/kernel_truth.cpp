@@ -21,18 +21,18 @@ Cut cut_for(const Problem& problem, const RowsByOutput& wanted) {
   return std::vector(indices.begin(), indices.end());
 }
 
-// A reference that casts to fp8 gives codes, which are right or wrong as integers are.
+// A reference that casts to fp8 or less gives codes, which are right or wrong as integers are.
 bool is_quantised(const TensorSpec& spec, const Tensor& truth) {
   const DType dtype = spec.layout.dtype;
-  return is_floating(dtype) && size_of(dtype) == 1 && !spec.tolerance &&
+  return is_floating(dtype) && bits_of(dtype) <= 8 && !spec.tolerance &&
          std::ranges::equal(truth.values(), truth.converted(dtype).values(),
                             [](double a, double b) { return a == b || std::isnan(a); });
 }
 
 class KernelTruth {
  public:
-  KernelTruth(const Problem& problem, TruthCalls calls)
-      : problem_(problem), calls_(std::move(calls)) {}
+  KernelTruth(Problem problem, TruthCalls calls)
+      : problem_(std::move(problem)), calls_(std::move(calls)) {}
 
   ExpectedByOutput rows(const RowsByOutput& wanted) {
     const Cut cut = cut_for(problem_, wanted);
@@ -131,7 +131,7 @@ class KernelTruth {
     }
   }
 
-  const Problem& problem_;
+  Problem problem_;
   TruthCalls calls_;
   std::optional<Batch> first_;
   int round_ = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/random.hpp"
+#include "model/logical.hpp"
 #include "ops/custom.hpp"
 #include "ops/decoder.hpp"
 #include "ops/gradients.hpp"
@@ -11,6 +12,7 @@
 #include "oracle/call_trial.hpp"
 #include "oracle/generic_probes.hpp"
 #include "oracle/inputs.hpp"
+#include "oracle/quantized_probes.hpp"
 #include "oracle/sequence_trial.hpp"
 #include "suite/sequence.hpp"
 
@@ -70,6 +72,33 @@ TrialSetup Oracle::setup_for(Tensors inputs) const {
           std::move(inputs), setup_.seed,    &declared()};
 }
 
+// The declared inputs, with those stored anew whose logical values are no longer the declared ones.
+std::optional<Tensors> Oracle::stored(const std::optional<Tensors>& logical) const {
+  if (!logical) return std::nullopt;
+  Tensors inputs = setup_.inputs;
+  for (const auto& [name, values] : *logical) {
+    if (values.data != declared().logical_inputs().at(name).data)
+      store_values(setup_.problem, setup_.problem.tensor(name), values, inputs);
+  }
+  return inputs;
+}
+
+template <typename AnyProbe, typename... More>
+Oracle::MakeInputs Oracle::applying(const AnyProbe& probe, More... more) const {
+  return [=, this] {
+    return stored(apply(probe, declared().logical(), declared().logical_inputs(), more...));
+  };
+}
+
+std::vector<std::pair<std::string, Oracle::MakeInputs>> Oracle::quantized_probes() const {
+  std::vector<std::pair<std::string, MakeInputs>> probes;
+  for (const GenericProbe& probe : block_probes(declared().logical()))
+    probes.emplace_back(probe.name, applying(probe));
+  for (const CodeProbe& probe : code_probes(setup_.problem, setup_.seed))
+    probes.emplace_back(probe.name, [=, this] { return probe.change(setup_.inputs); });
+  return probes;
+}
+
 // `label` tells its values from the case's others.
 std::unique_ptr<Trial> Oracle::start(TrialSetup setup, const std::string& label) {
   if (!is_sequence(setup.definition)) return call_trial(std::move(setup));
@@ -107,32 +136,35 @@ std::unique_ptr<Trial> Oracle::redrawn_for_timing(uint64_t variation) {
   // What `generate` has made may fit only the integers that it was given.
   if (auto trial = redrawn(variation, is_custom(*setup_.problem.op) && !one.generate)) return trial;
   if (is_sequence(one)) return nullptr;
-  std::optional<Tensors> inputs = nudged_inputs(setup_.problem, setup_.inputs, variation);
+  std::optional<Tensors> inputs =
+      stored(nudged_inputs(declared().logical(), declared().logical_inputs(), variation));
   return inputs ? trial_on(std::move(*inputs)) : nullptr;
 }
 
 std::vector<ProbeTrial> Oracle::custom_probes() {
-  const Problem& problem = setup_.problem;
+  const Problem& problem = declared().logical();
+  const Tensors& inputs = declared().logical_inputs();
   const Hints& hints = setup_.sources.hints();
   std::vector<ProbeTrial> all;
-  const auto add = [&](const std::string& name, Scope scope,
-                       const std::function<std::optional<Tensors>()>& make_inputs) {
+  const auto add = [&](const std::string& name, Scope scope, const MakeInputs& make_inputs,
+                       bool is_within_range = false) {
     const auto start = [=, this]() -> std::unique_ptr<Trial> {
-      std::optional<Tensors> inputs = make_inputs();
-      if (!inputs) return nullptr;
-      TrialSetup setup = setup_for(std::move(*inputs));
+      std::optional<Tensors> made = make_inputs();
+      if (!made) return nullptr;
+      TrialSetup setup = setup_for(std::move(*made));
       setup.carries_tolerances = true;
       setup.generic = scope;
+      setup.is_within_range = is_within_range;
       return call_trial(std::move(setup));
     };
     all.push_back({.name = name, .start = start, .is_generic = true});
   };
-  for (const GenericProbe& probe : generic_probes(problem, setup_.inputs, hints, setup_.seed))
-    add(probe.name, probe.scope, [=, this] { return apply(probe, setup_.problem, setup_.inputs); });
-  for (const Probe& probe : probes_of(problem, setup_.inputs)) {
-    add(probe.name, Scope::sums,
-        [=, this] { return apply(probe, setup_.problem, setup_.inputs, setup_.seed); });
-  }
+  for (const auto& [name, make_inputs] : quantized_probes())
+    add(name, Scope::sums, make_inputs, true);
+  for (const GenericProbe& probe : generic_probes(problem, inputs, hints, setup_.seed))
+    add(probe.name, probe.scope, applying(probe));
+  for (const Probe& probe : probes_of(problem, inputs))
+    add(probe.name, Scope::sums, applying(probe, setup_.seed));
   if (const size_t most = affordable_probes(problem, hints); all.size() > most) {
     setup_.sources.record->sampled.push_back(
         fmt::format("the first {} of {} generic probes, as the case is large", most, all.size()));
@@ -148,8 +180,8 @@ std::vector<ProbeTrial> Oracle::custom_sequence_probes() {
     TrialSetup setup = setup_for(setup_.inputs);
     Problem scaled;
     for (TensorSpec& spec : setup.problem.tensors) {
-      if (!is_variable(spec) || !is_floating(spec.layout.dtype) ||
-          spec.fill.kind != Fill::Kind::normal)
+      if (!is_variable(spec) || !is_floating(part_type(spec.layout.dtype)) || spec.quantization ||
+          !spec.part_of.empty() || spec.fill.kind != Fill::Kind::normal)
         continue;
       for (double& number : spec.fill.numbers) number *= factor;
       scaled.tensors.push_back(spec);
@@ -200,15 +232,18 @@ std::vector<ProbeTrial> Oracle::probes() {
                      }});
     }
   }
-  for (const Probe& probe : probes_of(problem, setup_.inputs)) {
-    all.push_back({probe.name, [=, this] {
-                     auto inputs = apply(probe, setup_.problem, setup_.inputs, setup_.seed);
-                     return inputs ? probe_on(std::move(*inputs), {}, probe.name) : nullptr;
+  const auto add = [&](const std::string& name, const MakeInputs& make_inputs) {
+    all.push_back({name, [=] {
+                     std::optional<Tensors> inputs = make_inputs();
+                     return inputs ? probe_on(std::move(*inputs), {}, name) : nullptr;
                    }});
-  }
+  };
+  for (const Probe& probe : probes_of(declared().logical(), declared().logical_inputs()))
+    add(probe.name, applying(probe, setup_.seed));
+  for (const auto& [name, make_inputs] : quantized_probes()) add(name, make_inputs);
 
   const Case& one = setup_.definition;
-  const Params scalars = problem.op->other_scalars(problem);
+  const Params scalars = problem.op->other_scalars(declared().logical());
   std::string name = "the same shapes but";
   for (const auto& [key, value] : scalars) {
     if (one.candidate.params.contains(key) || (one.original && one.original->params.contains(key)))

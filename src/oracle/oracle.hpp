@@ -57,6 +57,12 @@ class Oracle {
  private:
   std::vector<ProbeTrial> custom_probes();
   std::vector<ProbeTrial> custom_sequence_probes();
+  // Each gives stored inputs, or nothing if it would change none.
+  using MakeInputs = std::function<std::optional<Tensors>()>;
+  template <typename AnyProbe, typename... More>
+  MakeInputs applying(const AnyProbe& probe, More... more) const;
+  std::vector<std::pair<std::string, MakeInputs>> quantized_probes() const;
+  std::optional<Tensors> stored(const std::optional<Tensors>& logical) const;
   TrialSetup setup_for(Tensors inputs) const;
   std::unique_ptr<Trial> start(TrialSetup setup, const std::string& label);
 

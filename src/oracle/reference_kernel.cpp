@@ -9,6 +9,7 @@
 
 #include "base/text.hpp"
 #include "judge/bits.hpp"
+#include "model/logical.hpp"
 #include "ops/custom.hpp"
 #include "suite/keys.hpp"
 #include "tensor/slice.hpp"
@@ -42,6 +43,21 @@ std::vector<double> numbers_in(const std::string& words) {
 
 }  // namespace
 
+TensorSpec spec_for_reference(const TensorSpec& logical, DType dtype, Shape shape) {
+  if (logical.holds_complex_parts) {
+    dtype = dtype == DType::f64 ? DType::c128 : DType::c64;
+    shape.pop_back();
+  }
+  TensorSpec spec = dense_spec(logical.name, logical.role, dtype, shape);
+  spec.clobbered = true;  // these copies are its own
+  return spec;
+}
+
+Tensor values_for_reference(const TensorSpec& logical, DType dtype, const Tensor& values) {
+  const Tensor converted = values.converted(dtype);
+  return logical.holds_complex_parts ? complex_from(converted) : converted;
+}
+
 Shape shape_when_cut(const TensorSpec& spec, const Cut& cut) {
   Shape shape = spec.layout.shape;
   if (cut && spec.sample_axis) shape[*spec.sample_axis] = std::ssize(*cut);
@@ -56,6 +72,7 @@ const Tensor* scales_of(const Problem& problem, const Tensors& results, const st
 ReferenceKernel::ReferenceKernel(const CaseContext& context, OracleRecord& record,
                                  bool has_original)
     : context_(context),
+      problem_(logical_problem(definition().problem)),
       spec_((record.source == "original" ? definition().original : definition().reference).value()),
       kernel_(context.helper("reference", spec_)),
       record_(record),
@@ -65,7 +82,7 @@ ReferenceKernel::ReferenceKernel(const CaseContext& context, OracleRecord& recor
 
 Point ReferenceKernel::point_at(const Step& step, const Tensors& given, const Cut& cut) const {
   Point point{step, cut};
-  for (const TensorSpec& spec : definition().problem.tensors) {
+  for (const TensorSpec& spec : problem_.tensors) {
     if (!spec.is_read()) continue;
     const Tensor& whole = given.at(spec.name);
     point.inputs[spec.name] =
@@ -78,19 +95,17 @@ Point ReferenceKernel::point_at(const Step& step, const Tensors& given, const Cu
 HelperResult ReferenceKernel::call(const Point& point, const Params& request,
                                    const std::function<DType(DType)>& type_for,
                                    CallSetting setting) {
-  const Problem& problem = definition().problem;
+  const Problem& problem = problem_;
   std::vector<TensorSpec> specs;
   std::vector<TensorSpec> scales;
   Tensors inputs = point.inputs;
   for (const TensorSpec& spec : problem.tensors) {
     const DType dtype = type_for(spec.layout.dtype);
     const Shape shape = shape_when_cut(spec, point.cut);
-    specs.push_back(dense_spec(spec.name, spec.role, dtype, shape));
-    specs.back().clobbered = true;  // these copies are its own
-    if (spec.is_read() && inputs.at(spec.name).dtype() != dtype)
-      inputs[spec.name] = inputs.at(spec.name).converted(dtype);
-    if (spec.is_written() && is_floating(dtype) && record_.source == "reference" &&
-        problem.find(spec.name + "_scale") == nullptr)
+    specs.push_back(spec_for_reference(spec, dtype, shape));
+    if (spec.is_read()) inputs[spec.name] = values_for_reference(spec, dtype, inputs.at(spec.name));
+    if (spec.is_written() && is_floating(specs.back().layout.dtype) &&
+        record_.source == "reference" && problem.find(spec.name + "_scale") == nullptr)
       scales.push_back(dense_spec(spec.name + "_scale", Role::output, DType::f64, shape));
   }
   specs.insert(specs.end(), scales.begin(), scales.end());
@@ -101,13 +116,16 @@ HelperResult ReferenceKernel::call(const Point& point, const Params& request,
     const Params settings{
         {"precisions", precisions_},
         {"storage", std::string(storage ? name_of(*storage) : "")},
-        {"accumulate", std::string(accumulate_names[static_cast<size_t>(problem.accumulate)])}};
+        {"accumulate", std::string(accumulate_names[static_cast<size_t>(problem.accumulate)])},
+        {"promote_every", problem.promote_every}};
     for (const auto& [name, value] : settings.with(request)) params["kernelgate." + name] = value;
   }
   // Outside its domain it may never return.
   if (point.is_probe && !setting.most_seconds) setting.most_seconds = 10 + 100 * first_seconds_;
-  return call_helper(context_.kernels, kernel_, std::move(specs), std::move(params), inputs,
-                     setting);
+  HelperResult result =
+      call_helper(context_.kernels, kernel_, std::move(specs), std::move(params), inputs, setting);
+  for (auto& output : result.outputs) output.second = output.second.parts();
+  return result;
 }
 
 HelperResult ReferenceKernel::call_wide(const Point& point,
@@ -154,13 +172,12 @@ Tensors ReferenceKernel::truth(const Point& point) {
   }
   if (first_) return std::move(result.outputs);
   first_ = point;
-  dependence_.emplace(
-      definition().problem, point.inputs, result.outputs, [this, point](Tensors inputs) {
-        // A later step may read far more.
-        return point.step.in_sequence() ? Tensors()
-                                        : attempt({point.step, point.cut, std::move(inputs),
-                                                   point.params, point.is_probe});
-      });
+  dependence_.emplace(problem_, point.inputs, result.outputs, [this, point](Tensors inputs) {
+    // A later step may read far more.
+    return point.step.in_sequence()
+               ? Tensors()
+               : attempt({point.step, point.cut, std::move(inputs), point.params, point.is_probe});
+  });
   first_seconds_ = result.usage.seconds;
   for (const double count : numbers_in(told(result, "operations")))
     hints_.operations = static_cast<int64_t>(count);
@@ -182,23 +199,22 @@ Tensors ReferenceKernel::plain(const Point& point) {
   const auto is_narrow = [](const TensorSpec& spec) {
     return widest(spec.layout.dtype) != spec.layout.dtype;
   };
-  if (kernel_.framework.empty() && std::ranges::any_of(definition().problem.tensors, is_narrow))
-    return {};
+  if (kernel_.framework.empty() && std::ranges::any_of(problem_.tensors, is_narrow)) return {};
   // NumPy sums narrow floats in their own type, which no kernel would do.
-  for (const int64_t least_size : {kernel_.framework == "torch" ? 2 : 4, 4}) {
+  for (const int least_bits : {kernel_.framework == "torch" ? 16 : 32, 32}) {
     try {
       HelperResult result = call(point, {{"run", std::string("plain")}}, [&](DType dtype) {
-        return is_floating(dtype) && size_of(dtype) < least_size ? DType::f32 : dtype;
+        return is_floating(dtype) && bits_of(dtype) < least_bits ? DType::f32 : dtype;
       });
       if (precisions_.empty()) precisions_ = told(result, "precisions");
       Tensors outputs;
-      for (const TensorSpec& spec : definition().problem.tensors) {
+      for (const TensorSpec& spec : problem_.tensors) {
         if (spec.is_written())
           outputs[spec.name] = result.outputs.at(spec.name).converted(spec.layout.dtype);
       }
       return outputs;
     } catch (const HelperFailed&) {
-      if (least_size == 4) break;
+      if (least_bits == 32) break;
     }
   }
   return {};
@@ -206,17 +222,20 @@ Tensors ReferenceKernel::plain(const Point& point) {
 
 Tensors ReferenceKernel::original_at(const Point& point) {
   const Case& one = definition();
-  if (!has_original_ || point.cut || point.step.in_sequence() ||
+  if (!has_original_ || point.cut || point.step.in_sequence() || has_quantized(one.problem) ||
       !traits_of(context_.device).is_host)
     return {};
   const KernelSpec& original = one.original.value();
   Tensors inputs;
-  for (const auto& [name, values] : point.inputs)
-    inputs[name] = values.converted(one.problem.tensor(name).layout.dtype);
+  for (const auto& [name, values] : point.inputs) {
+    const TensorSpec& spec = problem_.tensor(name);
+    inputs[name] = values_for_reference(spec, spec.layout.dtype, values);
+  }
   try {
-    return call_helper(context_.kernels, context_.helper("witness", original), one.problem.tensors,
-                       one.problem.params.with(original.params), inputs)
-        .outputs;
+    const HelperResult result =
+        call_helper(context_.kernels, context_.helper("witness", original), one.problem.tensors,
+                    one.problem.params.with(original.params), inputs);
+    return logical_values(one.problem, result.outputs);
   } catch (const HelperFailed&) {
     has_original_ = false;
     return {};
@@ -236,7 +255,7 @@ std::map<std::string, DirectedValues> ReferenceKernel::run_directed(Point point)
     };
     const Tensors upward = call_in(FE_UPWARD);
     const Tensors downward = call_in(FE_DOWNWARD);
-    for (const TensorSpec& spec : definition().problem.tensors) {
+    for (const TensorSpec& spec : problem_.tensors) {
       if (!spec.is_written() || !is_floating(spec.layout.dtype)) continue;
       values[spec.name] = {nearest.outputs.at(spec.name).values(), upward.at(spec.name).values(),
                            downward.at(spec.name).values()};

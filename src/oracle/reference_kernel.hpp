@@ -40,7 +40,8 @@ class ReferenceKernel {
   ReferenceKernel(const CaseContext& context, OracleRecord& record, bool has_original);
   ReferenceKernel(const ReferenceKernel&) = delete;
 
-  const Case& definition() const { return context_.definition; }
+  // The logical one, as are the values that it takes and gives.
+  const Problem& problem() const { return problem_; }
   bool is_traced() const { return record_.kind == "traced"; }
   const Hints& hints();
 
@@ -61,6 +62,7 @@ class ReferenceKernel {
   bool has_jumps(const std::string& output) { return dependence_.value().has_jumps(output); }
 
  private:
+  const Case& definition() const { return context_.definition; }
   HelperResult call(const Point& point, const Params& request,
                     const std::function<DType(DType)>& type_for, CallSetting setting = {});
   HelperResult call_wide(const Point& point, const std::optional<Simulated>& simulated = {},
@@ -69,6 +71,7 @@ class ReferenceKernel {
   std::map<std::string, DirectedValues> run_directed(Point point);
 
   CaseContext context_;
+  Problem problem_;
   const KernelSpec& spec_;
   const Kernel& kernel_;
   OracleRecord& record_;
@@ -81,6 +84,10 @@ class ReferenceKernel {
   std::optional<Dependence> dependence_;
   double first_seconds_ = 0;
 };
+
+// A logical tensor as a reference is given it: dense, of this real dtype or its complex one.
+TensorSpec spec_for_reference(const TensorSpec& logical, DType dtype, Shape shape);
+Tensor values_for_reference(const TensorSpec& logical, DType dtype, const Tensor& values);
 
 Shape shape_when_cut(const TensorSpec& spec, const Cut& cut);
 // The NAME_scale among a reference's results; null if there is none, or it is the case's own

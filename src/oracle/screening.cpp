@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "judge/code_intervals.hpp"
 #include "ops/custom.hpp"
 #include "ops/gradients.hpp"
 #include "oracle/spread.hpp"
@@ -78,7 +79,7 @@ void Screening::screen(const TensorSpec& spec, std::span<const int64_t> rows,
   std::vector<std::vector<double>> theirs;
   theirs.reserve(witnesses_.size());
   for (const Tensors* witness : witnesses_)
-    theirs.push_back(view.read(witness->at(spec.name), rows));
+    theirs.push_back(JudgedOutput(spec, *witness).read(view, rows, elements));
   for (size_t i = 0; i < elements.size(); ++i) {
     const auto fails = [&](const std::vector<double>& got) {
       return (leniency_ == Leniency::gross || !std::isfinite(got[i] + elements[i].value)) &&
@@ -155,7 +156,7 @@ Judgement Screening::judge(const Tensors& candidate, const Tensors* original) {
   // Most kernels are within a rounding of the truth, or are the plain computation itself.
   if (is_clean(first_judge_.value().judge(candidate, nullptr, Effort::quick))) return {};
   find_witnesses(original);
-  if (!plain_().empty() && all_same_bits(candidate, plain_())) return {};
+  if (!plain_().empty() && all_same_bits(plain_(), candidate)) return {};
 
   leniency_ = Leniency::overflow;
   Judgement judgement = make_judge_(screened(true)).judge(candidate, original, Effort::quick);

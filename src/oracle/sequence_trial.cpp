@@ -163,8 +163,8 @@ class SequenceTrial final : public Trial {
     // The sides may take different steps, so they are compared where both end. That passes, since
     // both have matched the reference at every step.
     const Standard standard(problem(), spec);
-    const Tensor& left = ours.result->at(name);
-    const Tensor& right = theirs->result->at(name);
+    const Tensor left = ours.result->at(name).parts();
+    const Tensor right = theirs->result->at(name).parts();
     metrics.bitwise_equal = same_bits(left, right);
     metrics.candidate_vs_original =
         standard.comparison(compare(left, right, standard.closeness(), 0).total);

@@ -2,7 +2,9 @@
 
 #include "exec/helpers.hpp"
 #include "json/node.hpp"
+#include "model/logical.hpp"
 #include "oracle/inputs.hpp"
+#include "oracle/reference_kernel.hpp"
 #include "suite/suite.hpp"
 
 namespace kg {
@@ -15,19 +17,24 @@ const KernelSpec& spec_of_shower(const Case& one) {
 // A reference may be written for f64, whatever it is given.
 DType widest_float(const Problem& problem) {
   std::optional<DType> widest;
-  for (const TensorSpec& spec : problem.tensors) {
+  for (const TensorSpec& spec : logical_problem(problem).tensors) {
     const DType dtype = spec.layout.dtype;
-    if (is_floating(dtype) && (!widest || size_of(dtype) > size_of(*widest))) widest = dtype;
+    if (is_floating(dtype) && (!widest || bits_of(dtype) > bits_of(*widest))) widest = dtype;
   }
   return widest.value_or(problem.dtype());
 }
 
 std::vector<TensorSpec> show_outputs(const CaseContext& context) {
   Problem problem = context.definition.problem;
-  const Tensors inputs = case_inputs(context, problem, nullptr);
+  Tensors inputs = case_inputs(context, problem, nullptr);
+  const DType widest = widest_float(problem);
+  if (context.definition.reference) {
+    inputs = logical_values(problem, inputs);
+    problem = logical_problem(problem);
+  }
   for (TensorSpec& spec : problem.tensors) {
-    spec = dense_spec(spec.name, Role::input, spec.layout.dtype, spec.layout.shape);
-    spec.clobbered = true;
+    inputs[spec.name] = values_for_reference(spec, spec.layout.dtype, inputs.at(spec.name));
+    spec = spec_for_reference(spec, spec.layout.dtype, spec.layout.shape);
   }
   Params params = problem.params.with(spec_of_shower(context.definition).params);
   params["kernelgate.show"] = true;
@@ -40,9 +47,10 @@ std::vector<TensorSpec> show_outputs(const CaseContext& context) {
     if (problem.find(name) != nullptr) throw Error("{} would name an input and an output", name);
     Shape shape;
     for (const Node size : entry.find("shape").items()) shape.push_back(size.integer());
-    const DType dtype = parse_dtype(entry.find("dtype").text()).value();
-    outputs.push_back(
-        dense_spec(name, Role::output, dtype == DType::f64 ? widest_float(problem) : dtype, shape));
+    DType dtype = parse_dtype(entry.find("dtype").text()).value();
+    if (dtype == DType::f64) dtype = widest;
+    if (dtype == DType::c128 && widest != DType::f64) dtype = DType::c64;
+    outputs.push_back(dense_spec(name, Role::output, dtype, shape));
   }
   return outputs;
 }

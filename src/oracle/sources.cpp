@@ -6,6 +6,7 @@
 #include "exec/oracle_cache.hpp"
 #include "exec/saved_executor.hpp"
 #include "judge/bits.hpp"
+#include "model/logical.hpp"
 #include "ops/custom.hpp"
 #include "ops/gradients.hpp"
 #include "ops/registry.hpp"
@@ -88,9 +89,12 @@ Tensors call_simple(const CaseContext& context, const Problem& problem, const St
   constexpr double most_flops = 5e10;  // about half a minute
   if (flops_of(problem) > most_flops) return {};
   const KernelSpec simple{fmt::format("builtin:{}_simple", problem.op->name())};
+  Tensors rounded;  // as dequantised values must be
+  for (const auto& [name, values] : inputs)
+    rounded[name] = values.converted(problem.tensor(name).layout.dtype);
   try {
     return call_helper(context.kernels, context.helper("witness", simple), problem.tensors,
-                       problem.params, inputs)
+                       problem.params, rounded)
         .outputs;
   } catch (const HelperFailed&) {
     return {};
@@ -134,7 +138,14 @@ std::string budget_role(int round) { return fmt::format("budget{}", round); }
 
 bool may_lift_original(const CaseContext& context) {
   const Case& one = context.definition;
+  // It would get plain f64 in place of codes.
+  const bool reads_codes = std::ranges::any_of(one.problem.tensors, [](const TensorSpec& spec) {
+    const DType dtype = spec.layout.dtype;
+    return spec.quantization ||
+           (is_floating(dtype) && (is_packed(dtype) || dtype == DType::f8e8m0));
+  });
   if (!is_custom(*one.problem.op) || one.reference || !one.original || one.expect_error ||
+      reads_codes ||
       context.kernels.get("original", *one.original, context.device).framework != "torch")
     return false;
   try {
@@ -174,7 +185,8 @@ TruthSources saved_sources(const Case& one, SavedCase& saved, bool with_budgets)
   TruthSources sources;
   // The reference may have been given up, or an original have served as one.
   if (!saved.reference_calls.empty() || !tensors_under(saved.steps.stored(), "reference_0").empty())
-    sources.reference = std::bind_front(read_reference, std::cref(one.problem), std::ref(saved));
+    sources.reference =
+        std::bind_front(read_reference, logical_problem(one.problem), std::ref(saved));
   if (with_budgets) {
     sources.measurer = [&](const Question& question, const Tensors& truth) -> Measurer {
       return [&saved, question, truth](int round) {

@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "base/parallel.hpp"
+#include "model/logical.hpp"
 #include "ops/custom.hpp"
 #include "ops/gradients.hpp"
 #include "ops/registry.hpp"
 #include "oracle/carried_nan.hpp"
 #include "oracle/kernel_truth.hpp"
+#include "oracle/stored_forms.hpp"
 
 namespace kg {
 namespace {
@@ -37,6 +39,30 @@ Tensors undefined_outputs(const Problem& problem, const Cut& cut) {
 
 }  // namespace
 
+Trial::Trial(TrialSetup setup)
+    : setup_(std::move(setup)), logical_(logical_problem(setup_.problem)) {
+  logical_inputs_ = to_logical(inputs());
+}
+
+// Weights are dequantised only once.
+Tensors Trial::to_logical(const Tensors& inputs) const {
+  const Trial& known =
+      setup_.declared != nullptr && logical_inputs_.empty() ? *setup_.declared : *this;
+  Tensors logical;
+  for (const TensorSpec& spec : problem().tensors) {
+    if (!spec.is_read() || !spec.part_of.empty()) continue;
+    const auto is_unchanged = [&](const TensorSpec& other) {
+      return (&other != &spec && other.part_of != spec.name) ||
+             inputs.at(other.name).data == known.inputs().at(other.name).data;
+    };
+    const bool is_known = spec.quantization && known.logical_inputs_.contains(spec.name) &&
+                          std::ranges::all_of(problem().tensors, is_unchanged);
+    logical[spec.name] =
+        is_known ? known.logical_inputs_.at(spec.name) : logical_values(spec, inputs);
+  }
+  return logical;
+}
+
 void Trial::record(CaseResult& figures) const {
   record_tensors(figures, problem(), inputs(), result(Side::candidate), result(Side::original),
                  metrics_, digests_);
@@ -50,21 +76,24 @@ void Trial::start_digests() {
 }
 
 Reference Trial::reference_at(const Step& step, const Tensors& inputs) const {
-  Reference reference = values_at(step, inputs, "reference");
-  if (!reference.rows || problem().ignores_nan) return reference;
-  return marking_carried_nans(
-      std::move(reference), inputs,
-      [this, step](const std::string& role, const Tensors& other) {
-        return values_at(step, other, role);
-      },
-      // The slots of a state that are not yet in use may hold anything.
-      [this, step](const std::string& name) {
-        return !step.in_sequence() || !problem().tensor(name).is_read();
-      });
+  const Tensors logical = to_logical(inputs);
+  Reference reference = values_at(step, logical, "reference");
+  if (reference.rows && !problem().ignores_nan) {
+    reference = marking_carried_nans(
+        std::move(reference), logical,
+        [this, step](const std::string& role, const Tensors& other) {
+          return values_at(step, other, role);
+        },
+        // The slots of a state that are not yet in use may hold anything.
+        [this, step](const std::string& name) {
+          return !step.in_sequence() || !problem().tensor(name).is_read();
+        });
+  }
+  return fitted_to_stored_forms(std::move(reference), logical_, setup_.is_probe());
 }
 
 Reference Trial::values_at(const Step& step, const Tensors& inputs, const std::string& role) const {
-  if (!is_custom(*problem().op)) return {setup_.sources.formula(problem(), inputs)};
+  if (!is_custom(*problem().op)) return {setup_.sources.formula(logical_, inputs)};
   if (!setup_.sources.reference) return {};
   const auto question = [=, this](const Cut& cut) {
     return Question{step, inputs, cut, role, setup_.generic.has_value()};
@@ -72,7 +101,7 @@ Reference Trial::values_at(const Step& step, const Tensors& inputs, const std::s
   TruthCalls calls{[=, this](const Cut& cut) {
     Tensors results = setup_.sources.reference(question(cut));
     save(role, step, results, cut);
-    return results.empty() ? undefined_outputs(problem(), cut) : results;
+    return results.empty() ? undefined_outputs(logical_, cut) : results;
   }};
   if (role == "reference" && setup_.sources.measurer) {
     calls.measurer = [=, this](const Cut& cut, const Tensors& truth) -> Measurer {
@@ -83,15 +112,15 @@ Reference Trial::values_at(const Step& step, const Tensors& inputs, const std::s
       };
     };
     // The report's scores are those of the declared values, and should mean something.
-    const bool is_scored = std::ranges::any_of(problem().tensors, [](const TensorSpec& spec) {
+    const bool is_scored = std::ranges::any_of(logical_.tensors, [](const TensorSpec& spec) {
       return spec.is_written() && !spec.tolerance;
     });
-    const bool is_large = elements_of(problem()) > most_measured_elements;
+    const bool is_large = elements_of(logical_) > most_measured_elements;
     calls.first_round =
         setup_.declared == nullptr && !step.in_sequence() && is_scored && !is_large ? 2 : 0;
   }
   // Its values are weighed by the problem as it was declared, before `generate` ran.
-  return reference_from(setup_.definition.problem, std::move(calls));
+  return reference_from(logical_problem(setup_.definition.problem), std::move(calls));
 }
 
 void Trial::save(const std::string& role, const Step& step, const Tensors& results,

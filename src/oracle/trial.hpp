@@ -21,6 +21,11 @@ struct TrialSetup {
   const CaseResult* scored_otherwise = nullptr;
   bool carries_tolerances = false;  // the values are unlike those that they were written for
   std::optional<Scope> generic;     // for a generic probe, the elements to judge
+  // A generic probe whose values are no larger than the declared ones, so that a mismatch needs no
+  // witness.
+  bool is_within_range = false;
+
+  bool is_probe() const { return carries_tolerances || generic; }
 };
 
 // A later run of a step, held against the first.
@@ -37,12 +42,15 @@ struct Recheck {
 // One set of values, with the truth for it and what each side has made of it.
 class Trial {
  public:
-  explicit Trial(TrialSetup setup) : setup_(std::move(setup)) {}
+  explicit Trial(TrialSetup setup);
   Trial(const Trial&) = delete;  // its judges refer to its problem
   virtual ~Trial() = default;
 
   const Problem& problem() const { return setup_.problem; }
   const Tensors& inputs() const { return setup_.inputs; }
+  // The same as probes and the truth see them.
+  const Problem& logical() const { return logical_; }
+  const Tensors& logical_inputs() const { return logical_inputs_; }
   // With the state that a run starts from.
   virtual const Tensors& inputs_for(Side /*side*/, const Step& /*step*/) { return inputs(); }
 
@@ -83,14 +91,21 @@ class Trial {
  protected:
   // The op's own, or else the reference kernel's, which the case may lack.
   Reference reference_at(const Step& step, const Tensors& inputs) const;
-  // The same with no rule for NaN. In any role but "reference", a failure leaves it undefined.
+  // The same from logical inputs, and with no rule for NaN. In any role but "reference", a failure
+  // leaves it undefined.
   Reference values_at(const Step& step, const Tensors& inputs, const std::string& role) const;
   void save(const std::string& role, const Step& step, const Tensors& results,
             const Cut& cut = {}) const;
 
   TrialSetup setup_;
+  Problem logical_;
   std::map<std::string, OutputMetrics> metrics_;  // as last judged
   Digests digests_;
+
+ private:
+  Tensors to_logical(const Tensors& inputs) const;
+
+  Tensors logical_inputs_;
 };
 
 // Sets a result's `inputs`, unless it has them, and `outputs`. Either side's may be null.

@@ -1,7 +1,9 @@
 #include "suite/case_builder.hpp"
 
+#include "model/logical.hpp"
 #include "model/op.hpp"
 #include "suite/op_catalog.hpp"
+#include "suite/quantized_tensors.hpp"
 #include "suite/tensor_builder.hpp"
 
 namespace kg {
@@ -70,6 +72,7 @@ void build_problem(Case& one, TypedParams typed) {
   Problem& problem = one.problem;
   problem = {.op = source.op,
              .params = std::move(typed.values),
+             .promote_every = source.promote_every,
              .storage_intermediates = source.storage_intermediates,
              .ignores_nan = source.ignores_nan};
   one.unbuildable.clear();
@@ -88,9 +91,11 @@ void build_problem(Case& one, TypedParams typed) {
     if (!one.expect_error) throw;
     one.unbuildable = error.what();
   }
-  problem.accumulate = source.accumulate.value_or(default_accumulate(problem));
+  problem.params.merge(block_params(problem.tensors));
+  Problem logical = logical_problem(problem);
+  logical.accumulate = problem.accumulate = source.accumulate.value_or(default_accumulate(logical));
   if (!one.expect_error && !one.lacks_outputs)
-    with_place(source.place, [&] { source.op->check(problem); });
+    with_place(source.place, [&] { source.op->check(logical); });
   problem.params.merge(hidden);
 }
 

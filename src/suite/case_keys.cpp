@@ -68,12 +68,23 @@ void read_optional_kernel(CaseSource& source, std::optional<KernelSpec> Case::*k
   read_kernel(source.settings.*kernel, source.kernel_params[key], *source.file, value);
 }
 
-void read_accumulate(CaseSource& source, Node value) {
+void read_accumulate(CaseSource& source, Node given) {
+  for (const Member& member : given.is_object() ? given.members() : std::vector<Member>()) {
+    if (member.key != "type" && member.key != "promote_every")
+      member.value.fail(R"(expected the keys "type" and "promote_every")");
+  }
+  const Node value = given.is_object() ? given.find("type") : given;
+  if (!value) given.fail(R"(the key "type" is missing)");
   const auto dtype = parse_dtype(value.text());
   const auto* spelt_as_dtype = std::ranges::find(accumulate_names, dtype ? name_of(*dtype) : "");
   source.accumulate = static_cast<Accumulate>(spelt_as_dtype != accumulate_names.end()
                                                   ? spelt_as_dtype - accumulate_names.begin()
                                                   : value.choice(accumulate_names));
+  const Node interval = given.find_set("promote_every");
+  source.promote_every = interval ? interval.integer() : 0;
+  if (interval && source.promote_every < 1) interval.expected("a number of terms");
+  if (interval && source.accumulate != Accumulate::fp8_tensor_core)
+    interval.fail("only the sums of fp8_tensor_core are promoted");
 }
 
 void read_max_slowdown(TimingSpec& timing, Node value) {

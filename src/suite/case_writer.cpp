@@ -6,6 +6,7 @@
 #include "suite/case_builder.hpp"
 #include "suite/keys.hpp"
 #include "suite/tensor_builder.hpp"
+#include "suite/tensor_files.hpp"
 
 namespace kg {
 namespace {
@@ -235,8 +236,13 @@ class CaseWriter {
 
   void add_settings() {
     fields_.add_if(source_.backward, "mode", "\"forward_backward\"");
-    if (source_.accumulate)
-      fields_.add("accumulate", word_of(accumulate_names, *source_.accumulate));
+    if (source_.accumulate) {
+      const std::string type = word_of(accumulate_names, *source_.accumulate);
+      fields_.add("accumulate", source_.promote_every == 0
+                                    ? type
+                                    : fmt::format(R"({{"type": {}, "promote_every": {}}})", type,
+                                                  source_.promote_every));
+    }
     fields_.add_if(source_.storage_intermediates, "intermediates", "\"storage\"");
     fields_.add_if(source_.ignores_nan, "nan", "\"ignore\"");
     fields_.add_if(!case_.device.empty(), "device", json_of(case_.device));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/logical.hpp"
 #include "ops/gradients.hpp"
 #include "ops/registry.hpp"
 #include "suite/op_catalog.hpp"
@@ -27,14 +28,14 @@ void mark_differentiable(const CaseSource& source, std::vector<TensorSpec>& forw
     const bool usual = gradients != nullptr ? contains(gradients->tensors(), spec.name)
                                             : spec.is_written() || !inputs_chosen;
     const bool possible =
-        is_floating(spec.layout.dtype) &&
+        is_floating(part_type(spec.layout.dtype)) && !spec.quantization &&
         (usual || gradients == nullptr || contains(gradients->optional_tensors(), spec.name));
     const Node key = differentiable_key(source, spec);
     if (!key) spec.differentiable = usual && possible;
     if (!spec.differentiable || possible) continue;
     // A mask may be additive in one cell of a matrix and bool in the next.
     if (gradients == nullptr || !contains(gradients->optional_tensors(), spec.name)) {
-      key.fail(is_floating(spec.layout.dtype)
+      key.fail(is_floating(spec.layout.dtype) || spec.quantization
                    ? fmt::format("{} has no gradient for {}", source.op->name(), spec.name)
                    : fmt::format("{} is not floating, so it has no gradient", spec.name));
     }
@@ -72,6 +73,8 @@ std::vector<TensorSpec> gradient_tensors(const CaseSource& source,
                                          std::vector<TensorSpec>& forward) {
   if (source.op->gradients() == nullptr && !is_custom(*source.op))
     source.place.fail(fmt::format("{} has no backward pass", source.op->name()));
+  if (!is_custom(*source.op) && has_quantized({.tensors = forward}))
+    source.place.fail(R"(with quantized tensors, only a custom case has a backward pass)");
   mark_differentiable(source, forward);
   const bool several = std::ranges::count_if(forward, &TensorSpec::is_written) > 1;
   std::vector<TensorSpec> added;

@@ -53,7 +53,7 @@ std::vector<std::string> kernel_key_names();
 inline constexpr auto role_names = std::to_array<std::string_view>({"input", "output", "inout"});
 inline constexpr auto clock_names = std::to_array<std::string_view>({"wall", "device", "graph"});
 inline constexpr auto cache_names = std::to_array<std::string_view>({"warm", "cold"});
-inline constexpr auto accumulate_names =
-    std::to_array<std::string_view>({"f64", "f32", "tf32", "bf16", "f16"});
+inline constexpr auto accumulate_names = std::to_array<std::string_view>(
+    {"f64", "f32", "tf32", "bf16", "f16", "i32", "fp8_tensor_core"});
 
 }  // namespace kg

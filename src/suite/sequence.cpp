@@ -136,9 +136,13 @@ std::vector<std::string> fresh_inputs(const Case& one) {
     const TensorSpec* spec = one.problem.find(item.text());
     if (spec == nullptr)
       item.fail(unknown_name("tensor", item.text(), names_of(one.problem.tensors)));
-    if (spec->role != Role::input || spec->constant || spec->file || !spec->fill.is_random())
+    if (spec->role != Role::input || spec->constant || spec->file || !spec->fill.is_random() ||
+        !spec->part_of.empty())
       item.fail("expected an input with a random fill that is not constant");
-    names.push_back(spec->name);
+    for (const TensorSpec& one_or_part : one.problem.tensors) {
+      if (&one_or_part == spec || one_or_part.part_of == spec->name)
+        names.push_back(one_or_part.name);
+    }
   }
   return names;
 }

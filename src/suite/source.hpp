@@ -38,7 +38,7 @@ struct TensorSource {
   bool from_defaults = false;  // and from nowhere else
 
   Node role, dtype, shape, strides, order, offset, fill, file, alias, sample_axis;
-  Node constant, clobbered, probes, differentiable, axes;
+  Node constant, clobbered, probes, differentiable, axes, quantized;
   ToleranceSource tolerance;
 
   // Both are set by vary().
@@ -87,6 +87,7 @@ struct CaseSource {
   ShowOutputs show_outputs;  // set by with_outputs()
   ToleranceSource tolerance;
   std::optional<Accumulate> accumulate;
+  int64_t promote_every = 0;
   bool storage_intermediates = false;
   bool ignores_nan = false;
   bool backward = false;  // the mode is "forward_backward"

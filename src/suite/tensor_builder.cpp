@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/logical.hpp"
 #include "ops/registry.hpp"
 #include "suite/gradient_tensors.hpp"
 #include "suite/keys.hpp"
 #include "suite/params.hpp"
+#include "suite/quantized_tensors.hpp"
+#include "suite/tensor_files.hpp"
 #include "tensor/every_value.hpp"
 
 namespace kg {
@@ -21,19 +24,60 @@ class TensorBuilder {
     specs_ = custom_ ? declared_tensors() : source_.op->tensors(params_);
     specs_.insert(specs_.end(), shown.begin(), shown.end());
     settle_from(0);
-    if (shown.empty() && leaves_outputs_out(source_)) return std::move(specs_);
-    if (source_.backward) {
+    const bool is_whole = !shown.empty() || !leaves_outputs_out(source_);
+    if (is_whole && source_.backward) {
       const size_t forward = specs_.size();
       std::ranges::move(gradient_tensors(source_, specs_), std::back_inserter(specs_));
       settle_from(forward);
     }
+    add_parts();
     for (const TensorSource& entry : source_.tensors) {
-      if (find(entry.name) == nullptr) check_may_be_absent(entry);
+      if (is_whole && find(entry.name) == nullptr) check_may_be_absent(entry);
     }
     return std::move(specs_);
   }
 
  private:
+  // Each quantised tensor's follow it.
+  void add_parts() {
+    std::vector<TensorSpec> all;
+    for (TensorSpec spec : specs_) {
+      if (spec.quantization) spec.quantization->values = working_type(specs_, params_);
+      all.push_back(spec);
+      if (!spec.quantization) continue;
+      for (TensorSpec& part : parts_of(spec)) {
+        if (const TensorSource* entry = source_.tensor(part.name)) apply_to_part(part, *entry);
+        if (spec.file && source_.file->is_for_running) check_file_of_codes(source_, spec, part);
+        all.push_back(std::move(part));
+      }
+    }
+    specs_ = std::move(all);
+  }
+
+  // Values of its own make an output's scales an input, unless it says otherwise.
+  void apply_to_part(TensorSpec& part, const TensorSource& entry) const {
+    const Layout usual = part.layout;
+    if (entry.quantized || entry.alias || entry.tolerance.is_set() || entry.sample_axis)
+      entry.place.fail(fmt::format("only {} itself has such keys", part.part_of));
+    const Role role = entry.role                 ? static_cast<Role>(entry.role.choice(role_names))
+                      : entry.fill || entry.file ? Role::input
+                                                 : part.role;
+    if (role != part.role && (role != Role::input || !(entry.fill || entry.file))) {
+      entry.role.fail(fmt::format(R"(expected the role of {}, or "input" with a fill or a file)",
+                                  part.part_of));
+    }
+    part.role = role;
+    apply(part, entry);
+    if (part.layout.dtype != usual.dtype || part.layout.shape != usual.shape) {
+      throw InvalidCase(entry.place,
+                        fmt::format(R"(the "quantized" of {} makes {} {} {})", part.part_of,
+                                    part.name, name_of(usual.dtype), to_string(usual.shape)));
+    }
+    if (!entry.strides && !entry.order && !entry.restride) part.layout.strides = usual.strides;
+    if (!part.layout.is_nested() && !part.has_own_values())
+      throw InvalidCase(entry.place, fmt::format("each block needs its own {}", part.name));
+  }
+
   void settle_from(size_t first) {
     const auto added = std::span(specs_).subspan(first);
     for (TensorSpec& spec : added) {
@@ -51,7 +95,9 @@ class TensorBuilder {
 
   void check_gradient_shape(const TensorSpec& spec, const TensorSource& entry) {
     const Shape& shape = find(spec.gradient_of)->layout.shape;
-    if (spec.layout.shape == shape && is_floating(spec.layout.dtype)) return;
+    if (spec.layout.shape == shape && is_floating(part_type(spec.layout.dtype)) &&
+        !spec.quantization)
+      return;
     throw InvalidCase(entry.place,
                       fmt::format("{} must be floating and have the shape of {}, {}; strides of 0 "
                                   "broadcast an upstream gradient",
@@ -68,7 +114,8 @@ class TensorBuilder {
     std::vector<TensorSpec> specs;
     for (const TensorSource& entry : source_.tensors) {
       // One with no place only restrides an output that is shown.
-      if (names_a_gradient(source_, entry) || !entry.place) continue;
+      if (names_a_gradient(source_, entry) || names_a_part(source_, entry, params_) || !entry.place)
+        continue;
       if (!entry.shape && !entry.file && !entry.alias)
         entry.place.fail("the key \"shape\" is missing");
       const Role role = entry.role    ? static_cast<Role>(entry.role.choice(role_names))
@@ -83,6 +130,10 @@ class TensorBuilder {
   // An entry for the mask is in order wherever some sibling of this case could have one.
   void check_may_be_absent(const TensorSource& entry) const {
     if (names_a_gradient(source_, entry)) return check_gradient_may_be_absent(source_, entry);
+    if (names_a_part(source_, entry, params_)) {
+      if (entry.from_defaults || source_.variant || !source_.matrix.empty()) return;
+      entry.place.fail(R"(the tensor's "quantized" does not ask for this)");
+    }
     const PossibleTensor* possible = catalog_of(*source_.op).tensor(entry.name);
     if (possible == nullptr) {
       std::vector<std::string> known = names_of(catalog_of(*source_.op).tensors);
@@ -98,53 +149,22 @@ class TensorBuilder {
                                  possible->condition));
   }
 
-  DType read_dtype(Node value) const {
-    const auto param = params_.find(value.text());
-    const auto dtype =
-        parse_dtype(param != params_.end() ? to_string(param->second) : value.text());
-    if (!dtype) value.fail(unknown_name("dtype", value.text(), names_of(all_dtypes)));
-    return *dtype;
-  }
-
-  const Layout& stored_layout(const TensorFile& file, DType raw_dtype, Node place) const {
-    auto& headers = source_.file->tensor_headers;
-    const auto key = std::tuple(file.path, file.key, raw_dtype);
-    if (const auto known = headers.find(key); known != headers.end()) return known->second;
-    try {
-      return headers.emplace(key, inspect({file.path, file.key, raw_dtype})).first->second;
-    } catch (const Error& error) {
-      place.fail(error.what());
-    }
-  }
-
-  void fit_to_file(Layout& layout, const TensorSource& entry, const TensorFile& file) const {
-    const Layout& stored = stored_layout(file, layout.dtype, entry.file);
-    const auto differs = [&](std::string_view wanted, std::string_view got) {
-      return fmt::format("expected {} to be {} but {} holds {}", entry.name, wanted,
-                         entry.file.text(), got);
-    };
-    if (custom_ && !entry.dtype) layout.dtype = stored.dtype;
-    if (layout.dtype != stored.dtype && !(is_floating(layout.dtype) && is_floating(stored.dtype))) {
-      entry.file.fail(differs(name_of(layout.dtype), name_of(stored.dtype)) +
-                      "; only floats are converted");
-    }
-    // Whether an op's tensor may be smaller, as a mask may, is for the op to say.
-    if (!entry.shape && (custom_ || broadcasts_to(stored.shape, layout.shape)))
-      layout.shape = stored.shape;
-    if (layout.shape != stored.shape) {
-      throw InvalidCase(entry.file, differs(to_string(layout.shape), to_string(stored.shape)));
-    }
-  }
-
   void apply_type(TensorSpec& spec, const TensorSource& entry) const {
     if (entry.role && static_cast<Role>(entry.role.choice(role_names)) != spec.role) {
       entry.role.fail("only a custom case can choose a tensor's role");
     }
     if (const DType former = spec.layout.dtype; entry.dtype) {
-      spec.layout.dtype = read_dtype(entry.dtype);
+      spec.layout.dtype = read_dtype(entry.dtype, params_);
       const bool same_values = is_floating(former) == is_floating(spec.layout.dtype) &&
                                (former == DType::boolean) == (spec.layout.dtype == DType::boolean);
       if (custom_ || !same_values) spec.fill = Fill::default_for(spec.layout.dtype);
+    }
+    spec.quantization =
+        read_format(entry, entry.dtype ? std::optional(spec.layout.dtype) : std::nullopt, params_);
+    if (spec.quantization) {
+      if (entry.alias) entry.alias.fail("a quantized tensor cannot be an alias");
+      spec.layout.dtype = spec.quantization->codes;
+      spec.fill = Fill::normal(0, 1);
     }
     if (entry.shape) {
       const bool follows_op = source_.varied && !custom_ && !entry.file;
@@ -159,13 +179,14 @@ class TensorBuilder {
     apply_type(spec, entry);
     if (entry.file) {
       TensorFile file = read_file_name(entry.file, source_.file->folder);
-      if (source_.file->is_for_running) fit_to_file(spec.layout, entry, file);
+      if (source_.file->is_for_running) fit_to_file(source_, spec, entry, file);
       file.raw_dtype = spec.layout.dtype;
       spec.file = std::move(file);
-      spec.fill = Fill::default_for(spec.layout.dtype);
+      if (!spec.quantization) spec.fill = Fill::default_for(spec.layout.dtype);
     }
     lay_out(spec, entry, params_);
-    if (entry.fill) spec.fill = read_fill(entry.fill, spec.layout, params_);
+    if (spec.quantization) read_block(spec, entry, *source_.op, params_);
+    if (entry.fill) spec.fill = read_fill(entry.fill, logical_spec(spec).layout, params_);
     spec.has_declared_fill = static_cast<bool>(entry.fill);
     if (spec.fill.kind == Fill::Kind::every) check_room(spec, entry.fill);
     if (entry.constant) spec.constant = entry.constant.flag();
@@ -173,12 +194,15 @@ class TensorBuilder {
     if (entry.probes) spec.probes = entry.probes.flag();
     if (entry.differentiable) spec.differentiable = entry.differentiable.flag();
     if (spec.constant && spec.clobbered) entry.place.fail("a constant tensor cannot be clobbered");
-    if (entry.sample_axis) spec.sample_axis = read_axis(entry.sample_axis, spec.layout.rank());
+    if (entry.sample_axis)
+      spec.sample_axis = read_axis(entry.sample_axis, spec.layout.rank(), params_);
     if (entry.axes) spec.axes = read_axis_names(entry.axes, spec.layout.rank());
   }
 
   // A neighbour of the case takes as many of the values as it has room for.
   void check_room(const TensorSpec& spec, Node fill) const {
+    if (spec.quantization || is_complex(spec.layout.dtype))
+      fill.fail("this fill is for plain, real tensors");
     const int64_t needed = std::ssize(values_to_cover(spec.layout.dtype, spec.fill));
     const int64_t held = spec.layout.without_broadcast().count();
     if (needed == 0) fill.fail(fmt::format("{} has no value there", name_of(spec.layout.dtype)));
@@ -206,19 +230,11 @@ class TensorBuilder {
       entry.alias.fail("only an output can be an alias");
   }
 
-  int read_axis(Node value, size_t rank) const {
-    const int64_t axis = work_out_whole(value, params_);
-    const auto axes = static_cast<int64_t>(rank);
-    if (axis < -axes || axis >= axes)
-      value.expected(fmt::format("an axis of a tensor of rank {}", rank));
-    return static_cast<int>(axis < 0 ? axis + axes : axis);
-  }
-
   const TensorSpec& aliased_input(Node alias) {
     const TensorSpec* input = find(alias.text());
     if (input == nullptr) alias.fail(unknown_name("tensor", alias.text(), names_of(specs_)));
-    if (input->role != Role::input || input->constant)
-      alias.fail("expected an input that is not constant");
+    if (input->role != Role::input || input->constant || input->quantization)
+      alias.fail("expected an input that is not constant or quantized");
     if (std::ranges::find(specs_, input->name, &TensorSpec::alias) != specs_.end()) {
       alias.fail(fmt::format("two outputs overlap, since both are stored in {}", input->name));
     }
@@ -253,7 +269,7 @@ class TensorBuilder {
   }
 
   void finish(TensorSpec& spec, const TensorSource* entry) const {
-    const bool floating = is_floating(spec.layout.dtype);
+    const bool floating = is_floating(part_type(spec.layout.dtype)) || spec.quantization;
     const bool has_values = entry != nullptr && (entry->fill || entry->file);
     spec.generated =
         source_.settings.generate && spec.is_read() && !has_values && (custom_ || !floating);

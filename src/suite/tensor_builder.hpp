@@ -23,8 +23,11 @@ void check_shape(const TensorSpec& spec, Node place);
 bool all_literal(Node numbers);
 bool has_literal_strides(const TensorSource& entry);
 
-Fill read_fill(Node fill, const Layout& layout, const Params& params);
+// A dtype's name, or that of a param which holds one.
+DType read_dtype(Node value, const Params& params);
+// It may count from the end.
+int read_axis(Node value, size_t rank, const Params& params);
 
-TensorFile read_file_name(Node name, const Path& folder);
+Fill read_fill(Node fill, const Layout& layout, const Params& params);
 
 }  // namespace kg

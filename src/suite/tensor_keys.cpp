@@ -10,6 +10,7 @@ namespace {
 constexpr auto keys = std::to_array<KeptKey<TensorSource>>({
     {"role", &TensorSource::role},
     {"dtype", &TensorSource::dtype},
+    {"quantized", &TensorSource::quantized},
     {"shape", &TensorSource::shape},
     {"strides", &TensorSource::strides},
     {"order", &TensorSource::order},

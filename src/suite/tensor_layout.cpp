@@ -40,7 +40,7 @@ std::vector<int> read_order(Node list, const Shape& shape, const Params& params)
 }
 
 bool span_within_limit(const Layout& layout, int64_t offset) {
-  const int64_t most = max_tensor_bytes / size_of(layout.dtype);
+  const int64_t most = max_tensor_bytes / code_bytes(layout.dtype);
   int64_t room = most - offset - 1;
   for (size_t axis = 0; axis < layout.rank() && room >= 0; ++axis) {
     const int64_t steps = std::max<int64_t>(layout.shape[axis] - 1, 0);
@@ -96,10 +96,13 @@ void check_storage(const TensorSpec& spec, const TensorSource& entry) {
     refuse(entry.strides, "has a negative stride");
   }
   if (spec.offset < 0) refuse(entry.offset, "has a negative offset");
+  if (spec.offset % 8 * bits_of(layout.dtype) % 8 != 0)
+    refuse(entry.offset, "starts within a byte");
   if (!span_within_limit(layout, spec.offset))
     refuse(entry.strides, "spans more than the limit of 2^40 bytes");
-  if (spec.is_written() && !layout.is_nested()) {
-    refuse(entry.strides, "is written, so its axes may not overlap, interleave or broadcast");
+  if ((spec.is_written() || spec.quantization) && !layout.is_nested()) {
+    refuse(entry.strides, fmt::format("is {}, so its axes may not overlap, interleave or broadcast",
+                                      spec.is_written() ? "written" : "quantized"));
   }
 }
 
@@ -121,8 +124,18 @@ Shape read_shape(Node sizes, const Params& params, const Shape* follow) {
   return shape;
 }
 
+int read_axis(Node value, size_t rank, const Params& params) {
+  const int64_t axis = work_out_whole(value, params);
+  const auto axes = static_cast<int64_t>(rank);
+  if (axis < -axes || axis >= axes)
+    value.expected(fmt::format("an axis of a tensor of rank {}", rank));
+  return static_cast<int>(axis < 0 ? axis + axes : axis);
+}
+
 void check_shape(const TensorSpec& spec, Node place) {
   const Shape& shape = spec.layout.shape;
+  if (is_complex(spec.layout.dtype) && shape.size() == max_rank)
+    throw InvalidCase(place, fmt::format("a complex tensor has at most {} axes", max_rank - 1));
   if (within_limits(spec.layout.dtype, shape)) return;
   const bool negative = std::ranges::any_of(shape, [](int64_t size) { return size < 0; });
   throw InvalidCase(

@@ -69,6 +69,13 @@ void check_fits_integers(Fill fill, DType dtype, Node place) {
 
 }  // namespace
 
+DType read_dtype(Node value, const Params& params) {
+  const auto param = params.find(value.text());
+  const auto dtype = parse_dtype(param != params.end() ? to_string(param->second) : value.text());
+  if (!dtype) value.fail(unknown_name("dtype", value.text(), names_of(all_dtypes)));
+  return *dtype;
+}
+
 Fill read_fill(Node fill, const Layout& layout, const Params& params) {
   if (fill.is_text() && lowercase(trim(fill.text())) == "normal") return Fill::normal(0, 1);
   if (!fill.is_object() || fill.members().size() != 1) {
@@ -90,17 +97,6 @@ Fill read_fill(Node fill, const Layout& layout, const Params& params) {
   if (discrete && !is_floating(layout.dtype))
     check_fits_integers(result, layout.dtype, member.value);
   return result;
-}
-
-TensorFile read_file_name(Node name, const Path& folder) {
-  constexpr std::string_view extension = ".safetensors";
-  const std::string& text = name.text();
-  if (text.empty()) name.expected("a file such as \"x.npy\" or \"w.safetensors:key\"");
-  // Folders and keys may both hold colons, so the extension says where the key starts.
-  const size_t found = lowercase(text).find(std::string(extension) + ":");
-  if (found == std::string::npos) return {resolve_path(folder, text)};
-  const size_t colon = found + extension.size();
-  return {resolve_path(folder, text.substr(0, colon)), text.substr(colon + 1)};
 }
 
 }  // namespace kg

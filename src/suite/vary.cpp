@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "model/logical.hpp"
 #include "ops/registry.hpp"
 #include "suite/case_builder.hpp"
 #include "suite/op_catalog.hpp"
@@ -49,8 +50,8 @@ void update_kernel_params(Case& varied, const Params& changed) {
 bool changes_a_shape(const Case& one, const Params& params) {
   const auto shape_of = [](const TensorSpec& spec) { return spec.layout.shape; };
   try {
-    return !std::ranges::equal(vary(one, params).problem.tensors, one.problem.tensors, {}, shape_of,
-                               shape_of);
+    return !std::ranges::equal(logical_problem(vary(one, params).problem).tensors,
+                               logical_problem(one.problem).tensors, {}, shape_of, shape_of);
   } catch (const Error&) {
     return false;
   }

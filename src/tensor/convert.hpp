@@ -5,8 +5,9 @@
 
 #include "tensor/dtype.hpp"
 
-// Conversions of contiguous elements. Floats round to nearest even and overflow to infinity, or to
-// NaN in f8e4m3, which has none. Integers truncate and saturate.
+// Conversions of contiguous codes, of which a packed dtype's take a byte each. Floats round to
+// nearest even, and overflow to infinity, or else to NaN, or else to their largest value. Integers
+// truncate and saturate. Of a complex element they take the real part.
 namespace kg {
 
 // Whether a float holds every value of this dtype.

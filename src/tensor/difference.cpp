@@ -100,7 +100,7 @@ class BlockComparer {
       : a_(a), b_(b), closeness_(closeness), rounding_(4 * roundoff(a.dtype())) {}
 
   BlockDifference compare(int64_t at) const {
-    if (fits_float(a_.dtype())) {
+    if (fits_float(a_.dtype()) && fits_float(b_.dtype())) {
       const BlockSums sums = sum_as_floats(at);
       // Infinities, NaNs and squares that leave a float's range need the careful path.
       if (std::isfinite(sums.squared_error + sums.squared_b) && sums.squared_b > 1e-20) {
@@ -143,7 +143,7 @@ class BlockComparer {
     const int64_t count = length(at);
     const size_t padded = (count + sum_lanes - 1) / sum_lanes * sum_lanes;
     for (const auto& [tensor, values] : {std::pair(&a_, a.data()), std::pair(&b_, b.data())}) {
-      decode(tensor->dtype(), tensor->packed(at, count, scratch.data()), std::span(values, count));
+      decode(tensor->dtype(), tensor->codes(at, count, scratch.data()), std::span(values, count));
       std::fill(values + count, values + padded, 0.0F);
     }
     return HWY_DYNAMIC_DISPATCH(sum_floats)(a.data(), b.data(), padded, closeness_.rtol, rounding_);

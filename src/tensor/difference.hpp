@@ -33,7 +33,8 @@ struct TensorDifference {
   std::vector<int64_t> suspects;
 };
 
-// One pass over two tensors of the same shape and dtype. The result is the same on every machine.
+// One pass over two tensors of the same shape.
+// The result is the same on every machine.
 TensorDifference compare(const Tensor& a, const Tensor& b, const Closeness& closeness,
                          size_t max_suspects);
 

@@ -11,7 +11,7 @@ namespace {
 
 std::vector<double> all_values(DType dtype) {
   if (dtype == DType::boolean) return {0, 1};
-  std::vector<double> values(size_t{1} << 8 * size_of(dtype));
+  std::vector<double> values(size_t{1} << bits_of(dtype));
   for (size_t bits = 0; bits < values.size(); ++bits)
     decode(dtype, reinterpret_cast<const std::byte*>(&bits), std::span(&values[bits], 1));
   return values;
@@ -43,7 +43,7 @@ std::vector<double> edges(DType dtype, const Fill& fill) {
 }  // namespace
 
 std::vector<double> values_to_cover(DType dtype, const Fill& fill) {
-  std::vector<double> values = size_of(dtype) <= 2 ? all_values(dtype) : edges(dtype, fill);
+  std::vector<double> values = bits_of(dtype) <= 16 ? all_values(dtype) : edges(dtype, fill);
   std::erase_if(values, [&](double value) {
     return std::isnan(value) || value < fill.numbers[0] || value > fill.numbers[1];
   });
@@ -58,7 +58,7 @@ Tensor with_every_value(DType dtype, const Shape& shape, const Fill& fill, uint6
   while (std::ssize(values) < count) {
     const int64_t at = random.below(std::ssize(needed));
     const double gap = needed[std::min(at + 1, std::ssize(needed) - 1)] - needed[at];
-    const bool has_gaps = size_of(dtype) > 2 && std::isfinite(gap);
+    const bool has_gaps = bits_of(dtype) > 16 && std::isfinite(gap);
     // The gaps on either side of a power of two hold no other value.
     if (has_gaps && gap <= 2 * last_place(dtype, needed[at]) && random.below(64) != 0) continue;
     values.push_back(has_gaps ? needed[at] + gap * random.uniform() : needed[at]);

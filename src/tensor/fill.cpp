@@ -91,10 +91,10 @@ void fill_continuous(const Tensor& tensor, int64_t at, int64_t count, const Fill
   const double scale = normal ? fill.numbers[1] : fill.numbers[1] - shift;
   const DType dtype = tensor.dtype();
   std::array<float, block> draws;
-  if (is_floating(dtype) && fits_float(dtype)) {
+  if (is_floating(dtype) && fits_float(dtype) && !is_packed(dtype)) {
     HWY_DYNAMIC_DISPATCH(draw_floats)
     (normal, key, shift, scale, info(dtype).largest, draws.data(), count);
-    encode(dtype, std::span<const float>(draws.data(), count), tensor.data + at * size_of(dtype));
+    encode(dtype, std::span<const float>(draws.data(), count), tensor.data + bytes_for(dtype, at));
     return;
   }
   HWY_DYNAMIC_DISPATCH(draw_floats)(normal, key, 0, 1, FLT_MAX, draws.data(), count);
@@ -123,9 +123,10 @@ void fill_discrete(const Tensor& tensor, int64_t at, int64_t count, const Fill& 
 }  // namespace
 
 Fill Fill::default_for(DType dtype) {
-  if (is_floating(dtype)) return normal(0, 1);
+  if (dtype == DType::f8e8m0) return uniform(0.125, 4);
+  if (is_floating(part_type(dtype))) return normal(0, 1);
   if (dtype == DType::boolean) return integers(0, 2);
-  return dtype == DType::u8 ? integers(0, 16) : integers(-8, 8);
+  return lowest(dtype) == 0 ? integers(0, 16) : integers(-8, 8);
 }
 
 Tensor make_filled(DType dtype, const Shape& shape, const Fill& fill, uint64_t seed) {

@@ -20,7 +20,7 @@ struct Fill {
   static Fill integers(double low, double high) { return {Kind::integers, {low, high}}; }
   static Fill constant(double value) { return {Kind::constant, {value}}; }
   static Fill values(std::vector<double> values) { return {Kind::values, std::move(values)}; }
-  // Normal for floats, a coin for bools, small whole numbers for integers.
+  // Normal for floats that have a sign, a coin for bools, small whole numbers for integers.
   static Fill default_for(DType dtype);
 
   bool is_random() const { return kind != Kind::constant && kind != Kind::values; }

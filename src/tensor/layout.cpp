@@ -56,6 +56,19 @@ int64_t Layout::span() const {
   return last + 1;
 }
 
+bool Layout::has_runs_of_whole_bytes() const {
+  int adjacent_axes = 0;
+  for (size_t axis = 0; axis < rank(); ++axis) {
+    if (shape[axis] < 2) continue;
+    if (strides[axis] == 1) {
+      ++adjacent_axes;
+    } else if (strides[axis] * bits_of(dtype) % 8 != 0) {
+      return false;
+    }
+  }
+  return adjacent_axes == 1 || count() < 2;
+}
+
 bool Layout::is_row_major() const {
   int64_t step = 1;
   for (size_t axis = rank(); axis-- > 0;) {

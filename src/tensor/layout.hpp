@@ -32,9 +32,12 @@ struct Layout {
 
   size_t rank() const { return shape.size(); }
   int64_t count() const { return element_count(shape); }
-  int64_t bytes() const { return count() * size_of(dtype); }
+  int64_t bytes() const { return bytes_for(dtype, count()); }
   // Elements from the first to the last, gaps included; 0 when empty.
   int64_t span() const;
+  int64_t span_bytes() const { return bytes_for(dtype, span()); }
+  // For a packed dtype: one axis has adjacent elements, and each run along it starts a byte.
+  bool has_runs_of_whole_bytes() const;
   bool is_row_major() const;
   // Axes by falling stride.
   std::vector<int> storage_order() const;

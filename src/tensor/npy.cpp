@@ -88,28 +88,17 @@ class HeaderReader {
 };
 
 DType dtype_of(std::string_view code, std::optional<DType> raw_dtype) {
-  using enum DType;
-  constexpr auto plain = std::to_array<std::pair<std::string_view, DType>>({{"f8", f64},
-                                                                            {"f4", f32},
-                                                                            {"f2", f16},
-                                                                            {"f1", f8e5m2},
-                                                                            {"i8", i64},
-                                                                            {"i4", i32},
-                                                                            {"i1", i8},
-                                                                            {"u1", u8},
-                                                                            {"b1", boolean}});
-  for (const auto& [name, dtype] : plain) {
-    if (name == code) return dtype;
-  }
   // ml_dtypes saves bf16 as raw bytes; from PyTorch it comes viewed as 16-bit integers.
-  if (code == "V2" || code == "u2" || code == "i2") {
-    if (raw_dtype == bf16) return bf16;
-    throw Error("its dtype {} can be read only as the bits of bf16; give the tensor that dtype",
-                code);
-  }
+  if (raw_dtype == DType::bf16 && (code == "V2" || code == "u2" || code == "i2"))
+    return DType::bf16;
+  const auto* plain = std::ranges::find(all_dtypes, code, &DTypeInfo::npy_code);
+  if (plain != all_dtypes.end() && !code.empty()) return plain->dtype;
+  if (code == "V2")
+    throw Error("its dtype V2 can be read only as the bits of bf16; give the tensor that dtype");
   if (code == "V1") {
-    if (raw_dtype && is_floating(*raw_dtype) && size_of(*raw_dtype) == 1) return *raw_dtype;
-    throw Error("it holds raw bytes; give the tensor the dtype f8e4m3 or f8e5m2");
+    if (raw_dtype && bits_of(*raw_dtype) <= 8 && (is_floating(*raw_dtype) || is_packed(*raw_dtype)))
+      return *raw_dtype;
+    throw Error("it holds raw bytes; give the tensor the dtype that they are of, such as f8e4m3");
   }
   throw Error("its dtype {} is not supported", code.substr(0, 16));
 }
@@ -150,11 +139,13 @@ StoredTensor parse_npy(std::string_view file, std::optional<DType> raw_dtype) {
 
   const Layout layout{dtype, *shape, strides_in_order(*shape, order)};
   const size_t offset = static_cast<size_t>(text.data() - file.data()) + text.size();
-  if (static_cast<size_t>(layout.bytes()) != file.size() - offset) {
+  const StoredTensor stored{layout, offset, descriptor->starts_with('>') && bits_of(dtype) > 8,
+                            is_packed(dtype)};
+  if (static_cast<size_t>(stored.bytes()) != file.size() - offset) {
     throw Error("its header claims {} {}, which is {} bytes, but {} follow", name_of(dtype),
-                to_string(*shape), layout.bytes(), file.size() - offset);
+                to_string(*shape), stored.bytes(), file.size() - offset);
   }
-  return {layout, offset, descriptor->starts_with('>') && size_of(dtype) > 1};
+  return stored;
 }
 
 }  // namespace kg

@@ -17,9 +17,14 @@ constexpr size_t length_bytes = 8;
 constexpr size_t max_header_bytes = 100'000'000;  // the format's own limit
 constexpr const char* metadata_key = "__metadata__";
 
-// In the order of DType.
-constexpr auto dtype_names = std::to_array<std::string_view>(
-    {"F64", "F32", "F16", "BF16", "F8_E4M3", "F8_E5M2", "I64", "I32", "I8", "U8", "BOOL"});
+// The format has no name for some dtypes, and no part of a byte. Such a tensor is saved as bytes,
+// and the metadata has its own dtype and shape, as JSON, under its key after this.
+constexpr std::string_view own_type_prefix = "kernelgate.type.";
+
+bool needs_own_type(const Layout& layout) {
+  return info(layout.dtype).safetensors_name.empty() ||
+         layout.count() * bits_of(layout.dtype) % 8 != 0;
+}
 
 Shape sizes_at(const Json& entry, const char* field) {
   const auto is_size = [](const Json& one) {
@@ -33,21 +38,24 @@ Shape sizes_at(const Json& entry, const char* field) {
   return list->get<Shape>();
 }
 
-Extent read_entry(const std::string& key, const Json& entry, size_t data_start, size_t data_bytes,
+Extent read_entry(const std::string& key, const Json& stored, size_t data_start, size_t data_bytes,
                   SafetensorsHeader& header) {
+  const auto own = header.metadata.extract(std::string(own_type_prefix) + key);
+  const Json entry = own ? Json::parse(own.mapped(), nullptr, false) : stored;
   const Shape shape = sizes_at(entry, "shape");
-  const Shape ends = sizes_at(entry, "data_offsets");
+  const Shape ends = sizes_at(stored, "data_offsets");
   if (ends.size() != 2 || ends[0] > ends[1] || static_cast<size_t>(ends[1]) > data_bytes) {
     throw Error("its data_offsets do not lie within the file's {} bytes of data", data_bytes);
   }
   if (!entry.contains("dtype") || !entry["dtype"].is_string()) throw Error("it has no dtype");
   const auto& dtype_name = entry["dtype"].get_ref<const std::string&>();
-  const auto* known = std::ranges::find(dtype_names, dtype_name);
-  if (known == dtype_names.end()) {
+  const auto* known = std::ranges::find(all_dtypes, dtype_name,
+                                        own ? &DTypeInfo::name : &DTypeInfo::safetensors_name);
+  if (known == all_dtypes.end() || dtype_name.empty()) {
     header.unsupported[key] = dtype_name;
     return {ends[0], ends[1]};
   }
-  const auto dtype = static_cast<DType>(known - dtype_names.begin());
+  const DType dtype = known->dtype;
   if (!within_limits(dtype, shape)) {
     throw Error("its shape is beyond the limit of rank {} or 2^40 bytes", max_rank);
   }
@@ -84,13 +92,12 @@ SafetensorsHeader parse_safetensors(std::string_view file) {
 
   SafetensorsHeader header;
   std::vector<Extent> extents;
+  const Json metadata = entries.value(metadata_key, Json());
+  for (const auto& [name, value] : metadata.items()) {
+    if (value.is_string()) header.metadata[name] = value.get<std::string>();
+  }
   for (const auto& [key, entry] : entries.items()) {
-    if (key == metadata_key) {
-      for (const auto& [name, value] : entry.items()) {
-        if (value.is_string()) header.metadata[name] = value.get<std::string>();
-      }
-      continue;
-    }
+    if (key == metadata_key) continue;
     try {
       extents.push_back(read_entry(key, entry, data_start, file.size() - data_start, header));
     } catch (const Error& error) {
@@ -106,9 +113,15 @@ std::string format_safetensors(const SafetensorsHeader& header) {
   if (!header.metadata.empty()) entries[metadata_key] = header.metadata;
   for (const auto& [key, stored] : header.tensors) {
     if (key == metadata_key) throw Error("a tensor cannot be saved under the name {}", key);
-    const size_t end = stored.offset + static_cast<size_t>(stored.layout.bytes());
-    entries[key] = {{"dtype", dtype_names[static_cast<size_t>(stored.layout.dtype)]},
-                    {"shape", stored.layout.shape},
+    Layout layout = stored.layout;
+    if (needs_own_type(layout)) {
+      entries[metadata_key][std::string(own_type_prefix) + key] =
+          Json{{"dtype", name_of(layout.dtype)}, {"shape", layout.shape}}.dump();
+      layout = Layout::dense(DType::u8, {layout.bytes()});
+    }
+    const size_t end = stored.offset + static_cast<size_t>(layout.bytes());
+    entries[key] = {{"dtype", info(layout.dtype).safetensors_name},
+                    {"shape", layout.shape},
                     {"data_offsets", {stored.offset, end}}};
   }
   std::string text = entries.dump(-1, ' ', false, Json::error_handler_t::replace);

@@ -14,6 +14,9 @@ struct StoredTensor {
   Layout layout;
   size_t offset = 0;
   bool big_endian = false;
+  bool is_unpacked = false;  // an element of under 8 bits has a byte to itself
+
+  int64_t bytes() const { return is_unpacked ? layout.count() : layout.bytes(); }
 };
 
 // The parsers take a whole file, read only its header, and throw Error when that is wrong.

@@ -10,6 +10,7 @@
 #include "base/parallel.hpp"
 #include "base/sha256.hpp"
 #include "tensor/convert.hpp"
+#include "tensor/packing.hpp"
 #include "tensor/runs.hpp"
 
 namespace kg {
@@ -20,7 +21,7 @@ static_assert(std::endian::native == std::endian::little, "digests and files ass
 constexpr int64_t block = 2048;               // elements that stay in the first-level cache
 constexpr int64_t thread_share = 64 * block;  // enough work to be worth waking a thread
 
-struct alignas(64) Scratch : std::array<std::byte, block * sizeof(double)> {};
+struct alignas(64) Scratch : std::array<std::byte, block * most_code_bytes> {};
 
 template <typename T>
 void move_as(std::byte* to, int64_t to_stride, const std::byte* from, int64_t from_stride,
@@ -40,14 +41,7 @@ void move_elements(int64_t size, std::byte* to, int64_t to_stride, const std::by
   if (size == 2) move_as<uint16_t>(to, to_stride, from, from_stride, count);
   if (size == 4) move_as<uint32_t>(to, to_stride, from, from_stride, count);
   if (size == 8) move_as<uint64_t>(to, to_stride, from, from_stride, count);
-}
-
-void unpack(const Tensor& to, int64_t position, int64_t count, const std::byte* from) {
-  const int64_t size = size_of(to.dtype());
-  for_each_run(to.layout, position, count, [&](int64_t offset, int64_t length, int64_t stride) {
-    move_elements(size, to.data + offset * size, stride, from, 1, length);
-    from += length * size;
-  });
+  if (size == 16) move_as<std::array<uint64_t, 2>>(to, to_stride, from, from_stride, count);
 }
 
 template <typename Visit>
@@ -80,6 +74,7 @@ Tensor Tensor::allocate(DType dtype, const Shape& shape) {
   if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
   tensor.owner.reset(memory, std::free);
   tensor.data = static_cast<std::byte*>(memory);
+  if (is_packed(dtype) && bytes > 0) tensor.data[bytes - 1] = {};  // no element has its top bits
   return tensor;
 }
 
@@ -89,24 +84,57 @@ Tensor Tensor::from_values(DType dtype, const Shape& shape, std::span<const doub
   return tensor;
 }
 
-const std::byte* Tensor::packed(int64_t position, int64_t count, std::byte* scratch) const {
-  const int64_t size = size_of(dtype());
+Tensor Tensor::parts() const {
+  if (!is_complex(dtype())) return *this;
+  Layout real{part_type(dtype()), layout.shape, layout.strides};
+  for (int64_t& stride : real.strides) stride *= 2;
+  real.shape.push_back(2);
+  real.strides.push_back(1);
+  return viewed_as(std::move(real));
+}
+
+Tensor complex_from(const Tensor& parts) {
+  const Tensor dense = parts.layout.is_row_major() ? parts : parts.clone();
+  return dense.viewed_as(Layout::dense(parts.dtype() == DType::f64 ? DType::c128 : DType::c64,
+                                       {parts.shape().begin(), parts.shape().end() - 1}));
+}
+
+const std::byte* Tensor::codes(int64_t position, int64_t count, std::byte* scratch) const {
+  const int64_t size = code_bytes(dtype());
+  const int width = bits_of(dtype());
   const std::byte* result = scratch;
   for_each_run(layout, position, count, [&](int64_t offset, int64_t length, int64_t stride) {
-    if (length == count && stride == 1) {
+    if (width < 8) {
+      for (int64_t i = 0; i < length; ++i)
+        scratch[i] = read_code(data, first_bit + (offset + i * stride) * width, width);
+    } else if (length == count && stride == 1) {
       result = data + offset * size;
     } else {
       move_elements(size, scratch, 1, data + offset * size, stride, length);
-      scratch += length * size;
     }
+    scratch += length * size;
   });
   return result;
+}
+
+void Tensor::write_codes(int64_t position, int64_t count, const std::byte* codes) const {
+  const int64_t size = code_bytes(dtype());
+  const int width = bits_of(dtype());
+  for_each_run(layout, position, count, [&](int64_t offset, int64_t length, int64_t stride) {
+    if (width < 8) {
+      for (int64_t i = 0; i < length; ++i)
+        write_code(data, first_bit + (offset + i * stride) * width, width, codes[i]);
+    } else {
+      move_elements(size, data + offset * size, stride, codes, 1, length);
+    }
+    codes += length * size;
+  });
 }
 
 void Tensor::read(int64_t position, std::span<double> values) const {
   Scratch scratch;
   for_each_block(0, std::ssize(values), [&](int64_t at, int64_t length) {
-    decode(dtype(), packed(position + at, length, scratch.data()), values.subspan(at, length));
+    decode(dtype(), codes(position + at, length, scratch.data()), values.subspan(at, length));
   });
 }
 
@@ -114,7 +142,7 @@ void Tensor::write(int64_t position, std::span<const double> values) const {
   Scratch scratch;
   for_each_block(0, std::ssize(values), [&](int64_t at, int64_t length) {
     encode(dtype(), values.subspan(at, length), scratch.data());
-    unpack(*this, position + at, length, scratch.data());
+    write_codes(position + at, length, scratch.data());
   });
 }
 
@@ -138,6 +166,7 @@ Tensor Tensor::clone() const {
 
 Tensor Tensor::converted(DType to) const {
   if (to == dtype()) return *this;
+  if (is_complex(to) && is_complex(dtype())) return complex_from(parts().converted(part_type(to)));
   Tensor result = allocate(to, shape());
   parallel_for(count(), thread_share, [&](int64_t begin, int64_t end) {
     std::array<double, block> wide;
@@ -154,18 +183,21 @@ void copy(const Tensor& from, const Tensor& to) {
   const auto pair = in_storage_order(to, from);
   const Tensor& target = pair.first;
   const int64_t count = target.count();
-  // Where indices share an element, the last write must win on every run.
-  const bool serial = count <= thread_share || !target.layout.is_nested();
+  // Where indices share an element, the last write must win on every run. Threads share no byte.
+  const bool shares_bytes =
+      is_packed(to.dtype()) && (to.first_bit != 0 || !target.layout.is_row_major());
+  const bool serial = count <= thread_share || !target.layout.is_nested() || shares_bytes;
   parallel_for(count, serial ? count : thread_share, [&](int64_t begin, int64_t end) {
     Scratch scratch;
     for_each_block(begin, end, [&](int64_t at, int64_t length) {
-      unpack(target, at, length, pair.second.packed(at, length, scratch.data()));
+      target.write_codes(at, length, pair.second.codes(at, length, scratch.data()));
     });
   });
 }
 
 bool same_bits(const Tensor& a, const Tensor& b) {
-  if (a.data == b.data && a.layout == b.layout) return true;
+  if (a.dtype() != b.dtype()) return false;
+  if (a.data == b.data && a.first_bit == b.first_bit && a.layout == b.layout) return true;
   const bool same_broadcast =
       a.layout.without_broadcast().shape == b.layout.without_broadcast().shape;
   const auto pair = same_broadcast ? in_storage_order(a, b) : std::pair(a, b);
@@ -174,9 +206,9 @@ bool same_bits(const Tensor& a, const Tensor& b) {
     Scratch left;
     Scratch right;
     for_each_block(begin, end, [&](int64_t at, int64_t length) {
-      if (same && std::memcmp(pair.first.packed(at, length, left.data()),
-                              pair.second.packed(at, length, right.data()),
-                              length * size_of(a.dtype())) != 0) {
+      if (same && std::memcmp(pair.first.codes(at, length, left.data()),
+                              pair.second.codes(at, length, right.data()),
+                              length * code_bytes(a.dtype())) != 0) {
         same = false;
       }
     });
@@ -207,9 +239,13 @@ std::string sha256(const Tensor& tensor) {
 
 std::string sha256_of_elements(const Tensor& tensor) {
   Sha256 hash;
+  if (is_packed(tensor.dtype())) {
+    hash.add(tensor.clone().data, tensor.layout.bytes());
+    return hash.hex();
+  }
   Scratch scratch;
   for_each_block(0, tensor.count(), [&](int64_t at, int64_t length) {
-    hash.add(tensor.packed(at, length, scratch.data()), length * size_of(tensor.dtype()));
+    hash.add(tensor.codes(at, length, scratch.data()), length * code_bytes(tensor.dtype()));
   });
   return hash.hex();
 }

@@ -34,7 +34,12 @@ class MappedFile {
 
   Tensor tensor(const StoredTensor& stored) const {
     std::byte* start = static_cast<std::byte*>(pages_.get()) + stored.offset;
-    const int64_t width = size_of(stored.layout.dtype);
+    if (stored.is_unpacked) {
+      const Tensor flat = Tensor::allocate(stored.layout.dtype, {stored.layout.count()});
+      flat.write_codes(0, flat.count(), start);
+      return flat.viewed_as(stored.layout);
+    }
+    const int64_t width = code_bytes(part_type(stored.layout.dtype));
     if (!stored.big_endian && stored.offset % width == 0) return {stored.layout, start, pages_};
 
     const Tensor owned = Tensor::allocate(stored.layout.dtype, stored.layout.shape);
@@ -83,14 +88,26 @@ StoredTensor choose(const SafetensorsHeader& header, std::string key) {
   throw Error("it has no tensor \"{}\"; did you mean \"{}\"?", key, nearest(key, keys));
 }
 
+// Checkpoints keep packed codes and exponents in unsigned bytes, along the last axis.
+StoredTensor as_codes(StoredTensor stored, std::optional<DType> wanted) {
+  if (stored.layout.dtype != DType::u8 || !wanted ||
+      !(is_packed(*wanted) || wanted == DType::f8e8m0))
+    return stored;
+  Shape shape = stored.layout.shape;
+  if (shape.empty() || !stored.layout.is_row_major() || shape.back() * 8 % bits_of(*wanted) != 0)
+    throw Error("its rows of bytes are not whole rows of {}", name_of(*wanted));
+  shape.back() = shape.back() * 8 / bits_of(*wanted);
+  return {Layout::dense(*wanted, shape), stored.offset};
+}
+
 StoredTensor find_stored(const TensorFile& file, std::string_view bytes) {
   return naming(file.path, [&] {
     if (bytes.starts_with("PK\x03\x04")) {
       throw Error("it is a zip archive, as .npz and .pt files are; save it as .npy or safetensors");
     }
-    if (!is_npy(bytes)) return choose(parse_safetensors(bytes), file.key);
+    if (!is_npy(bytes)) return as_codes(choose(parse_safetensors(bytes), file.key), file.raw_dtype);
     if (!file.key.empty()) throw Error("a .npy file has no keys, but got \"{}\"", file.key);
-    return parse_npy(bytes, file.raw_dtype);
+    return as_codes(parse_npy(bytes, file.raw_dtype), file.raw_dtype);
   });
 }
 
@@ -120,9 +137,9 @@ std::string to_safetensors(const Safetensors& content) {
   SafetensorsHeader header{.metadata = content.metadata};
   size_t data_bytes = 0;
   // The widest go first, which aligns every tensor although the format allows no gaps.
-  for (const int64_t width : {8, 4, 2, 1}) {
+  for (const int64_t width : {16, 8, 4, 2, 1}) {
     for (const auto& [key, tensor] : content.tensors) {
-      if (size_of(tensor.dtype()) != width) continue;
+      if (code_bytes(tensor.dtype()) != width) continue;
       header.tensors[key] = {Layout::dense(tensor.dtype(), tensor.shape()), data_bytes};
       data_bytes += static_cast<size_t>(tensor.layout.bytes());
     }

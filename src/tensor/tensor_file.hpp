@@ -13,7 +13,7 @@ namespace kg {
 struct TensorFile {
   Path path;
   std::string key;
-  // What raw elements are, since a .npy header cannot name bf16 or fp8. Other files ignore it.
+  // What raw or unsigned bytes stand for, where a file cannot name the dtype.
   std::optional<DType> raw_dtype;
 
   bool operator==(const TensorFile&) const = default;

@@ -87,7 +87,7 @@ std::optional<Observation> Ring::stray_write(uint8_t poison) const {
   for (const auto& [buffer, spec] : snapshot_owners_) {
     // What is restored from an input gets that one's canaries too.
     const GuardedTensor memory(snapshots_, binding_.buffers[buffer], spec->layout,
-                               spec->is_read() ? input_canary : poison);
+                               spec->is_read() ? input_canary(spec->layout.dtype) : poison);
     if (auto damage = memory.damage(false))
       return Observation{FindingKind::out_of_bounds, std::move(*damage), spec->name};
   }

@@ -28,7 +28,7 @@ CallContext::CallContext(Device& device, const Buffers& buffers, std::vector<Fra
       frame.tensors.push_back({buffers.data(tensor.buffer).data(),
                                {device.dlpack_type(), 0},
                                static_cast<int32_t>(layout.rank()),
-                               {type.dlpack_code, static_cast<uint8_t>(8 * type.bytes), 1},
+                               {type.dlpack_code, static_cast<uint8_t>(type.bits), 1},
                                layout.shape.data(),
                                layout.strides.data(),
                                0});

@@ -11,6 +11,10 @@ EXAMPLES.remove("flow_matching")  # it trains for minutes; tests/transport runs 
 FAULTS = {
     "add_rmsnorm": ("fused.c", "(double)cols", "(double)(cols - 1)"),
     "cblas_sgemm": ("adapter.c", "1.0f", "1.001f"),
+    "complex_fft": ("fft.c", "-3.14159265F", "-3.1415F"),
+    "int4_matmul": ("int4.py", "b & 15, b >> 4", "b >> 4, b & 15"),
+    "int8_matmul": ("int8.c", "int32_t sum", "int16_t sum"),
+    "mxfp4_matmul": ("mxfp4.c", "b_scales, block, j", "b_scales, 0, j"),
     "kv_cache": ("online.c", "total * shrink", "total"),
     "paged_attention": ("paged.py", "total * shrink", "total"),
     "quantised_dot": ("q4.c", "part[i + HALF]", "part[i]"),

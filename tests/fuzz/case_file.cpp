@@ -6,7 +6,7 @@
 void kg::fuzz(std::string_view input) {
   const Case one = parse_single_case(input, "/");
   for (const TensorSpec& tensor : one.problem.tensors) {
-    require(tensor.layout.span() <= max_tensor_bytes / size_of(tensor.layout.dtype));
+    require(tensor.layout.span() <= max_tensor_bytes / code_bytes(tensor.layout.dtype));
     require(!tensor.is_written() || tensor.layout.is_nested());
   }
   const std::string written = to_case_file(one);

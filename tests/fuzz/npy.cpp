@@ -3,5 +3,5 @@
 
 void kg::fuzz(std::string_view input) {
   const StoredTensor stored = parse_npy(input, all_dtypes[input.size() % all_dtypes.size()].dtype);
-  require(stored.offset + stored.layout.span() * size_of(stored.layout.dtype) <= input.size());
+  require(stored.offset + stored.bytes() <= input.size());
 }

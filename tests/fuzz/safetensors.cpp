@@ -3,6 +3,6 @@
 
 void kg::fuzz(std::string_view input) {
   for (const auto& [key, stored] : parse_safetensors(input).tensors) {
-    require(stored.offset + stored.layout.span() * size_of(stored.layout.dtype) <= input.size());
+    require(stored.offset + stored.bytes() <= input.size());
   }
 }

@@ -10,6 +10,7 @@
 #include "base/random.hpp"
 #include "base/sha256.hpp"
 #include "tensor/fill.hpp"
+#include "tensor/slice.hpp"
 
 namespace kg {
 namespace {
@@ -43,9 +44,23 @@ TEST(Tensor, LayoutChangesNeitherValuesNorDigest) {
                                                        dense.layout.bytes())));
 
     const int64_t position = random.below(dense.count());
-    other.write(position, std::array{dense.at(position) == 0 ? 1.0 : 0.0});
+    other.write(position, std::array{dense.at(position) == 1 ? 0.0 : 1.0});
     RC_ASSERT(!same_bits(other, dense));
     RC_ASSERT(!same_bits(dense, other));
+  }));
+}
+
+TEST(Tensor, ASliceOfPackedElementsLeavesItsNeighbours) {
+  EXPECT_TRUE(rc::check([](uint64_t seed) {
+    Random random(seed);
+    const DType dtype = random.below(2) == 0 ? DType::i4 : DType::f6e2m3;
+    const Shape shape{1 + random.below(5), 1 + random.below(9)};
+    const Tensor whole = make_filled(dtype, shape, Fill::default_for(dtype), seed);
+    std::vector<double> wanted = whole.values();
+    const int64_t column = random.below(shape[1]);
+    for (int64_t row = 0; row < shape[0]; ++row) wanted[row * shape[1] + column] = -3;
+    copy(make_filled(dtype, {shape[0], 1}, Fill::constant(-3), 0), slice(whole, 1, column, 1));
+    RC_ASSERT(whole.values() == wanted);
   }));
 }
 

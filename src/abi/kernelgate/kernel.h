@@ -30,12 +30,20 @@ enum {
   KG_UINT = 1,
   KG_FLOAT = 2,
   KG_BFLOAT = 4,
+  KG_COMPLEX = 5, /* `bits` counts both parts; the real one comes first */
   KG_BOOL = 6,
   KG_FLOAT8_E4M3 = 10, /* the finite-only "fn" variant, as in PyTorch */
-  KG_FLOAT8_E5M2 = 12
+  KG_FLOAT8_E4M3FNUZ = 11,
+  KG_FLOAT8_E5M2 = 12,
+  KG_FLOAT8_E5M2FNUZ = 13,
+  KG_FLOAT8_E8M0 = 14,
+  KG_FLOAT6_E2M3 = 15,
+  KG_FLOAT6_E3M2 = 16,
+  KG_FLOAT4_E2M1 = 17
 };
 
-/* The layout of DLPack's DLTensor. */
+/* The layout of DLPack's DLTensor. Elements of under 8 bits are packed: the one at offset i starts
+ * at bit i * bits, counted from the lowest bit of the first byte. */
 typedef struct {
   void* data; /* the element at index 0 */
   struct {
@@ -50,6 +58,14 @@ typedef struct {
   int64_t* strides;     /* in elements, never NULL when ndim > 0 */
   uint64_t byte_offset; /* always 0 */
 } kg_tensor;
+
+/* The bits of the element at an offset, in a host tensor whose dtype has 8 bits or fewer. */
+static inline unsigned kg_code(const kg_tensor* tensor, int64_t offset) {
+  const int64_t bit = offset * tensor->dtype.bits;
+  const uint8_t* at = (const uint8_t*)tensor->data + bit / 8;
+  const unsigned next = bit % 8 + tensor->dtype.bits > 8 ? at[1] : 0U;
+  return (at[0] | next << 8) >> bit % 8 & ((1U << tensor->dtype.bits) - 1);
+}
 
 typedef struct kg_call {
   uint32_t abi_version; /* KG_ABI_VERSION */

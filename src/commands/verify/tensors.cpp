@@ -5,6 +5,7 @@
 #include "check/check.hpp"
 #include "commands/verify/steps.hpp"
 #include "exec/saved_executor.hpp"
+#include "model/logical.hpp"
 #include "report/env_values.hpp"
 #include "suite/sequence.hpp"
 #include "suite/suite.hpp"
@@ -14,8 +15,10 @@ namespace {
 
 void fit(const Problem& problem, SavedCase& saved) {
   saved.inputs = fitted(problem, &TensorSpec::is_read, "input", saved.inputs);
-  for (auto& [role, outputs] : saved.outputs)
-    outputs = fitted(problem, &TensorSpec::is_written, role, outputs);
+  for (auto& [role, outputs] : saved.outputs) {
+    outputs = fitted(role == "witness" ? logical_problem(problem) : problem,
+                     &TensorSpec::is_written, role, outputs);
+  }
 }
 
 std::map<std::string, std::string> digests_of(const CaseResult& result) {
@@ -97,7 +100,8 @@ void keep_figures_within_rounding(const OutputMetrics& reported, OutputMetrics& 
 void take_metrics(std::map<std::string, OutputMetrics> metrics, CaseResult& result) {
   for (OutputRecord& output : result.outputs) {
     OutputMetrics& now = metrics[output.name];
-    if (output.layout.dtype == DType::f64) keep_figures_within_rounding(output.metrics, now);
+    if (part_type(output.layout.dtype) == DType::f64)
+      keep_figures_within_rounding(output.metrics, now);
     output.metrics = std::move(now);
   }
 }

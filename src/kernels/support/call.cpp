@@ -6,6 +6,8 @@
 #include <cmath>
 #include <string>
 
+#include "kernels/support/decoded.hpp"
+
 namespace kg::kernels {
 namespace {
 
@@ -26,7 +28,12 @@ void require_shape(const char* name, const View& view, std::span<const int64_t> 
 View Call::tensor(const char* name) const {
   const kg_tensor* found = call_->tensor(call_, name);
   if (found == nullptr) throw Refusal(std::string(name) + ": the case has no such tensor");
-  return View(*found);
+  if (!needs_decoding(call_, name)) return View(*found);
+  const std::span shape(found->shape, found->ndim);
+  const kg_tensor* out = call_->tensor(call_, "out");
+  if (out != nullptr && out->dtype.bits == 64)
+    return View::of_copy(doubles_.emplace_back(decoded<double>(call_, name)), shape);
+  return View::of_copy(floats_.emplace_back(decoded<float>(call_, name)), shape);
 }
 
 View Call::tensor(const char* name, std::span<const int64_t> shape) const {

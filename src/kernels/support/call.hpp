@@ -3,6 +3,7 @@
 #include <kernelgate/kernel.h>
 
 #include <initializer_list>
+#include <list>
 #include <string_view>
 
 #include "kernels/support/errors.hpp"
@@ -39,6 +40,9 @@ class Call {
 
  private:
   const kg_call* call_;
+  // Of the tensors that have been decoded.
+  mutable std::list<std::vector<float>> floats_;
+  mutable std::list<std::vector<double>> doubles_;
 };
 
 // Runs a kernel and turns what it throws into the status that the C interface wants.

@@ -88,6 +88,35 @@ class Minifloat {
   static constexpr float least_subnormal = 1.0F / (1 << (bias - 1 + mantissa_bits));
 };
 
+// The value of a sign, an exponent and a mantissa, for a format in which these are all numbers.
+inline float small_float(unsigned code, int width, int mantissa_bits, int bias) {
+  const unsigned unit = 1U << mantissa_bits;
+  const auto exponent = static_cast<int>(code % (1U << (width - 1)) / unit);
+  const auto digits = static_cast<float>(code % unit + (exponent > 0 ? unit : 0));
+  return std::ldexp(code >> (width - 1) != 0 ? -digits : digits,
+                    std::max(exponent, 1) - bias - mantissa_bits);
+}
+
+// An 8-bit format that has NaN in place of minus zero, and overflows to it.
+template <int mantissa_bits>
+struct Fnuz {
+  using Bits = uint8_t;
+  static constexpr int bias = 1 << (6 - mantissa_bits);
+  static constexpr Bits nan = 0x80;
+
+  static float decode(Bits bits) {
+    return bits == nan ? NAN : small_float(bits, 8, mantissa_bits, bias);
+  }
+  static Bits encode(double value) {
+    if (!std::isfinite(value)) return nan;
+    const int exponent = std::max(std::ilogb(value), 1 - bias);
+    const double code = std::ldexp(exponent + bias - 1, mantissa_bits) +
+                        std::nearbyint(std::ldexp(std::abs(value), mantissa_bits - exponent));
+    if (code >= nan) return nan;
+    return static_cast<Bits>(code + (value < 0 && code > 0 ? nan : 0));
+  }
+};
+
 using Float16 = Minifloat<uint16_t, 10, true>;
 using Float8E5M2 = Minifloat<uint8_t, 2, true>;
 using Float8E4M3 = Minifloat<uint8_t, 3, false>;

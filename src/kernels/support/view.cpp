@@ -23,6 +23,12 @@ Format format_of(const kg_tensor& tensor) {
       {KG_FLOAT, 64, f64},
       {KG_FLOAT8_E4M3, 8, f8e4m3},
       {KG_FLOAT8_E5M2, 8, f8e5m2},
+      {KG_FLOAT8_E4M3FNUZ, 8, f8e4m3fnuz},
+      {KG_FLOAT8_E5M2FNUZ, 8, f8e5m2fnuz},
+      {KG_INT, 16, i16},
+      {KG_UINT, 64, u64},
+      {KG_UINT, 32, u32},
+      {KG_UINT, 16, u16},
       {KG_INT, 64, i64},
       {KG_INT, 32, i32},
       {KG_INT, 8, i8},
@@ -50,6 +56,18 @@ void with_format(Format format, Body body) {
       return body(Float8E4M3{});
     case Format::f8e5m2:
       return body(Float8E5M2{});
+    case Format::f8e4m3fnuz:
+      return body(Fnuz<3>{});
+    case Format::f8e5m2fnuz:
+      return body(Fnuz<2>{});
+    case Format::i16:
+      return body(Native<int16_t>{});
+    case Format::u64:
+      return body(Native<uint64_t>{});
+    case Format::u32:
+      return body(Native<uint32_t>{});
+    case Format::u16:
+      return body(Native<uint16_t>{});
     case Format::i64:
       return body(Native<int64_t>{});
     case Format::i32:
@@ -88,6 +106,22 @@ View::View(float* data, int64_t rows, int64_t columns, int64_t pitch)
       rank_(2),
       shape_{rows, columns},
       strides_{pitch, 1} {}
+
+template <class T>
+View View::of_copy(std::vector<T>& values, std::span<const int64_t> shape) {
+  View view;
+  view.data_ = reinterpret_cast<std::byte*>(values.data());
+  view.format_ = sizeof(T) == 4 ? Format::f32 : Format::f64;
+  view.element_bytes_ = sizeof(T);
+  view.rank_ = static_cast<int>(shape.size());
+  view.is_copy_ = true;
+  int64_t step = 1;
+  for (size_t axis = shape.size(); axis-- > 0; step *= shape[axis]) {
+    view.shape_[axis] = shape[axis];
+    view.strides_[axis] = step;
+  }
+  return view;
+}
 
 int64_t View::count() const {
   int64_t product = 1;
@@ -148,9 +182,12 @@ void View::load(T* to, int64_t pitch) const {
 
 template <class T>
 void View::store(const T* from, int64_t pitch) const {
+  if (is_copy_) throw Unsupported{};
   pair_with(from, pitch, [](auto format, auto& bits, T value) { bits = format.encode(value); });
 }
 
+template View View::of_copy(std::vector<float>&, std::span<const int64_t>);
+template View View::of_copy(std::vector<double>&, std::span<const int64_t>);
 template void View::load(float*, int64_t) const;
 template void View::load(double*, int64_t) const;
 template void View::store(const float*, int64_t) const;

@@ -10,7 +10,24 @@
 
 namespace kg::kernels {
 
-enum class Format : uint8_t { f64, f32, f16, bf16, f8e4m3, f8e5m2, i64, i32, i8, u8 };
+enum class Format : uint8_t {
+  f64,
+  f32,
+  f16,
+  bf16,
+  f8e4m3,
+  f8e4m3fnuz,
+  f8e5m2fnuz,
+  f8e5m2,
+  i64,
+  i32,
+  i16,
+  i8,
+  u64,
+  u32,
+  u16,
+  u8
+};
 
 // A strided tensor of any dtype. It owns nothing, and converts values as they are loaded or stored.
 class View {
@@ -19,6 +36,9 @@ class View {
 
   View() = default;
   explicit View(const kg_tensor& tensor);  // throws Unsupported
+  // A row-major copy of an input's values. Storing into it throws Unsupported.
+  template <class T>
+  static View of_copy(std::vector<T>& values, std::span<const int64_t> shape);
   // A row-major f32 matrix whose rows start `pitch` elements apart.
   View(float* data, int64_t rows, int64_t columns, int64_t pitch);
 
@@ -84,6 +104,7 @@ class View {
   Format format_ = Format::f32;
   int element_bytes_ = sizeof(float);
   int rank_ = 0;
+  bool is_copy_ = false;
   std::array<int64_t, max_rank> shape_{};
   std::array<int64_t, max_rank> strides_{};
 };

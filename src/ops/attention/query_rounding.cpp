@@ -52,8 +52,8 @@ double correlation_of(std::span<const double> query, Matrix keys) {
 
 // Wider types round less than they compute, and fp8 kernels keep the scale out of their operands.
 QueryRounding::QueryRounding(const Problem& problem, const Tensors& inputs)
-    : rounded_(size_of(inputs.at("q").dtype()) == 2 ||
-               Precision(problem, inputs.at("q").dtype()).operand > 0) {
+    : rounded_(bits_of(problem.tensor("q").layout.dtype) == 16 ||
+               Precision(problem, problem.tensor("q").layout.dtype).operand > 0) {
   const Tensor& q = inputs.at("q");
   if (q.count() == 0) return;
   const AttentionGeometry g(problem.params);

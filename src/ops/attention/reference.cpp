@@ -48,6 +48,8 @@ class QueryTile {
     const QueryRounding rounding;
     double v_repetition;
     bool one_byte;
+    double operand_variance;  // of q and k, from narrowing them
+    Dequantizing dequantizing_v;
   };
 
   QueryTile(const Shared& shared, const KeysAndValues& kv, std::span<const int64_t> rows)
@@ -123,7 +125,7 @@ class QueryTile {
           QueryRounding::variance(centred2, scale * (dots_(i, j) - expected_dot), alike);
       const double later2 = square(bias[j]) + square(scores[j] - row.max);
       const double careful_variance = a2 * (depth * (dot2 + terms2) + later2 + 1) +
-                                      2 * square(precision_.operand) * (terms2 + dot2) +
+                                      shared_.operand_variance * (terms2 + dot2) +
                                       (tied ? 0 : u2 * by_query);
       // In stages the dot product, its scaled value and each later step are rounded.
       const double staged_variance =
@@ -172,7 +174,8 @@ class QueryTile {
                       facts.repetition * shared_.v_repetition};
 
     Expected element{value};
-    element.careful = precision_.dot(terms) + facts.normalizer * value +
+    element.careful = precision_.dot(terms) + shared_.dequantizing_v.in(terms) +
+                      facts.normalizer * value +
                       spread(facts.margin * pull(careful, facts.careful_total) + rounded);
     element.careful.drift += facts.careful_lost * typical;
     element.staged = spread(facts.margin * pull(staged, facts.staged_total) + rounded) +
@@ -193,15 +196,32 @@ class QueryTile {
   Matrix on_v_squared_;
 };
 
+// The type that probabilities are rounded to. They meet v in its codes only if q is as narrow.
+DType probability_type(const Problem& problem) {
+  const auto stored_type = [&](const char* name) {
+    const TensorSpec& spec = problem.tensor(name);
+    return spec.dequantized_from ? spec.dequantized_from->codes : spec.layout.dtype;
+  };
+  const bool is_all_fp8 = is_floating(stored_type("v")) && bits_of(stored_type("v")) == 8 &&
+                          bits_of(stored_type("q")) <= 8;
+  return is_all_fp8 ? stored_type("v") : problem.tensor("v").layout.dtype;
+}
+
 QueryTile::Shared shared_facts(const Problem& problem, const Tensors& inputs) {
-  const Tensor& v = inputs.at("v");
-  return {AttentionGeometry(problem.params),
-          Precision(problem, v.dtype()),
+  const AttentionGeometry geometry(problem.params);
+  const Precision precision(problem, probability_type(problem));
+  const double cut_run = precision.cut_run(static_cast<double>(geometry.head_dim));
+  return {geometry,
+          precision,
           inputs,
           ScoreBias(problem, inputs),
           QueryRounding(problem, inputs),
-          repetition_in(v),
-          size_of(v.dtype()) == 1};
+          repetition_in(inputs.at("v")),
+          bits_of(probability_type(problem)) <= 8,
+          2 * square(precision.operand) + square(dequantizing_error(problem.tensor("q"))) +
+              square(dequantizing_error(problem.tensor("k"))) +
+              square(precision.cut) * cut_run * (1 + cut_run / 16),
+          Dequantizing(problem.tensor("v"), inputs.at("v"), 2)};
 }
 
 }  // namespace

@@ -21,8 +21,8 @@ int Rounding::draws_for(const Problem& problem) {
       problem.accumulate == Accumulate::f32 || problem.accumulate == Accumulate::f64;
   const DType narrowest = std::min({problem.dtype(), problem.tensor("k_cache").layout.dtype,
                                     problem.tensor("v_cache").layout.dtype},
-                                   [](DType a, DType b) { return size_of(a) < size_of(b); });
-  return wide_sums && size_of(narrowest) >= 4 ? 1 : 3;
+                                   [](DType a, DType b) { return bits_of(a) < bits_of(b); });
+  return wide_sums && bits_of(narrowest) >= 32 ? 1 : 3;
 }
 
 Rounding::Rounding(const Problem& problem, uint64_t draw)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ctypes
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_int32, c_int64, c_uint8, c_void_p
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from .dtypes import BY_CODE_AND_BITS, DType
+from .dtypes import BY_CODE_AND_BITS, BYTE, DType
 
 OK = 0
 FAILED = 1
@@ -83,6 +83,12 @@ class CHost(ctypes.Structure):
     _fields_ = tuple(HOST_CALLBACKS.items())
 
 
+def adjacent_axis(shape: tuple[int, ...], strides: tuple[int, ...]) -> int | None:
+    """The axis along which packed elements share bytes."""
+    axes = [axis for axis, stride in enumerate(strides) if stride == 1]
+    return max(axes, key=lambda axis: (shape[axis] > 1, axis), default=None)
+
+
 @dataclass(frozen=True)
 class Tensor:
     """Memory of the harness's, which a framework wraps without copying."""
@@ -116,7 +122,24 @@ class Tensor:
         if 0 in self.shape:
             return 0
         last = sum((size - 1) * self.strides[axis] for axis, size in enumerate(self.shape))
-        return (last + 1) * self.dtype.size
+        return self.dtype.bytes_for(last + 1)
+
+    def as_bytes(self) -> Tensor:
+        """Elements of 8 bits or fewer as unsigned bytes. Their adjacent axis gets shorter."""
+        bits = self.dtype.bits
+        if bits == 8:
+            return replace(self, dtype=BYTE)
+        adjacent = adjacent_axis(self.shape, self.strides)
+        shape, strides = [], []
+        for axis, (size, stride) in enumerate(zip(self.shape, self.strides, strict=True)):
+            if axis != adjacent and size > 1 and stride * bits % 8:
+                raise NotImplementedError(
+                    f"the rows of {self.dtype.name} {list(self.shape)} start within a byte, which "
+                    "this framework cannot show; pad the strides"
+                )
+            shape.append(self.dtype.bytes_for(size) if axis == adjacent else size)
+            strides.append(1 if axis == adjacent else self.dtype.bytes_for(stride))
+        return replace(self, dtype=BYTE, shape=tuple(shape), strides=tuple(strides))
 
     def host_bytes(self) -> ctypes.Array[ctypes.c_char]:
         return (ctypes.c_char * self.span).from_address(self.address)

@@ -20,7 +20,7 @@ def _library() -> ctypes.CDLL:
 
 def _describe(name: str, array: Any) -> CTensor:
     dtype = BY_ARRAY_NAME.get(array_name_of(getattr(array, "dtype", None)))
-    if dtype is None or not hasattr(array, "ctypes"):
+    if dtype is None or dtype.is_packed or not hasattr(array, "ctypes"):
         raise TypeError(f"{name} is not a NumPy array of a dtype that kernels take")
     if not array.flags.aligned or any(step < 0 or step % dtype.size for step in array.strides):
         raise ValueError(f"{name} is misaligned or has a negative stride: pass a copy")
@@ -30,7 +30,7 @@ def _describe(name: str, array: Any) -> CTensor:
         device_type=DEVICE_CPU,
         ndim=array.ndim,
         code=dtype.code,
-        bits=8 * dtype.size,
+        bits=dtype.bits,
         lanes=1,
         shape=sizes(*array.shape),
         strides=sizes(*(step // dtype.size for step in array.strides)),

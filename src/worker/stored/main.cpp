@@ -45,7 +45,7 @@ const char* load_outputs(const char* target, const char* symbol) {
 
 Tensor view_of(const kg_tensor& tensor) {
   const auto* type = std::ranges::find_if(all_dtypes, [&](const DTypeInfo& one) {
-    return one.dlpack_code == tensor.dtype.code && 8 * one.bytes == tensor.dtype.bits;
+    return one.dlpack_code == tensor.dtype.code && one.bits == tensor.dtype.bits;
   });
   return {{type->dtype,
            {tensor.shape, tensor.shape + tensor.ndim},

@@ -22,6 +22,11 @@ class Slot:
     """Stands for one of the case's tensors among the arguments."""
 
     name: str
+    dtype: Any = None  # PyTorch's, for a tensor that the case holds as bytes
+
+    def filled(self, values: Mapping[str, Any]) -> Any:
+        value = values[self.name]
+        return value if self.dtype is None else value.view(self.dtype)
 
 
 def _parts_of(value: Any) -> Mapping[Any, Any] | None:
@@ -77,7 +82,7 @@ class Convention:
         """The arguments and the keywords, with these tensors in their slots."""
         return replaced(
             (self.arguments, self.keywords),
-            lambda _, leaf: values[leaf.name] if isinstance(leaf, Slot) else leaf,
+            lambda _, leaf: leaf.filled(values) if isinstance(leaf, Slot) else leaf,
         )
 
     def __call__(self, target: Any) -> Function:

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..capturing.op_call import NotReplayable
 from ..capturing.snapshot import Snapshot
+from ..dtypes import HELD_AS_BYTES, array_name_of
 from ..errors import Error
 from ..frameworks import framework_of
 from ..worker.arguments import signature_of
@@ -49,7 +50,12 @@ class CaseDraft:
         def as_slot(place: Place, leaf: Any) -> Any:
             is_keyword, first, *rest = place
             words = [first if is_keyword else names[int(str(first))], *rest]
-            return Slot(self._add(".".join(map(str, words)), leaf)) if is_tensor(leaf) else leaf
+            if not is_tensor(leaf):
+                return leaf
+            name = ".".join(map(str, words))
+            if hasattr(leaf, "data_ptr") and array_name_of(leaf.dtype) in HELD_AS_BYTES:
+                return Slot(self._add(name, leaf.view(sys.modules["torch"].uint8)), leaf.dtype)
+            return Slot(self._add(name, leaf))
 
         arguments, keywords = replaced((tuple(inputs), dict(named)), as_slot)
         self._inputs = list(self.arrays)
@@ -126,9 +132,9 @@ class CaseDraft:
             self.tensors[name]["differentiable"] = is_chosen
 
     def dtype(self) -> str:
-        floats = [each for each in self.snapshots.values() if each.dtype.is_floating]
+        floats = [each for each in self.snapshots.values() if "float" in each.dtype.array_name]
         return (
-            max(floats, key=lambda each: len(each.data) // each.dtype.size).dtype.name
+            max(floats, key=lambda each: len(each.data) / each.dtype.bits).dtype.name
             if floats
             else "f32"
         )

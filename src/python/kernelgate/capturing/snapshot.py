@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..dtypes import BY_ARRAY_NAME, DType, array_name_of
+from ..dtypes import DType
 from ..frameworks import framework_of
 from .op_call import NotReplayable
 
@@ -30,13 +31,14 @@ class Snapshot:
         framework = framework_of(array)
         if framework is None or not framework.is_plain(array):
             raise NotReplayable(f"{name} is a {type(array).__name__}, not a plain tensor")
-        dtype = BY_ARRAY_NAME.get(array_name_of(array.dtype))
+        shape, dtype = framework.elements_of(array)
         if dtype is None:
             raise NotReplayable(f"{name} has the dtype {array.dtype}")
         strides = framework.strides_of(array)
-        offset = framework.address_of(array) % _ALIGNMENT // dtype.size if strides else 0
+        is_placed = strides and not dtype.is_packed
+        offset = framework.address_of(array) % _ALIGNMENT // dtype.size if is_placed else 0
         data = framework.bytes_of(array)
-        return cls(framework.name, dtype, tuple(array.shape), strides, offset, data)
+        return cls(framework.name, dtype, shape, strides, offset, data)
 
     def dense_layout(self) -> dict[str, Any]:
         return {"shape": self.shape, "dtype": self.dtype.name}
@@ -54,15 +56,18 @@ def write_safetensors(
 ) -> str:
     """Returns the file's SHA-256. The safetensors package cannot write bytes of just any dtype."""
     widest_first = sorted(tensors.items(), key=lambda item: -item[1].dtype.size)  # keeps alignment
-    header: dict[str, object] = {"__metadata__": metadata} if metadata else {}
+    header: dict[str, object] = {}
+    notes = dict(metadata)
     end = 0
     for name, tensor in widest_first:
         start, end = end, end + len(tensor.data)
-        header[name] = {
-            "dtype": tensor.dtype.safetensors_name,
-            "shape": tensor.shape,
-            "data_offsets": [start, end],
-        }
+        kind, shape = tensor.dtype.safetensors_name, tensor.shape
+        # As src/tensor/safetensors.cpp saves what the format cannot name.
+        if not kind or math.prod(shape) * tensor.dtype.bits % 8:
+            notes[f"kernelgate.type.{name}"] = json.dumps(tensor.dense_layout())
+            kind, shape = "U8", (len(tensor.data),)
+        header[name] = {"dtype": kind, "shape": shape, "data_offsets": [start, end]}
+    header = {"__metadata__": notes, **header} if notes else header
     text = json.dumps(header).encode()
     text += b" " * (-len(text) % 8)
     digest = hashlib.sha256()

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from ..abi import Tensor
+from ..dtypes import BY_ARRAY_NAME, DType, array_name_of
 from .allocations import Blocks
 
 Arrays = dict[str, Any]
@@ -42,8 +43,19 @@ class Framework(ABC):
     def view(self, tensor: Tensor) -> Any:
         """The tensor as one of this library's arrays."""
 
-    def bytes_changed(self, view: Any) -> None:  # noqa: B027
+    def form_of(self, tensor: Tensor) -> tuple[tuple[int, ...], str]:
+        """The shape and the dtype's name that its view has."""
+        return tensor.shape, tensor.dtype.array_name
+
+    def elements_of(self, array: Any) -> tuple[tuple[int, ...], DType | None]:
+        """The shape and the dtype that a case would give an array."""
+        return tuple(array.shape), BY_ARRAY_NAME.get(array_name_of(array.dtype))
+
+    def bytes_changed(self, view: Any, tensor: Tensor) -> None:  # noqa: B027
         """Tells the library that a mutable view has been written behind its back."""
+
+    def write_back(self, view: Any, tensor: Tensor) -> None:  # noqa: B027
+        """After a call: gives the tensor what was written to a view that is only a copy."""
 
     def allocating_from(self, blocks: Blocks) -> AbstractContextManager[object]:
         """While it lasts, the arrays that a kernel makes to write into are among these blocks."""
@@ -70,7 +82,7 @@ class Framework(ABC):
 
     @abstractmethod
     def bytes_of(self, array: Any) -> bytes:
-        """Its elements in row-major order."""
+        """Its elements in row-major order, packed if their dtype is."""
 
     def strides_of(self, array: Any) -> tuple[int, ...] | None:
         """In elements; None where a case file could not state them."""

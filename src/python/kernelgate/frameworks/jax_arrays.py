@@ -24,7 +24,9 @@ class Jax(Framework):
 
     def begin_case(self, tensors: list[Tensor], threads: int, stream: int) -> None:
         # Only where it is needed: it also changes the types that a 32-bit kernel promotes to.
-        wide = any(tensor.dtype.size == 8 for tensor in tensors)
+        wide = any(
+            tensor.dtype.bits == (128 if tensor.dtype.is_complex else 64) for tensor in tensors
+        )
         jax.config.update("jax_enable_x64", wide or self._module_wants_x64)
 
     def view(self, tensor: Tensor) -> Any:
@@ -48,7 +50,7 @@ class Jax(Framework):
         return np.array(array)
 
     def bytes_of(self, array: Any) -> bytes:
-        return bytes(np.asarray(array).tobytes())
+        return numpy_arrays.FRAMEWORK.bytes_of(np.asarray(array))
 
     def store(self, array: Any, tensor: Tensor) -> None:
         numpy_arrays.FRAMEWORK.store(np.asarray(array), tensor)

@@ -16,7 +16,9 @@ from .base import Arrays, Framework
 
 
 def _as_bits(tensor: Tensor) -> Tensor:
-    """NumPy has no bf16 of its own, so f16 carries those bits."""
+    """MLX keeps narrow floats and packed elements in bytes. NumPy has no bf16, but f16 can do."""
+    if tensor.dtype.is_packed or (tensor.dtype.is_floating and tensor.dtype.bits == 8):
+        return tensor.as_bytes()
     if tensor.dtype.name != "bf16":
         return tensor
     return dataclasses.replace(tensor, dtype=BY_ARRAY_NAME["float16"])
@@ -31,13 +33,16 @@ class Mlx(Framework):
     immutable = True
     reaches_cuda = False
 
+    def form_of(self, tensor: Tensor) -> tuple[tuple[int, ...], str]:
+        return super().form_of(tensor if tensor.dtype.name == "bf16" else _as_bits(tensor))
+
     def view(self, tensor: Tensor) -> Any:
-        if tensor.dtype.name.startswith("f8"):
-            raise NotImplementedError(f"MLX has no {tensor.dtype.name}")
+        if tensor.dtype.name == "c128":
+            raise NotImplementedError("MLX has no c128")
         bits = _as_bits(tensor)
         dtype = mx.bool_ if bits.dtype.name == "bool" else getattr(mx, bits.dtype.array_name)
         array = mx.array(np.array(numpy_arrays.host_view(bits), order="C"), dtype=dtype)
-        array = array if bits is tensor else array.view(mx.bfloat16)
+        array = array.view(mx.bfloat16) if tensor.dtype.name == "bf16" else array
         mx.eval(array)
         return array
 

@@ -1,4 +1,4 @@
-"""NumPy, with ml_dtypes for bf16 and fp8."""
+"""NumPy, with ml_dtypes for narrow types. That packs nothing, so a packed tensor is copied."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from ..abi import Tensor
 from ..dtypes import DType
+from . import packing
 from .allocations import MARGIN, Blocks
 from .base import Framework
 from .cuda import host_copy
@@ -20,7 +21,7 @@ _ALLOCATORS = {name: getattr(np, name) for name in ("empty", "empty_like", "zero
 
 
 def numpy_dtype(dtype: DType) -> Any:
-    if dtype.name not in ("bf16", "f8e4m3", "f8e5m2"):
+    if hasattr(np, dtype.array_name) or dtype.name == "bool":
         return np.dtype(dtype.array_name)
     try:
         return np.dtype(getattr(importlib.import_module("ml_dtypes"), dtype.array_name))
@@ -32,6 +33,8 @@ def host_view(tensor: Tensor) -> Any:
     dtype = numpy_dtype(tensor.dtype)
     if tensor.span == 0:
         return np.empty(tensor.shape, dtype)
+    if tensor.dtype.is_packed:
+        return packing.read_codes(tensor).view(dtype)
     strides = [stride * tensor.dtype.size for stride in tensor.strides]
     return np.ndarray(tensor.shape, dtype, memoryview(tensor.host_bytes()), strides=strides)
 
@@ -56,6 +59,20 @@ class NumPy(Framework):
     def view(self, tensor: Tensor) -> Any:
         return host_view(tensor)
 
+    def bytes_changed(self, view: Any, tensor: Tensor) -> None:
+        if tensor.dtype.is_packed:
+            view[...] = host_view(tensor)
+
+    def write_back(self, view: Any, tensor: Tensor) -> None:
+        if not tensor.dtype.is_packed or view.size == 0:
+            return
+        codes = view.view(np.uint8)
+        # An input's memory may be read-only.
+        if not np.array_equal(codes, packing.read_codes(tensor)):
+            packing.write_codes(codes, tensor)
+        if tensor.role == "output":  # or a later call that writes nothing would find it here
+            codes[...] = (1 << tensor.dtype.bits) - 1
+
     @contextmanager
     def allocating_from(self, blocks: Blocks) -> Iterator[None]:
         for name in _ALLOCATORS:
@@ -75,6 +92,9 @@ class NumPy(Framework):
         return np.array(array)
 
     def bytes_of(self, array: Any) -> bytes:
+        dtype = self.elements_of(array)[1]
+        if dtype is not None and dtype.is_packed:
+            return bytes(packing.pack(np.asarray(array).view(np.uint8), dtype.bits).tobytes())
         return bytes(np.asarray(array, array.dtype.newbyteorder("=")).tobytes())
 
     def strides_of(self, array: Any) -> tuple[int, ...] | None:
@@ -84,7 +104,10 @@ class NumPy(Framework):
 
     def store(self, array: Any, tensor: Tensor) -> None:
         with host_copy(tensor, write_back=True) as reachable:
-            host_view(reachable)[...] = array
+            view = host_view(reachable)
+            view[...] = array
+            if tensor.dtype.is_packed and view.size:
+                packing.write_codes(view.view(np.uint8), reachable)
 
 
 FRAMEWORK = NumPy()

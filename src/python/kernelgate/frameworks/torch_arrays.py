@@ -9,11 +9,29 @@ from typing import Any
 
 import torch
 
-from ..abi import Tensor
+from ..abi import Tensor, adjacent_axis
+from ..dtypes import BY_ARRAY_NAME, DType, array_name_of
 from .allocations import Blocks
 from .base import Arrays, Framework
 from .cuda import capsule_of_bytes
 from .torch_allocations import GuardedAllocations
+
+# The one packed dtype that PyTorch names. It has two elements in each of its own.
+PAIRS = "float4_e2m1fn_x2"
+_F4 = BY_ARRAY_NAME["float4_e2m1fn"]
+_F4_SIZES = (0, 0.5, 1, 1.5, 2, 3, 4, 6)
+
+
+def _axis_of_pairs(array: Any) -> int | None:
+    if array_name_of(array.dtype) != PAIRS or array.dim() == 0:
+        return None
+    axis = adjacent_axis(tuple(array.shape), array.stride())
+    return array.dim() - 1 if axis is None else axis
+
+
+def _codes_of_pairs(array: Any, axis: int) -> Any:
+    pairs = array.view(torch.uint8)
+    return torch.stack([pairs & 15, pairs >> 4], axis + 1).flatten(axis, axis + 1)
 
 
 class Torch(Framework):
@@ -46,8 +64,21 @@ class Torch(Framework):
         if torch.cuda.is_initialized():
             torch.cuda.empty_cache()
 
+    def form_of(self, tensor: Tensor) -> tuple[tuple[int, ...], str]:
+        if not tensor.dtype.is_packed:
+            return super().form_of(tensor)
+        has_pairs = tensor.dtype == _F4 and hasattr(torch, PAIRS)
+        return tensor.as_bytes().shape, PAIRS if has_pairs else "uint8"
+
+    def elements_of(self, array: Any) -> tuple[tuple[int, ...], DType | None]:
+        if (axis := _axis_of_pairs(array)) is None:
+            shape, dtype = super().elements_of(array)
+            return shape, None if dtype is not None and dtype.is_packed else dtype
+        return tuple(size * (1 + (at == axis)) for at, size in enumerate(array.shape)), _F4
+
     def view(self, tensor: Tensor) -> Any:
-        dtype = getattr(torch, tensor.dtype.array_name)
+        dtype = getattr(torch, self.form_of(tensor)[1])
+        tensor = tensor.as_bytes() if tensor.dtype.is_packed else tensor
         device = f"cuda:{tensor.device[1]}" if tensor.on_cuda else "cpu"
         if tensor.span == 0:
             return torch.empty_strided(tensor.shape, tensor.strides, dtype=dtype, device=device)
@@ -55,7 +86,7 @@ class Torch(Framework):
         view = torch.empty(0, dtype=dtype, device=device)
         return view.set_(storage, 0, tensor.shape, tensor.strides).detach()
 
-    def bytes_changed(self, view: Any) -> None:
+    def bytes_changed(self, view: Any, tensor: Tensor) -> None:
         torch.autograd.graph.increment_version(view)
         if view.grad_fn is not None:  # written from a module's parameters: drop that history
             view.detach_()
@@ -78,14 +109,27 @@ class Torch(Framework):
         return array.detach().clone()
 
     def bytes_of(self, array: Any) -> bytes:
-        dense = array.detach().cpu().contiguous()
+        if (axis := _axis_of_pairs(array)) is not None:
+            codes = _codes_of_pairs(array, axis).flatten()
+            array = codes[::2] | codes[1::2] << 4
+        dense = array.detach().cpu().resolve_conj().contiguous()
         return bytes((ctypes.c_char * dense.nbytes).from_address(dense.data_ptr()))
 
     def strides_of(self, array: Any) -> tuple[int, ...] | None:
-        return tuple(array.stride())
+        if (axis := _axis_of_pairs(array)) is None:
+            return tuple(array.stride())
+        if array.stride(axis) != 1:
+            return None
+        return tuple(1 if at == axis else 2 * step for at, step in enumerate(array.stride()))
 
     def store(self, array: Any, tensor: Tensor) -> None:
-        self.view(tensor).copy_(array.detach())
+        view, axis = self.view(tensor), _axis_of_pairs(array)
+        if tensor.dtype.is_packed:
+            view, array = view.view(torch.uint8), array.view(torch.uint8)
+        elif axis is not None:  # a reference's, for the truth in f64
+            values = [sign * size for sign in (1.0, -1.0) for size in _F4_SIZES]
+            array = view.new_tensor(values)[_codes_of_pairs(array, axis).long()]
+        view.copy_(array.detach())
         if tensor.on_cuda:
             torch.cuda.synchronize()
 

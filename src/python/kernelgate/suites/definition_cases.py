@@ -76,14 +76,15 @@ class _Definition:
         return axes
 
     def _layout(self, name: str, tensor: Json) -> Json:
-        if tensor["dtype"] not in BY_ARRAY_NAME:
+        # A definition's shapes may count packed elements or their bytes, and it does not say which.
+        if tensor["dtype"] not in BY_ARRAY_NAME or BY_ARRAY_NAME[tensor["dtype"]].is_packed:
             raise Skip(f"{name} has the dtype {tensor['dtype']}, which no case can have")
         sizes = map(self._spelt, tensor["shape"] or ())
         shape = [int(size) if size.isdigit() else size for size in sizes]
         return {"shape": shape, "dtype": BY_ARRAY_NAME[tensor["dtype"]].name}
 
     def _random_fill(self, name: str, dtype: str) -> Json:
-        if dtype in ("i32", "i64"):
+        if dtype in ("i16", "i32", "i64"):
             is_constrained = any(re.search(rf"\b{name}\b(?!\.shape)", c) for c in self._constraints)
             if is_constrained or _INDICES.search(name.lower()):
                 raise Skip(f"{name} holds indices or lengths, and no workload gives their values")

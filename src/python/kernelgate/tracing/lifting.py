@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from ..dtypes import HELD_AS_BYTES, array_name_of
 from .guards import Untraceable
 
 Arguments = tuple[Any, ...]
@@ -43,11 +44,15 @@ def tensors_in(value: Any) -> list[torch.Tensor]:
     return [value] if isinstance(value, torch.Tensor) else []
 
 
+def _is_lifted_type(dtype: torch.dtype) -> bool:
+    return bool(dtype.is_floating_point) and array_name_of(dtype) not in HELD_AS_BYTES
+
+
 def lifted(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         if value.dtype in _WIDER:
             return value.to(_WIDER[value.dtype])
-        return value.double() if value.is_floating_point() else value
+        return value.double() if _is_lifted_type(value.dtype) else value
     return _WIDER.get(value, value) if isinstance(value, torch.dtype) else value
 
 
@@ -80,7 +85,7 @@ class Lifted(TorchDispatchMode):  # type: ignore[misc]
     ) -> Any:
         name, kwargs = name_of(func), kwargs or {}
         is_recast = func is torch.ops.aten.view.dtype and args[0].dtype != args[1]
-        if is_recast and (args[0].is_floating_point() or args[1].is_floating_point):
+        if is_recast and any(map(_is_lifted_type, (args[0].dtype, args[1]))):
             raise Untraceable("it works on the bits of a float")
         if func.is_view and name != "lift_fresh":
             return func(*args, **kwargs)

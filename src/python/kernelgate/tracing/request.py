@@ -17,7 +17,7 @@ from .rounding import Rounding
 from .simulation import Simulation
 
 _PREFIX = "kernelgate."
-_DTYPES = {dtype.name: getattr(torch, dtype.array_name) for dtype in DTYPES}
+_DTYPES = {dtype.name: getattr(torch, dtype.array_name, None) for dtype in DTYPES}
 
 
 class Request:
@@ -39,6 +39,7 @@ class Request:
                 _DTYPES.get(asked["storage"]),
                 asked["accumulate"],
                 asked["staged"],
+                asked["promote_every"],
             )
             self._mode = Simulation(rounding, asked["breaks_ties"])
         arithmetic = torch.float64 if asked["accumulate"] == "f64" else torch.float32

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 
 import torch
@@ -30,7 +31,13 @@ class Rounding:
     """
 
     def __init__(
-        self, seed: int, gain: float, storage: torch.dtype | None, accumulate: str, staged: bool
+        self,
+        seed: int,
+        gain: float,
+        storage: torch.dtype | None,
+        accumulate: str,
+        staged: bool,
+        promote_every: int,
     ) -> None:
         self.seed = seed
         self.gain = gain
@@ -38,6 +45,8 @@ class Rounding:
         self.storage = storage if storage in _NARROW.values() else None
         self.arithmetic = _NARROW.get(accumulate, torch.float32)
         self.cuts_to_tf32 = accumulate == "tf32"
+        # How many terms an fp8 tensor core adds up by itself; 0 where there is none.
+        self.cut_run = (promote_every or math.inf) if accumulate == "fp8_tensor_core" else 0
         self.is_staged = staged and self.storage is not None
         self.stage = self.storage if staged and self.storage else self.arithmetic
         self.draws = random.Random(seed)

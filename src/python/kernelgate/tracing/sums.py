@@ -53,6 +53,18 @@ def _absorbed(args: Arguments, total: torch.Tensor, unit: float) -> torch.Tensor
     return torch.where(small, terms, 0).sum(axes).abs().reshape(total.shape) / unit
 
 
+def _cut_to_13_bits(
+    total: torch.Tensor, squares: torch.Tensor, count: torch.Tensor, longest_run: float
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """In f32's roundoffs, the deviation and the drift of Precision::dot for an fp8 tensor core."""
+    cut, size = 2.0**-13 / roundoff(torch.float32), total.abs()
+    run = count.clamp(max=longest_run)
+    same_signed = torch.maximum((size / (count * squares).sqrt()).nan_to_num(0), run.rsqrt())
+    scale = cut * (run * (squares + run / count * size.square())).sqrt()
+    # A budget's scale is seven of these deviations.
+    return scale / 7, cut / 2 * run * (same_signed * size + (size + squares.sqrt()) / 32)
+
+
 def summed(rounding: Rounding, func: Any, name: str, args: Arguments, kwargs: Keywords) -> Any:
     places = [i for i in SUMS[name] if i < len(args) and is_real(args[i])]
     is_whole = all(torch.equal(args[i], args[i].round()) for i in places)
@@ -96,6 +108,9 @@ def summed(rounding: Rounding, func: Any, name: str, args: Arguments, kwargs: Ke
                 drift += _absorbed(args, total, unit) / (length if name == "mean" else 1)
         if on_tensor_cores:  # they cut the sum, about once in eight terms, and tf32's operands
             drift += total.abs() * (count / 8 + rounding.cuts_to_tf32 * 2.0**-9 / unit)
+        if name in _PRODUCTS and rounding.cut_run:
+            cut = _cut_to_13_bits(total, squares.abs(), count, rounding.cut_run)
+            deviation, drift = deviation.hypot(cut[0]), drift + cut[1]
         # The budget is several deviations wide, and a drift is a bound.
         lean = rounding.draws.choice((-1, 1)) * rounding.weight(dtype) * unit / 6
         error = rounding.noise(deviation, dtype) + (drift * total.sign() * lean).nan_to_num_(
@@ -103,7 +118,7 @@ def summed(rounding: Rounding, func: Any, name: str, args: Arguments, kwargs: Ke
         )
         if rounding.is_staged and "convolution" in name:  # it may add its taps up in memory
             error += rounding.noise(squares.abs().sqrt() / 2, rounding.stage)
-        if is_whole and name != "mean":
+        if is_whole and name != "mean" and not rounding.cut_run:
             error.masked_fill_(count * squares < unit**-2, 0)
         total.add_(error)
         if rounding.is_staged:

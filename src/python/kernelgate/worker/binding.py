@@ -169,7 +169,7 @@ class Binding:
             if self._framework.immutable:
                 del views[name]
             else:
-                self._framework.bytes_changed(view)
+                self._framework.bytes_changed(view, self._call.tensors[name])
         has_stepped = self._call.follow_step()
         self._set_up()
         if has_stepped or self._framework.immutable:
@@ -195,4 +195,8 @@ class Binding:
 
     def collect(self, helper: str) -> None:
         result, self.result = self.result, None
-        store(self._all.match(settle(result)), self._call.tensors, helper)
+        returned = self._all.match(settle(result))
+        store(returned, self._call.tensors, helper)
+        for name, view in self._arguments.views.items():
+            if name not in returned:
+                self._framework.write_back(view, self._call.tensors[name])

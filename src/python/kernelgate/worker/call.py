@@ -8,7 +8,7 @@ import os
 from typing import Any
 
 from ..abi import CCall, Tensor
-from ..dtypes import BY_ARRAY_NAME
+from ..dtypes import BYTE
 
 _STEP_PARAMS = (b"step", b"stage", b"position", b"count", b"needs_logits")
 
@@ -67,7 +67,7 @@ class Call:
         if size and not address:
             raise MemoryError(f"no workspace of {size} bytes")
         device = next(iter(self.tensors.values())).device
-        return Tensor(address or 0, BY_ARRAY_NAME["uint8"], (size,), (1,), device)
+        return Tensor(address or 0, BYTE, (size,), (1,), device)
 
 
 def fail(address: int, message: str) -> None:

@@ -27,9 +27,10 @@ def placement_for(values: Mapping[str, Any], call: Call) -> tuple[Any, Any, Any]
     torch = sys.modules["torch"]
     inputs = [values[name] for name in call.named("input", "inout")]
     declared = call.storage or call.params["dtype"]
-    stored = next(getattr(torch, each.array_name) for each in DTYPES if each.name == declared)
-    stored = stored if stored.is_floating_point else torch.float32
-    dtype = next((each.dtype for each in inputs if each.is_floating_point()), stored)
+    named = next(each for each in DTYPES if each.name == declared)
+    stored = getattr(torch, named.array_name if "float" in named.array_name else "", torch.float32)
+    wide = (each.dtype for each in inputs if each.is_floating_point() and each.element_size() > 1)
+    dtype = next(wide, stored)
     device = inputs[0].device if inputs else "cpu"
     return device, stored if dtype == torch.float64 else dtype, dtype
 

@@ -93,7 +93,8 @@ def _from_number(value: float, tensor: Tensor) -> Any:
 def _may_cast(found: str, tensor: Tensor, helper: str) -> bool:
     """A helper's numbers may come in any width, and made-up values in any type."""
     both_whole = "int" in found and not tensor.dtype.is_floating
-    both_floating = "float" in found and tensor.dtype.is_floating
+    is_number = "float" in found or ("complex" in found and tensor.dtype.is_complex)
+    both_floating = is_number and tensor.dtype.is_floating
     return (
         helper == "generate"
         or (bool(helper) and both_whole)
@@ -113,13 +114,16 @@ def _checked(name: str, array: Any, tensor: Tensor, helper: str) -> Any:
             f"{name}: returned a {kind} that could do its work after the clock has stopped; "
             "return a plain, dense tensor"
         )
-    if tuple(array.shape) != tensor.shape:
-        raise WrongResult(
-            f"{name}: expected shape {list(tensor.shape)} but got {list(array.shape)}"
-        )
-    found = array_name_of(array.dtype)
-    if found != tensor.dtype.array_name and not _may_cast(found, tensor, helper):
-        raise WrongResult(f"{name}: expected dtype {tensor.dtype.array_name} but got {found}")
+    shape, dtype = framework.form_of(tensor)
+    found, found_shape = array_name_of(array.dtype), tuple(array.shape)
+    if dtype.endswith("_x2") and found == "uint8":  # as most kernels hold them
+        dtype = found
+    if found != dtype and not tensor.dtype.is_packed:
+        found_shape = framework.elements_of(array)[0]
+    if found_shape != shape:
+        raise WrongResult(f"{name}: expected shape {list(shape)} but got {list(found_shape)}")
+    if found != dtype and (shape != tensor.shape or not _may_cast(found, tensor, helper)):
+        raise WrongResult(f"{name}: expected dtype {dtype} but got {found}")
     return array
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..dtypes import BY_ARRAY_NAME, array_name_of
 from ..frameworks import framework_of
 from .call import Call
 from .errors import Refusal
@@ -17,11 +16,12 @@ _NUMBER_DTYPES = {bool: "bool", int: "i64", float: "f64"}
 def described(name: str, value: Any) -> dict[str, object]:
     if type(value) in _NUMBER_DTYPES:
         return {"shape": [], "dtype": _NUMBER_DTYPES[type(value)]}
-    if framework_of(value) is None:
+    if (framework := framework_of(value)) is None:
         raise Refusal(f"{name}: expected a tensor but got {type(value).__name__}")
-    if (dtype := BY_ARRAY_NAME.get(array_name_of(value.dtype))) is None:
+    shape, dtype = framework.elements_of(value)
+    if dtype is None:
         raise Refusal(f"{name} has the dtype {value.dtype}, which no case can have")
-    return {"shape": list(value.shape), "dtype": dtype.name}
+    return {"shape": list(shape), "dtype": dtype.name}
 
 
 def showing(call: Call, run: Callable[[], object]) -> Callable[[], object]:
