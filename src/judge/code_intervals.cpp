@@ -11,6 +11,15 @@ namespace {
 // No tensor's name has a line break.
 std::string low_key(const std::string& name) { return name + "\nlow"; }
 std::string high_key(const std::string& name) { return name + "\nhigh"; }
+std::string before_key(const std::string& name) { return name + "\nbefore"; }
+
+// A cache with scales of its own for each row. A step need not quantise the other rows again.
+bool keeps_its_rows(const TensorSpec& spec, const Quantization& format) {
+  return spec.role == Role::inout && std::ranges::count(spec.axes, "position") > 0 &&
+         spec.axes.back() != "position" &&
+         std::all_of(format.block.begin(), format.block.end() - 1,
+                     [](int64_t n) { return n == 1; });
+}
 
 // Kernels keep a block's largest value from zero by a constant, or its scale.
 constexpr double value_epsilon = 1e-4;
@@ -147,6 +156,7 @@ Tensors judged_values(const Problem& problem, const Tensors& inputs, const Tenso
             ? quantized_in(stored, spec)
             : Quantized{stored.at(spec.name), Tensor::from_values(DType::f32, {}, std::array{1.0})};
     const CodeIntervals intervals(problem, spec, *format, quantized, is_probe);
+    if (keeps_its_rows(spec, *format)) judged[before_key(spec.name)] = logical_values(spec, inputs);
     const Tensor low = judged[low_key(spec.name)] = Tensor::allocate(DType::f64, spec.layout.shape);
     const Tensor high = judged[high_key(spec.name)] = Tensor::allocate(DType::f64, low.shape());
     for_each_in_blocks(*format, quantized.codes, Threads::all,
@@ -167,6 +177,7 @@ JudgedOutput::JudgedOutput(const TensorSpec& spec, const Tensors& judged)
   if (spec.tolerance || !judged.contains(low_key(spec.name))) return;
   low_ = judged.at(low_key(spec.name));
   high_ = judged.at(high_key(spec.name));
+  if (judged.contains(before_key(spec.name))) before_ = judged.at(before_key(spec.name));
 }
 
 std::vector<double> JudgedOutput::read(const RowView& view, std::span<const int64_t> rows,
@@ -175,8 +186,16 @@ std::vector<double> JudgedOutput::read(const RowView& view, std::span<const int6
   if (!has_intervals()) return got;
   const std::vector<double> low = view.read(low_, rows);
   const std::vector<double> high = view.read(high_, rows);
+  const std::vector<double> before =
+      before_.data != nullptr ? view.read(before_, rows) : std::vector<double>();
+  const auto width = static_cast<size_t>(view.width());
+  bool is_untouched = false;
   for (size_t i = 0; i < got.size(); ++i) {
-    if (std::isfinite(got[i]) && low[i] <= high[i])
+    if (!before.empty() && i % width == 0) {
+      is_untouched = std::ranges::equal(truth.subspan(i, width),
+                                        std::span(before).subspan(i, width), {}, &Expected::value);
+    }
+    if (!is_untouched && std::isfinite(got[i]) && low[i] <= high[i])
       got[i] = std::clamp(truth[i].value, low[i], high[i]);
   }
   return got;

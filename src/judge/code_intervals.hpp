@@ -34,6 +34,7 @@ class JudgedOutput {
   Tensor values_;
   Tensor low_;
   Tensor high_;
+  Tensor before_;  // as the call found it, for a state whose untouched rows must keep their values
 };
 
 }  // namespace kg

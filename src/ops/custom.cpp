@@ -130,6 +130,12 @@ bool may_meet_tensor_cores(const TensorSpec& input) {
          layout.rank() > 1;
 }
 
+bool reads_zero_points(const Problem& problem) {
+  return std::ranges::any_of(problem.tensors, [](const TensorSpec& spec) {
+    return spec.is_read() && spec.dequantized_from && spec.dequantized_from->zeros;
+  });
+}
+
 double most_terms(const Problem& problem, const TensorSpec& output) {
   return HiddenSums(problem, output).length;
 }

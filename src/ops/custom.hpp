@@ -16,6 +16,8 @@ bool has_sample_axes(const Problem& problem);
 
 // Matrices of narrow floats, and of the codes that quantised ones come in, may be summed there.
 bool may_meet_tensor_cores(const TensorSpec& input);
+// A kernel may turn them into a rounded bias, whose error even a value of zero has.
+bool reads_zero_points(const Problem& problem);
 // How many terms an element may be the sum of, going by the shapes alone.
 double most_terms(const Problem& problem, const TensorSpec& output);
 // The type in which a kernel may keep a product's operands, or a stage's results. Nothing where no

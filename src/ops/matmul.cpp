@@ -52,6 +52,19 @@ std::vector<Probe> integer_probes(const Problem& problem) {
   return probes;
 }
 
+// Of a row of `a` or a column of `b`.
+struct Sizes {
+  double nonzero = 0;
+  double squares = 0;
+  double largest = 0;
+
+  void add(double value) {
+    nonzero += value != 0 ? 1 : 0;
+    squares += value * value;
+    largest = std::max(largest, std::abs(value));
+  }
+};
+
 // The wanted rows of `a`, ready to meet any columns of `b`.
 class RowsOfProduct {
  public:
@@ -65,7 +78,8 @@ class RowsOfProduct {
         dequantizing_b_(problem.tensor("b"), b_, 0),
         inexact_terms_(inexact_terms(problem)) {
     for (int64_t i = 0; i < a_.rows(); ++i) {
-      a_nonzero_.push_back(a_.columns() - std::ranges::count(a_.row(i), 0.0));
+      Sizes& sizes = a_sizes_.emplace_back();
+      for (const double value : a_.row(i)) sizes.add(value);
     }
   }
 
@@ -73,10 +87,10 @@ class RowsOfProduct {
     const int64_t depth = a_.columns();
     const int64_t n = b_.shape()[1];
     Matrix b(depth, width);
-    std::vector<double> b_nonzero(width);
+    std::vector<Sizes> b_sizes(width);
     for (int64_t t = 0; t < depth; ++t) {
       b_.read(t * n + first, b.row(t));
-      for (int64_t j = 0; j < width; ++j) b_nonzero[j] += b(t, j) != 0 ? 1 : 0;
+      for (int64_t j = 0; j < width; ++j) b_sizes[j].add(b(t, j));
     }
     // Summing in stages shows partial sums that later cancel, whose rounding errors stay.
     const int64_t stages = std::clamp<int64_t>(depth / 32, 1, 8);
@@ -90,9 +104,13 @@ class RowsOfProduct {
     const Matrix squares = product(a_squared_, b.squared());
     for (int64_t i = 0; i < a_.rows(); ++i) {
       for (int64_t j = 0; j < width; ++j) {
-        const double count = std::min(a_nonzero_[i], b_nonzero[j]);
-        out[i * n + first + j] =
+        const Sizes& row = a_sizes_[i];
+        const Sizes& column = b_sizes[j];
+        const double count = std::min(row.nonzero, column.nonzero);
+        Expected& element = out[i * n + first + j] =
             expect({count, total(i, j), squares(i, j), peak(i, j), repetition_});
+        element.careful = element.careful + dequantizing_a_.from_bias(row.largest, column.squares) +
+                          dequantizing_b_.from_bias(column.largest, row.squares);
       }
     }
   }
@@ -116,7 +134,7 @@ class RowsOfProduct {
   const Tensor& b_;
   Matrix a_;
   Matrix a_squared_;
-  std::vector<double> a_nonzero_;
+  std::vector<Sizes> a_sizes_;
   double repetition_;
   Dequantizing dequantizing_a_;
   Dequantizing dequantizing_b_;

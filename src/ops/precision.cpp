@@ -130,12 +130,18 @@ Dequantizing::Dequantizing(const TensorSpec& operand, const Tensor& values, size
   if (!format || error_ == 0) return;
   // A block has few different values, and equal ones round alike.
   const auto blocks = static_cast<double>(format->grid(values.shape())[summed_axis]);
-  alike_ = std::min(1.0, std::max(1 / std::sqrt(blocks), 3 * std::sqrt(chance_of_equal(values))));
+  const double alike = std::max(1 / std::sqrt(blocks), 3 * std::sqrt(chance_of_equal(values)));
+  drift_ = error_ * std::min(1.0, alike);
+  has_bias_ = format->zeros.has_value();
+}
+
+Slack Dequantizing::from_bias(double largest, double other_squares) const {
+  return {has_bias_ ? square(error_ * largest) * other_squares : 0};
 }
 
 Slack Dequantizing::in(const Terms& terms) const {
   if (error_ == 0) return {};
-  return {square(error_) * terms.squares, 0, error_ * alike_ * std::abs(terms.total)};
+  return {square(error_) * terms.squares, 0, drift_ * std::abs(terms.total)};
 }
 
 }  // namespace kg

@@ -58,10 +58,14 @@ class Dequantizing {
   Dequantizing(const TensorSpec& operand, const Tensor& values, size_t summed_axis);
 
   Slack in(const Terms& terms) const;
+  // A zero point may become a rounded bias, whose error even a value of zero has. This takes the
+  // operand's largest value, and the sum of the squares of what it is multiplied by.
+  Slack from_bias(double largest, double other_squares) const;
 
  private:
   double error_;
-  double alike_ = 0;  // how much of a sum is rounded the same way
+  bool has_bias_ = false;
+  double drift_ = 0;  // relative, from the part of a sum that is rounded the same way
 };
 
 // The error of one value that a whole row is computed from.

@@ -90,6 +90,7 @@ Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, cons
   double repetition = 0;
   double input_size = 1;
   double dequantizing = 0;
+  const bool has_bias = reads_zero_points(problem);
   bool may_be_cut = precision.operand > 0;
   for (const auto& [name, values] : inputs) {
     may_be_cut |= may_meet_tensor_cores(problem.tensor(name));
@@ -124,7 +125,8 @@ Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, cons
     slack.drift += std::abs(truth) * reach / 4 * (is_probe ? 1 : reach);
     const double operands = is_sum ? std::min(squares, std::max(typical, square(truth))) : 0;
     slack.noise += square(storage) * std::max(operands, square(truth)) +
-                   square(own_rounding * truth) + square(dequantizing) * squares;
+                   square(own_rounding * truth) +
+                   square(dequantizing) * std::max(squares, has_bias ? 4 * typical : 0);
     // What cancels inside, as 1 + erf(x) does, errs by a last place of something larger. In f64 the
     // truth does so too.
     const double hidden = std::min(typical, square(input_size));

@@ -104,7 +104,7 @@ class CustomJudge final : public StepJudge {
 
  private:
   Tensors to_judged(const Tensors& outputs) const {
-    return judged_values(problem_, inputs_, outputs, false);
+    return judged_values(problem_, state_, outputs, false);
   }
 
   // Copies, in which the state's slots beyond the step are as they started: they are scratch.

@@ -90,12 +90,14 @@ Oracle::MakeInputs Oracle::applying(const AnyProbe& probe, More... more) const {
   };
 }
 
-std::vector<std::pair<std::string, Oracle::MakeInputs>> Oracle::quantized_probes() const {
-  std::vector<std::pair<std::string, MakeInputs>> probes;
+std::vector<Oracle::FormatProbe> Oracle::format_probes() const {
+  std::vector<FormatProbe> probes;
   for (const GenericProbe& probe : block_probes(declared().logical()))
-    probes.emplace_back(probe.name, applying(probe));
-  for (const CodeProbe& probe : code_probes(setup_.problem, setup_.seed))
-    probes.emplace_back(probe.name, [=, this] { return probe.change(setup_.inputs); });
+    probes.push_back({probe.name, applying(probe), true});
+  for (const CodeProbe& probe : code_probes(setup_.problem, setup_.seed)) {
+    probes.push_back(
+        {probe.name, [=, this] { return probe.change(setup_.inputs); }, probe.is_within_range});
+  }
   return probes;
 }
 
@@ -159,8 +161,8 @@ std::vector<ProbeTrial> Oracle::custom_probes() {
     };
     all.push_back({.name = name, .start = start, .is_generic = true});
   };
-  for (const auto& [name, make_inputs] : quantized_probes())
-    add(name, Scope::sums, make_inputs, true);
+  for (const FormatProbe& probe : format_probes())
+    add(probe.name, Scope::sums, probe.make_inputs, probe.is_within_range);
   for (const GenericProbe& probe : generic_probes(problem, inputs, hints, setup_.seed))
     add(probe.name, probe.scope, applying(probe));
   for (const Probe& probe : probes_of(problem, inputs))
@@ -240,7 +242,7 @@ std::vector<ProbeTrial> Oracle::probes() {
   };
   for (const Probe& probe : probes_of(declared().logical(), declared().logical_inputs()))
     add(probe.name, applying(probe, setup_.seed));
-  for (const auto& [name, make_inputs] : quantized_probes()) add(name, make_inputs);
+  for (const FormatProbe& probe : format_probes()) add(probe.name, probe.make_inputs);
 
   const Case& one = setup_.definition;
   const Params scalars = problem.op->other_scalars(declared().logical());

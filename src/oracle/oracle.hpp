@@ -61,7 +61,12 @@ class Oracle {
   using MakeInputs = std::function<std::optional<Tensors>()>;
   template <typename AnyProbe, typename... More>
   MakeInputs applying(const AnyProbe& probe, More... more) const;
-  std::vector<std::pair<std::string, MakeInputs>> quantized_probes() const;
+  struct FormatProbe {
+    std::string name;
+    MakeInputs make_inputs;
+    bool is_within_range;
+  };
+  std::vector<FormatProbe> format_probes() const;
   std::optional<Tensors> stored(const std::optional<Tensors>& logical) const;
   TrialSetup setup_for(Tensors inputs) const;
   std::unique_ptr<Trial> start(TrialSetup setup, const std::string& label);

@@ -5,6 +5,7 @@
 
 #include "base/random.hpp"
 #include "model/logical.hpp"
+#include "ops/probe.hpp"
 #include "oracle/domain.hpp"
 
 namespace kg {
@@ -47,22 +48,70 @@ bool has_partial_block(const Quantization& format, const Shape& shape) {
   return false;
 }
 
-// Gives an input's codes from its place among the quantised ones.
-using CodeFill = std::function<Fill(const Quantization&, size_t place)>;
+// An input that is given as codes: a quantised one, or one of floats of 8 bits or fewer.
+struct CodedInput {
+  TensorSpec spec;
+  double least;
+  double largest;
+  bool has_own_factors = false;  // which then stay as they are
 
-Fill any_code(const Quantization& format, size_t /*place*/) {
-  return {Fill::Kind::every, {format.least_code(), format.largest_code()}};
+  DType dtype() const { return spec.layout.dtype; }
+  void fill(const Fill& fill, uint64_t seed, Tensors& stored) const {
+    const Tensor codes = make_filled(dtype(), spec.layout.without_broadcast().shape, fill,
+                                     derive_seed(seed, spec.name));
+    stored[spec.name] = codes.viewed_as(codes.layout.broadcast_to(spec.layout.shape));
+  }
+};
+
+std::vector<CodedInput> coded_inputs(const Problem& problem) {
+  std::vector<CodedInput> inputs;
+  for (const TensorSpec& spec : problem.tensors) {
+    const DType dtype = spec.layout.dtype;
+    // Only operands, and only where their products are held in a type with the range for them.
+    const bool is_narrow_operand = is_floating(dtype) && bits_of(dtype) <= 8 && lowest(dtype) < 0 &&
+                                   problem.op->block_axis(spec) && spec.part_of.empty() &&
+                                   !has_narrow_range(problem);
+    if (!(spec.quantization || is_narrow_operand) || !is_variable(spec)) continue;
+    const Domain domain(logical_spec(spec));
+    if (domain.low >= 0 || domain.high <= 0 || (!spec.quantization && domain.is_bounded()))
+      continue;
+    inputs.push_back({spec, spec.quantization ? spec.quantization->least_code() : lowest(dtype),
+                      info(dtype).largest,
+                      std::ranges::any_of(problem.tensors, [&](const TensorSpec& part) {
+                        return part.part_of == spec.name && part.has_own_values();
+                      })});
+  }
+  return inputs;
+}
+
+void change_scales(const CodedInput& input, Tensors& stored,
+                   const std::function<double(double)>& change) {
+  const Quantization& format = input.spec.quantization.value();
+  Tensor& tensor = stored.at(input.spec.name + "_scales");
+  std::vector<double> scales = scales_by_block(format, input.spec.layout.shape, tensor);
+  for (double& scale : scales) scale = std::min(change(scale), info(format.scales).largest);
+  tensor = stored_scales(format, input.spec.layout.shape, scales);
+}
+
+// Among all codes, the large ones would swamp these. The scales grow to make up for them.
+void set_smallest_codes(const CodedInput& input, uint64_t seed, Tensors& stored) {
+  const double top = std::ldexp(1.0, info(input.dtype()).min_exponent);
+  input.fill({Fill::Kind::every, {-top, top}}, seed, stored);
+  if (!input.spec.quantization || input.has_own_factors) return;
+  const double growth = std::exp2(std::ilogb(input.largest / top));
+  change_scales(input, stored, [=](double scale) { return scale * growth; });
 }
 
 // A quantiser keeps a scale of 8 bits normal, and a checkpoint need not.
-Tensor with_subnormal_scales(const Quantization& format, const Quantized& stored, uint64_t seed) {
-  Random random(seed);
-  std::vector<double> scales = scales_by_block(format, stored.codes.shape(), stored.scales);
-  for (double& scale : scales) {
-    if (random.below(4) == 0)
-      scale = last_place(format.scales, 0) * static_cast<double>(1 + random.below(7));
-  }
-  return stored_scales(format, stored.codes.shape(), scales);
+void set_subnormal_scales(const CodedInput& input, uint64_t seed, Tensors& stored) {
+  const Quantization& format = input.spec.quantization.value();
+  Random random(derive_seed(seed, input.spec.name));
+  change_scales(input, stored, [&](double) {
+    return last_place(format.scales, 0) * static_cast<double>(1 + random.below(7));
+  });
+  if (!format.has_global_scale) return;
+  Tensor& global = stored.at(input.spec.name + "_global_scale");
+  global = Tensor::from_values(DType::f32, {}, std::array{0x1p14 * global.at(0)});
 }
 
 }  // namespace
@@ -100,40 +149,54 @@ std::vector<GenericProbe> block_probes(const Problem& problem) {
 }
 
 std::vector<CodeProbe> code_probes(const Problem& problem, uint64_t seed) {
-  std::vector<TensorSpec> inputs;
-  std::ranges::copy_if(problem.tensors, std::back_inserter(inputs), [](const TensorSpec& spec) {
-    if (!spec.quantization || !is_variable(spec)) return false;
-    const Domain domain(logical_spec(spec));
-    return domain.low < 0 && domain.high > 0;
-  });
+  const std::vector<CodedInput> all = coded_inputs(problem);
   std::vector<CodeProbe> probes;
-  if (inputs.empty()) return probes;
-  const auto add = [&](const char* name, const CodeFill& fill_for) {
-    probes.push_back({name, [=](Tensors stored) {
-                        for (size_t place = 0; place < inputs.size(); ++place) {
-                          const TensorSpec& spec = inputs[place];
-                          const Quantization& format = spec.quantization.value();
-                          const Fill fill = fill_for(format, place);
-                          const uint64_t own = derive_seed(seed, spec.name);
-                          Quantized quantized = quantized_in(stored, spec);
-                          quantized.codes = make_filled(format.codes, spec.layout.shape, fill, own);
-                          if (fill.is_random() && format.scales == DType::f8e4m3)
-                            quantized.scales = with_subnormal_scales(format, quantized, own);
-                          put_quantized(quantized, spec, stored);
-                        }
-                        return stored;
-                      }});
+  using Applies = bool (*)(const CodedInput&);
+  using Edit = std::function<void(const CodedInput&, size_t place, Tensors&)>;
+  const auto add = [&](const char* name, Applies applies, size_t fewest, const Edit& edit) {
+    std::vector<CodedInput> inputs;
+    std::ranges::copy_if(all, std::back_inserter(inputs), applies);
+    if (inputs.size() < fewest) return;
+    const auto change = [=](Tensors stored) {
+      for (size_t place = 0; place < inputs.size(); ++place) edit(inputs[place], place, stored);
+      return stored;
+    };
+    const bool are_scaled = std::ranges::all_of(
+        inputs, [](const CodedInput& input) { return input.spec.quantization.has_value(); });
+    probes.push_back({name, change, are_scaled});
   };
-  add("the largest codes in every position",
-      [](const Quantization& format, size_t) { return Fill::constant(format.largest_code()); });
-  add("the least codes in every position",
-      [](const Quantization& format, size_t) { return Fill::constant(format.least_code()); });
-  if (inputs.size() > 1) {
-    add("the largest codes against the least", [](const Quantization& format, size_t place) {
-      return Fill::constant(place % 2 == 0 ? format.largest_code() : format.least_code());
-    });
-  }
-  add("every code", any_code);
+  const auto at_ends = [=](bool first_is_largest, bool second_is_largest) -> Edit {
+    return [=](const CodedInput& input, size_t place, Tensors& stored) {
+      const bool is_largest = place % 2 == 0 ? first_is_largest : second_is_largest;
+      input.fill(Fill::constant(is_largest ? input.largest : input.least), seed, stored);
+    };
+  };
+  const Applies is_scaled = [](const CodedInput& input) {
+    return input.spec.quantization.has_value();
+  };
+  add("the largest codes in every position", is_scaled, 1, at_ends(true, true));
+  add("the least codes in every position", is_scaled, 1, at_ends(false, false));
+  add("the largest codes against the least", is_scaled, 2, at_ends(true, false));
+  add(
+      "every code", [](const CodedInput&) { return true; }, 1,
+      [=](const CodedInput& input, size_t, Tensors& stored) {
+        input.fill({Fill::Kind::every, {input.least, input.largest}}, seed, stored);
+      });
+  add(
+      "subnormal codes", [](const CodedInput& input) { return is_floating(input.dtype()); }, 1,
+      [=](const CodedInput& input, size_t, Tensors& stored) {
+        set_smallest_codes(input, seed, stored);
+      });
+  add(
+      "subnormal scales",
+      [](const CodedInput& input) {
+        return input.spec.quantization && input.spec.quantization->scales == DType::f8e4m3 &&
+               !input.has_own_factors;
+      },
+      1,
+      [=](const CodedInput& input, size_t, Tensors& stored) {
+        set_subnormal_scales(input, seed, stored);
+      });
   return probes;
 }
 

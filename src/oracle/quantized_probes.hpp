@@ -1,4 +1,5 @@
-// Probes for what goes wrong with codes and scales, in any op that has a quantised tensor.
+// Probes for what goes wrong with codes and scales, in any op that has quantised tensors or
+// narrow floats for operands.
 #pragma once
 
 #include "oracle/generic_probes.hpp"
@@ -12,6 +13,7 @@ std::vector<GenericProbe> block_probes(const Problem& problem);
 struct CodeProbe {
   std::string name;  // completes "with ..."
   std::function<Tensors(Tensors stored)> change;
+  bool is_within_range = false;  // no value is larger than the declared ones
 };
 std::vector<CodeProbe> code_probes(const Problem& problem, uint64_t seed);
 

@@ -117,6 +117,7 @@ HelperResult ReferenceKernel::call(const Point& point, const Params& request,
         {"precisions", precisions_},
         {"storage", std::string(storage ? name_of(*storage) : "")},
         {"accumulate", std::string(accumulate_names[static_cast<size_t>(problem.accumulate)])},
+        {"has_bias", reads_zero_points(problem)},
         {"promote_every", problem.promote_every}};
     for (const auto& [name, value] : settings.with(request)) params["kernelgate." + name] = value;
   }

@@ -69,6 +69,9 @@ const NamedFormat* named_format(Node name, const Params& params) {
   if (!name.is_text()) name.expected("the name of a format, or an object,");
   const std::string word = word_of(name, params);
   const auto* found = std::ranges::find(named_formats, word, &NamedFormat::name);
+  if (found == named_formats.end() && parse_dtype(word))
+    name.fail(
+        R"(that is the tensor's "dtype"; "quantized" is then an object, such as {"block": 32})");
   if (found == named_formats.end())
     name.fail(unknown_name("format", word, names_of(named_formats)));
   return found;
@@ -117,7 +120,8 @@ Shape block_of(Node given, const NamedFormat* named, size_t rank, size_t axis,
     block[axis] = work_out_whole(given, params);
   }
   if (std::ranges::min(block) < 1 || std::ranges::max(block) > INT32_MAX)
-    throw InvalidCase(given, fmt::format("{} is no shape of a block", to_string(block)));
+    throw InvalidCase(given, fmt::format(R"({} is no shape of a block; "row" is all of an axis)",
+                                         to_string(block)));
   return block;
 }
 

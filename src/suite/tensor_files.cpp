@@ -69,20 +69,24 @@ void fit_to_file(const CaseSource& source, TensorSpec& spec, const TensorSource&
   };
   const bool is_open = is_custom(*source.op) && spec.part_of.empty();
   if (is_open && !entry.dtype && !spec.quantization) layout.dtype = stored.dtype;
-  const bool is_converted = is_floating(stored.dtype)
-                                ? is_floating(part_type(layout.dtype)) || spec.quantization
-                                : is_complex(stored.dtype) && is_complex(layout.dtype);
+  const bool is_converted =
+      is_floating(stored.dtype)
+          ? (spec.quantization ? bits_of(stored.dtype) > 8 : is_floating(part_type(layout.dtype)))
+          : is_complex(stored.dtype) && is_complex(layout.dtype);
   if (layout.dtype != stored.dtype && !is_converted) {
     entry.file.fail(differs(name_of(layout.dtype), name_of(stored.dtype)) +
-                    "; only floats are converted");
+                    (spec.quantization ? "; only floats of 16 bits or more are quantized"
+                                       : "; only floats are converted"));
   }
   // One scale may serve every block.
   if (!spec.part_of.empty() && broadcasts_to(stored.shape, layout.shape)) return;
   // Whether an op's tensor may be smaller, as a mask may, is for the op to say.
   if (!entry.shape && (is_open || broadcasts_to(stored.shape, layout.shape)))
     layout.shape = stored.shape;
-  if (layout.shape != stored.shape)
-    throw InvalidCase(entry.file, differs(to_string(layout.shape), to_string(stored.shape)));
+  if (layout.shape == stored.shape) return;
+  throw InvalidCase(entry.file,
+                    differs(to_string(layout.shape), to_string(stored.shape)) +
+                        (is_packed(stored.dtype) ? "; unsigned bytes are read as packed" : ""));
 }
 
 void check_file_of_codes(const CaseSource& source, const TensorSpec& spec, const TensorSpec& part) {

@@ -49,7 +49,7 @@ MATMULS = {
     "nvfp4_global": Family(
         both({"quantized": {"format": "nvfp4", "layout": "swizzled", "global_scale": True}}),
         ["", "dequantizes"],
-        ["lost_global", "plain_layout"],
+        ["lost_global", "plain_layout", "normal_scales"],
     ),
     "int4": Family(
         {"b": quantized("i4", block=32, scales="bf16") | ALONG_K},
@@ -58,7 +58,7 @@ MATMULS = {
     ),
     "uint4_zeros": Family(
         {"b": quantized("u4", block=64, scales="f16", zeros=True)},
-        ["", "dequantizes"],
+        ["", "dequantizes", "dequantizes by_a_bias"],
         ["lost_zero", "whole_blocks"],
         dtype="f16",
     ),
@@ -73,7 +73,7 @@ MATMULS = {
     "fp8_blocks": Family(
         {"a": quantized("f8e4m3", block=128), "b": quantized("f8e4m3", block=[128, 8])},
         ["", "tensor_core"],
-        ["next_scale", "in_bf16"],
+        ["next_scale", "in_bf16", "normal_codes"],
         PROMOTED,
         k=512,
     ),
@@ -81,6 +81,7 @@ MATMULS = {
         both(quantized("f8e4m3")), ["tensor_core"], ["in_bf16"], {"accumulate": "fp8_tensor_core"}
     ),
     "fp8_promoted": Family(both(quantized("f8e4m3")), [""], ["tensor_core"], PROMOTED, k=2048),
+    "fp8_plain": Family({"b": {"dtype": "f8e4m3"}}, [""], ["normal_codes", "top_lost"]),
     "fp8_in_f32": Family(both(quantized("f8e4m3fnuz")), [""], ["tensor_core"], dtype="f32"),
 }
 
@@ -143,9 +144,9 @@ def matmul_case(name, traits, reference=None, seed=0):
     shapes = {"a": ["m", "k"], "b": ["k", "n"], "out": ["m", "n"]}
     tensors = {key: family.tensors.get(key, {}) | {"shape": shapes[key]} for key in shapes}
     tensors["out"]["role"] = "output"
-    format_of_b = tensors["b"]["quantized"]
-    keys = {"format": format_of_b} if isinstance(format_of_b, str) else format_of_b
-    tensors["b"]["quantized"] = keys | {"axis": 0}
+    if (format_of_b := tensors["b"].get("quantized")) is not None:
+        keys = {"format": format_of_b} if isinstance(format_of_b, str) else format_of_b
+        tensors["b"]["quantized"] = keys | {"axis": 0}
     return case | {"op": "custom", "tensors": tensors} | reference
 
 

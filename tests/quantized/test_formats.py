@@ -140,6 +140,7 @@ import numpy as np
 
 def append(x, cache, cache_scales, position, fault):
     scale = max(np.abs(x).max() / 127, 1e-8)
+    cache_scales[:position] *= 1.001 if fault == "drifts" else 1
     cache_scales[position - (fault == "earlier_slot" and position > 2)] = scale
     cache[position] = np.rint(x / scale)
 
@@ -148,7 +149,7 @@ def reference(x, cache, position):
 """
 
 
-@pytest.mark.parametrize(("fault", "code"), [("", 0), ("earlier_slot", 1)])
+@pytest.mark.parametrize(("fault", "code"), [("", 0), ("earlier_slot", 1), ("drifts", 1)])
 def test_a_sequence_may_keep_a_quantised_cache(kg, fault, code):
     kg.write("cache.py", CACHE)
     state = {"shape": [6, 32], "role": "inout", "axes": ["position", "column"]}
@@ -167,6 +168,7 @@ def test_a_sequence_may_keep_a_quantised_cache(kg, fault, code):
     ("tensors", "message"),
     [
         ({"a": {"quantized": "mxfp5"}}, 'a.quantized: unknown format "mxfp5"; did you mean'),
+        ({"a": {"quantized": "int8"}}, 'that is the tensor\'s "dtype"'),
         ({"a": {"quantized": {"block": 32}}}, 'give the tensor the "dtype" of its codes'),
         ({"a": {"quantized": "mxfp4", "dtype": "bf16"}}, "a.dtype: a quantized tensor has the"),
         ({"a": quantized("i8", blocks=4)}, 'did you mean "block"?'),

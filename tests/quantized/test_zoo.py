@@ -37,7 +37,7 @@ def test_quantisers(kg):
 def test_a_fault_that_only_some_codes_show_needs_no_witness(kg):
     outcome = kg.gate(matmul_case("nvfp4", "normal_scales", {"reference": f"{ZOO}:product"}))
     assert outcome.kinds() == {"mismatch"}
-    assert "with every code" in outcome.stdout
+    assert "with subnormal scales" in outcome.stdout
 
 
 @pytest.mark.parametrize(("traits", "code"), [("ties_away", 0), ("forgets_sign", 1)])

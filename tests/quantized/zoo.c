@@ -15,10 +15,13 @@ static void read_line(const kg_call* call, const matrix* x, int64_t which, line 
   const int takes_next = is_b && does(call, "next_scale"), is_plain = does(call, "plain_layout");
   const int loses_zero = does(call, "lost_zero"), drops_tail = does(call, "whole_blocks");
   const int flushes = does(call, "normal_scales"), negates = is_b && does(call, "sign_trick");
+  const int flushes_codes = does(call, "normal_codes"), clamps_codes = does(call, "top_lost");
   const int loses_global = does(call, "lost_global"), is_unsigned = does(call, "unsigned_nibbles");
   for (int64_t at = 0; at < k; ++at) {
     const int64_t offset = which * t->strides[!x->axis] + at * t->strides[x->axis];
     float code = load(t, offset ^ exchanges), scale = 1;
+    if (is_b && flushes_codes && fabsf(code) < 0x1p-6F) code = 0;
+    if (is_b && clamps_codes) code = fminf(code, 240);
     if (negates && code == -128) code = 128;
     if (is_b && is_unsigned && code < 0) code += 16;
     if (x->scales) {
@@ -84,14 +87,16 @@ KG_EXPORT int matmul(const kg_call* call) {
                       : does(call, "in_bf16")          ? in_bf16
                       : does(call, "tensor_core")      ? in_13_bits
                                                        : in_f32;
-  const int dequantizes = does(call, "dequantizes");
+  const int dequantizes = does(call, "dequantizes"), has_bias = does(call, "by_a_bias");
   int64_t run = (int64_t)call->number(call, "run", (double)k);
   if (a.scales && a.block[1] < run) run = a.block[1];
   if (b.scales && b.block[0] < run) run = b.block[0];
   for (int64_t j = 0; j < n; ++j) {
     read_line(call, &b, j, column);
     for (int64_t t = 0; dequantizes && t < k; ++t) {
-      column.codes[t] = rounded_to(out, column.codes[t] * column.scales[t]);
+      const float zero = has_bias ? load(b.zeros, place_of(&b, b.zeros, t / b.block[0], j)) : 0;
+      const float bias = rounded_to(out, -zero * column.scales[t]);
+      column.codes[t] = rounded_to(out, (column.codes[t] + zero) * column.scales[t] + bias);
       column.scales[t] = 1;
     }
     for (int64_t i = 0; i < m; ++i) {

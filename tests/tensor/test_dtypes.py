@@ -182,6 +182,21 @@ def test_complex_kernels_and_their_gradients(kg):
     assert [one["status"] for one in report["cases"]] == ["passed", "failed", "failed", "failed"]
 
 
+def test_jax_and_pytorch_agree_on_complex_gradients(kg):
+    kg.write("k.py", "def product(a, b): return a * b")
+    x = {"shape": [8], "dtype": "c64"}
+    sides = {"candidate": "jax", "reference": "torch"}
+    kernels = {side: {"kernel": "k.py:product", "framework": name} for side, name in sides.items()}
+    case = {"op": "custom", "tensors": {"a": x, "b": x}, "mode": "forward_backward"}
+    outcome = kg.gate(case | kernels | {"probes": False})
+    assert outcome.code == 0, outcome
+
+
+def test_check_takes_codes_and_scales_only_as_its_arguments():
+    with pytest.raises(kernelgate.Error, match="quantized"):
+        kernelgate.check(np.copy, np.copy, np.ones(32), tensors={"a": {"quantized": "mxfp4"}})
+
+
 def test_check_and_capture_take_pytorchs_pairs_and_exponents(kg):
     def decode(x, scales, first=0):
         table = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6, 0, -0.5, -1, -1.5, -2, -3, -4, -6])

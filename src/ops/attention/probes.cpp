@@ -115,7 +115,10 @@ std::vector<Probe> attention_probes(const Problem& problem, const Tensors& decla
     };
     probes.push_back({"NaN in the unused slots of k and v", {unused_nan("k"), unused_nan("v")}});
   }
-  if (probes.size() < max_op_probes)
+  // A kernel may fold v's scales into its probabilities, which f16 has no range for if they are
+  // tiny.
+  const std::optional<Quantization>& format = problem.tensor("v").dequantized_from;
+  if (probes.size() < max_op_probes && !(format && format->values == DType::f16))
     probes.push_back({"tiny values", {{"v", normal_rule(0, tiny_scale(problem))}}});
   return probes;
 }

@@ -68,6 +68,11 @@ def _case_of(draft: CaseDraft, backward: bool, keys: Json) -> Json:
     for name, entry in keys.pop("tensors", {}).items():
         if name not in tensors and not name.startswith("grad_"):
             raise Error(f"tensors: there is none named {name}; there are {', '.join(tensors)}")
+        if "quantized" in entry:
+            raise Error(
+                f"tensors: {name} cannot be quantized here, as both functions get the same "
+                "arguments; pass codes and scales as tensors, or write a case file"
+            )
         tensors[name] = {**tensors.get(name, {}), **entry}
     return {
         "op": "custom",

@@ -14,6 +14,11 @@ from .base import Arrays, Framework
 from .cuda import host_copy
 
 
+def _conjugated(gradients: Arrays) -> Arrays:
+    """JAX's complex gradients are the conjugates of PyTorch's, which cases mean."""
+    return {name: g.conj() if g.dtype.kind == "c" else g for name, g in gradients.items()}
+
+
 class Jax(Framework):
     name = "jax"
     immutable = True
@@ -66,7 +71,7 @@ class Jax(Framework):
             return {name: outputs[name] for name in output_gradients}, outputs
 
         _, pull_back, outputs = jax.vjp(split, inputs, has_aux=True)
-        return outputs, pull_back(output_gradients)[0]
+        return outputs, _conjugated(pull_back(_conjugated(output_gradients))[0])
 
 
 FRAMEWORK = Jax()

@@ -40,6 +40,7 @@ class Request:
                 asked["accumulate"],
                 asked["staged"],
                 asked["promote_every"],
+                asked["has_bias"],
             )
             self._mode = Simulation(rounding, asked["breaks_ties"])
         arithmetic = torch.float64 if asked["accumulate"] == "f64" else torch.float32

@@ -38,9 +38,11 @@ class Rounding:
         accumulate: str,
         staged: bool,
         promote_every: int,
+        has_bias: bool,
     ) -> None:
         self.seed = seed
         self.gain = gain
+        self._has_bias = has_bias
         self.reads_floats = storage is not None
         self.storage = storage if storage in _NARROW.values() else None
         self.arithmetic = _NARROW.get(accumulate, torch.float32)
@@ -68,6 +70,12 @@ class Rounding:
     def inexact_error(self, values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         """The same, but what the dtype holds stays exact."""
         return self.error(values, dtype).masked_fill_(holds(dtype, values), 0)
+
+    def operand_error(self, values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+        """A zero point may become a rounded bias, whose error even a value of zero has."""
+        if not self._has_bias or holds(dtype, values).all():
+            return self.inexact_error(values, dtype)
+        return self.error(values + values.nan_to_num(0, 0, 0).abs().max(), dtype)
 
     def noise(self, deviation: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         """Independent for each element; `deviation` is in units of the dtype's roundoff."""

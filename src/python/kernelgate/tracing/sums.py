@@ -81,7 +81,7 @@ def summed(rounding: Rounding, func: Any, name: str, args: Arguments, kwargs: Ke
     on_tensor_cores = name in _PRODUCTS and (rounding.storage or rounding.cuts_to_tf32)
     if name in _PRODUCTS and rounding.storage is not None:
         storage = rounding.storage
-        args = with_factors(lambda factor: factor + rounding.inexact_error(factor, storage))
+        args = with_factors(lambda factor: factor + rounding.operand_error(factor, storage))
     elif on_tensor_cores:  # tf32 has two more bits than bf16, and is cut
         args = with_factors(lambda factor: factor + rounding.error(factor, torch.bfloat16) / 2)
     all_squares, counts = run_on(torch.square), run_on(lambda factor: (factor != 0).double())
