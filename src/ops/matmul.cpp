@@ -55,11 +55,13 @@ std::vector<Probe> integer_probes(const Problem& problem) {
 // Of a row of `a` or a column of `b`.
 struct Sizes {
   double nonzero = 0;
+  double total = 0;
   double squares = 0;
   double largest = 0;
 
   void add(double value) {
     nonzero += value != 0 ? 1 : 0;
+    total += value;
     squares += value * value;
     largest = std::max(largest, std::abs(value));
   }
@@ -109,8 +111,9 @@ class RowsOfProduct {
         const double count = std::min(row.nonzero, column.nonzero);
         Expected& element = out[i * n + first + j] =
             expect({count, total(i, j), squares(i, j), peak(i, j), repetition_});
-        element.careful = element.careful + dequantizing_a_.from_bias(row.largest, column.squares) +
-                          dequantizing_b_.from_bias(column.largest, row.squares);
+        element.careful = element.careful +
+                          dequantizing_a_.from_bias(row.largest, column.total, column.squares) +
+                          dequantizing_b_.from_bias(column.largest, row.total, row.squares);
       }
     }
   }

@@ -11,7 +11,7 @@ double common_scale_rounding(const Problem& problem, const Tensors& inputs) {
   // The budget lets this much of a shared error through anyway, as chance.
   const double beyond_chance = 1 - 2 / std::sqrt(rows);
   // Wider types round less than they compute, and no kernel keeps its scale in fp8.
-  if (bits_of(x.dtype()) != 2 || beyond_chance <= 0) return 0;
+  if (bits_of(x.dtype()) != 16 || beyond_chance <= 0) return 0;
 
   const int64_t sampled = std::min<int64_t>(rows, 16);
   const double eps = problem.params.number("eps");

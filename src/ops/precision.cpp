@@ -129,14 +129,15 @@ Dequantizing::Dequantizing(const TensorSpec& operand, const Tensor& values, size
   const std::optional<Quantization>& format = operand.dequantized_from;
   if (!format || error_ == 0) return;
   // A block has few different values, and equal ones round alike.
-  const auto blocks = static_cast<double>(format->grid(values.shape())[summed_axis]);
-  const double alike = std::max(1 / std::sqrt(blocks), 3 * std::sqrt(chance_of_equal(values)));
+  blocks_ = std::max<double>(format->grid(values.shape())[summed_axis], 1);
+  const double alike = std::max(1 / std::sqrt(blocks_), 3 * std::sqrt(chance_of_equal(values)));
   drift_ = error_ * std::min(1.0, alike);
   has_bias_ = format->zeros.has_value();
 }
 
-Slack Dequantizing::from_bias(double largest, double other_squares) const {
-  return {has_bias_ ? square(error_ * largest) * other_squares : 0};
+Slack Dequantizing::from_bias(double largest, double other_total, double other_squares) const {
+  return {has_bias_ ? square(error_ * largest) * (other_squares + square(other_total) / blocks_)
+                    : 0};
 }
 
 Slack Dequantizing::in(const Terms& terms) const {

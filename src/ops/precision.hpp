@@ -59,13 +59,14 @@ class Dequantizing {
 
   Slack in(const Terms& terms) const;
   // A zero point may become a rounded bias, whose error even a value of zero has. This takes the
-  // operand's largest value, and the sum of the squares of what it is multiplied by.
-  Slack from_bias(double largest, double other_squares) const;
+  // operand's largest value, and the sum and the squares of what it is multiplied by.
+  Slack from_bias(double largest, double other_total, double other_squares) const;
 
  private:
   double error_;
   bool has_bias_ = false;
-  double drift_ = 0;  // relative, from the part of a sum that is rounded the same way
+  double blocks_ = 1;  // in a sum
+  double drift_ = 0;   // relative, from the part of a sum that is rounded the same way
 };
 
 // The error of one value that a whole row is computed from.

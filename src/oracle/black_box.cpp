@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <set>
 
 #include "ops/authoring.hpp"
@@ -70,6 +71,29 @@ std::vector<double> inner_variances(const BlackBoxOutput& seen, size_t width) {
   return variances;
 }
 
+// A zero point may become a rounded bias, as large as a block's values get and alike in all its
+// terms. This is its variance over that of rounding each value by itself.
+double bias_over_slopes(const Problem& problem, const Tensors& inputs) {
+  if (!reads_zero_points(problem)) return 0;
+  double peak = 0;
+  double block = 1;
+  double same_signed = 0;
+  for (const auto& [name, tensor] : inputs) {
+    const std::vector<double> values = tensor.values();
+    const double squares = mean_square(values);
+    if (!(squares > 0) || !is_floating(tensor.dtype())) continue;
+    const std::optional<Quantization>& format = problem.tensor(name).dequantized_from;
+    if (format && format->zeros) {
+      peak = std::fmax(peak, square(std::ranges::min(values)) / squares);
+      block = std::max<double>(block, tensor.count() / element_count(format->grid(tensor.shape())));
+    } else if (tensor.layout.rank() > 1) {
+      const double mean = std::reduce(values.begin(), values.end()) / std::ssize(values);
+      same_signed = std::fmax(same_signed, square(mean) / squares);
+    }
+  }
+  return peak * (1 + block * same_signed) / 2;
+}
+
 }  // namespace
 
 Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, const Tensors& inputs,
@@ -90,7 +114,7 @@ Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, cons
   double repetition = 0;
   double input_size = 1;
   double dequantizing = 0;
-  const bool has_bias = reads_zero_points(problem);
+  const double bias = bias_over_slopes(problem, inputs);
   bool may_be_cut = precision.operand > 0;
   for (const auto& [name, values] : inputs) {
     may_be_cut |= may_meet_tensor_cores(problem.tensor(name));
@@ -126,7 +150,7 @@ Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, cons
     const double operands = is_sum ? std::min(squares, std::max(typical, square(truth))) : 0;
     slack.noise += square(storage) * std::max(operands, square(truth)) +
                    square(own_rounding * truth) +
-                   square(dequantizing) * std::max(squares, has_bias ? 4 * typical : 0);
+                   square(dequantizing) * (squares + bias * std::max(squares, typical));
     // What cancels inside, as 1 + erf(x) does, errs by a last place of something larger. In f64 the
     // truth does so too.
     const double hidden = std::min(typical, square(input_size));

@@ -181,7 +181,7 @@ LOCK = threading.Lock()
         ((None, torch.neg, torch.ones(2)), {}, "candidate to be callable"),
         ((torch.neg, torch.neg, 3), {}, "at least one tensor"),
         ((torch.add, torch.add, torch.ones(2), np.ones(2)), {}, "numpy and torch"),
-        ((torch.neg, torch.neg, torch.ones(2, dtype=torch.int16)), {}, "torch.int16"),
+        ((torch.neg, torch.neg, torch.empty(2, dtype=torch.bits16)), {}, "torch.bits16"),
         ((torch.neg, torch.mm, torch.ones(2)), {}, "reference fails"),
         ((torch.neg, lambda x: None, torch.ones(2)), {}, "neither returns"),
         ((torch.neg, torch.neg, torch.ones(2)), {"acumulate": "f32"}, 'mean "accumulate"'),

@@ -11,6 +11,8 @@ from kernelgate.dtypes import DTYPES
 
 KERNELS = Path(__file__).parent / "kernels"
 NUMPY = f"{KERNELS}/with_numpy.py"
+# An offset of three elements would split a byte of the others; tests/tensor has those.
+WHOLE_BYTES = [dtype for dtype in DTYPES if not dtype.is_packed]
 
 
 def by_name(outcome):
@@ -44,12 +46,12 @@ def echo_cases(kernel):
             params={"dtype": dtype.name},
             tensors={"x": layout, "out": {**layout, "role": "output"}},
         )
-        for dtype in DTYPES
+        for dtype in WHOLE_BYTES
     ]
 
 
 def check_echoes(results, zero_copy=True):
-    for dtype in DTYPES:
+    for dtype in WHOLE_BYTES:
         result = results[dtype.name]
         assert result["status"] == "passed", result["findings"]
         assert result["outputs"]["out"]["sha256"]["candidate"] == result["inputs"]["x"]["sha256"]
