@@ -124,6 +124,10 @@ double dequantizing_error(const TensorSpec& input) {
   return format && !format->is_exact_in(format->values) ? roundoff(format->values) : 0;
 }
 
+bool dequantizes_exactly(const TensorSpec& input) {
+  return input.dequantized_from && dequantizing_error(input) == 0;
+}
+
 Dequantizing::Dequantizing(const TensorSpec& operand, const Tensor& values, size_t summed_axis)
     : error_(dequantizing_error(operand)) {
   const std::optional<Quantization>& format = operand.dequantized_from;

@@ -50,6 +50,8 @@ struct Precision {
 // A kernel may round a quantised input to its working type. This is the relative error of that: 0
 // for a plain input, and for one that the type holds exactly.
 double dequantizing_error(const TensorSpec& input);
+// False for an input that is not quantised.
+bool dequantizes_exactly(const TensorSpec& input);
 
 // What that does to a sum of products.
 class Dequantizing {

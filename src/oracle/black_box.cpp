@@ -94,6 +94,18 @@ double bias_over_slopes(const Problem& problem, const Tensors& inputs) {
   return peak * (1 + block * same_signed) / 2;
 }
 
+// With only two such inputs, a sum is taken to be their product, in which no operand is rounded.
+bool has_exact_operands(const Problem& problem) {
+  const auto is_operand = [](const TensorSpec& spec) {
+    return spec.is_read() && is_floating(spec.layout.dtype) && spec.layout.rank() > 1;
+  };
+  const auto is_exact = [&](const TensorSpec& spec) {
+    return is_operand(spec) && dequantizes_exactly(spec);
+  };
+  return std::ranges::count_if(problem.tensors, is_operand) == 2 &&
+         std::ranges::count_if(problem.tensors, is_exact) == 2;
+}
+
 }  // namespace
 
 Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, const Tensors& inputs,
@@ -107,6 +119,7 @@ Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, cons
   const double arithmetic =
       std::hypot(precision.arithmetic, seen.narrowed_to ? 4 * roundoff(DType::f32) : 0);
   const bool is_sum = seen.terms > fewest_in_a_sum;
+  const bool rounds_operands = is_sum && !has_exact_operands(problem);
   const bool has_narrow_sums = precision.accumulator > roundoff(DType::f32);
 
   const double rounding = std::min(precision.accumulator, roundoff(DType::f32));
@@ -147,7 +160,8 @@ Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, cons
     // The smallest terms of a long sum no longer move it, and a probe's may all be alike.
     const double reach = is_sum ? std::min(1.0, seen.terms * precision.accumulator) : 0;
     slack.drift += std::abs(truth) * reach / 4 * (is_probe ? 1 : reach);
-    const double operands = is_sum ? std::min(squares, std::max(typical, square(truth))) : 0;
+    const double operands =
+        rounds_operands ? std::min(squares, std::max(typical, square(truth))) : 0;
     slack.noise += square(storage) * std::max(operands, square(truth)) +
                    square(own_rounding * truth) +
                    square(dequantizing) * (squares + bias * std::max(squares, typical));

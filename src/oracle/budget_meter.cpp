@@ -6,6 +6,7 @@
 
 #include "base/random.hpp"
 #include "ops/custom.hpp"
+#include "ops/precision.hpp"
 #include "oracle/black_box.hpp"
 
 namespace kg {
@@ -134,8 +135,14 @@ Tensors BudgetMeter::near_run(int index, bool is_staged, double gain) {
     return kernel_.attempt(jittered(point, gain * f32_roundoff, index, Jitter::independent));
   // Another algorithm may round what the reference subtracts exactly, as exp(x - logsumexp(x))
   // does.
-  if (varies_inputs && !kernel_.hints().is_elementwise)
+  if (varies_inputs && !kernel_.hints().is_elementwise) {
     point = jittered(point, 1.5 * gain * f32_roundoff, index, Jitter::independent);
+    // Once jittered, such an input would count as rounded, which hides a narrow accumulator.
+    for (auto& [name, tensor] : point.inputs) {
+      if (!is_staged && has_narrow_storage(problem_) && dequantizes_exactly(problem_.tensor(name)))
+        tensor = point_.inputs.at(name);
+    }
+  }
   return kernel_.attempt(point, Simulated{index, gain, is_staged});
 }
 

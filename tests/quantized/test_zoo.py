@@ -29,6 +29,23 @@ def test_custom_matmuls_with_a_reference_in_pytorch(kg):
     assert misjudged(kg, families, matmul_case, reference=keys) == {}
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"reference": f"{HERE}/in_torch.py:product"},
+        {"reference": f"{ZOO}:product", "original": f"{ZOO}:matmul"},
+    ],
+    ids=["traced", "black_box"],
+)
+def test_exact_dequantising_leaves_no_room_for_a_narrow_accumulator(kg, keys):
+    narrow = matmul_case("mxfp4", "in_bf16", keys, seed=1)
+    declared = narrow | {"name": "declared", "accumulate": "bf16"}
+    right = matmul_case("mxfp4", "dequantizes", keys, seed=1)
+    cases = kg.gate([narrow, declared, right]).report["cases"]
+    assert [case["status"] for case in cases] == ["failed", "passed", "passed"]
+    assert {finding["kind"] for finding in cases[0]["findings"]} == {"precision_loss"}
+
+
 def test_quantisers(kg):
     keys = {"reference": f"{HERE}/in_torch.py:identity"}
     assert misjudged(kg, QUANTIZERS, quantizer_case, reference=keys) == {}
