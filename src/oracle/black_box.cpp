@@ -85,7 +85,8 @@ double bias_over_slopes(const Problem& problem, const Tensors& inputs) {
     const std::optional<Quantization>& format = problem.tensor(name).dequantized_from;
     if (format && format->zeros) {
       peak = std::fmax(peak, square(std::ranges::min(values)) / squares);
-      block = std::max<double>(block, tensor.count() / element_count(format->grid(tensor.shape())));
+      const auto blocks = static_cast<double>(element_count(format->grid(tensor.shape())));
+      block = std::max(block, static_cast<double>(tensor.count()) / blocks);
     } else if (tensor.layout.rank() > 1) {
       const double mean = std::reduce(values.begin(), values.end()) / std::ssize(values);
       same_signed = std::fmax(same_signed, square(mean) / squares);
