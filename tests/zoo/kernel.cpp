@@ -130,6 +130,8 @@ void perform(const kg_call* call, const char* first_input, Compute compute) {
   };
   const bool always_late = traits.claim("finishes_late");
   if (always_late || (traits.claim("finishes_late_after_40") && memory.calls > 40)) {
+    // Or the earlier call's result might land last, which is another fault.
+    if (memory.background.joinable()) memory.background.join();
     memory.background = std::jthread([write] {
       const auto until = std::chrono::steady_clock::now() + std::chrono::milliseconds(3);
       while (std::chrono::steady_clock::now() < until) continue;
