@@ -34,6 +34,7 @@ std::span<const std::string> finding_kind_names() {
                                                         "narrow_reference",
                                                         "memory_growth",
                                                         "data_race",
+                                                        "undefined_behaviour",
                                                         "inconclusive",
                                                         "skipped"});
   return names;

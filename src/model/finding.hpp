@@ -36,6 +36,7 @@ enum class FindingKind : uint8_t {
   narrow_reference,
   memory_growth,
   data_race,
+  undefined_behaviour,
   // These two appear only under --fail-on, and the first on a night after a slowdown.
   inconclusive,
   skipped,
@@ -67,6 +68,16 @@ struct ErrorMap {
   // One string a grid row, one character a cell: '.' right, '?' not checked against the
   // reference, '1' to '9' for up to that many ninths of its elements wrong.
   std::vector<std::string> cells;
+  std::string down;  // the names of those axes
+  std::string across;
+  // The rest is empty unless errors were measured. An error over its limit falls into a bin, of
+  // which there are four to a power of ten. The first ends at 0.01 and the last has no end.
+  std::string limit;  // "the error budget"
+  // Like `cells`, with the bin of each one's largest error: 'a' to 'z' and then 'A' on, or '?'.
+  std::vector<std::string> shades;
+  // How many of the sampled elements, and of all wrong ones, are in each bin.
+  std::vector<int64_t> candidate_errors;
+  std::vector<int64_t> original_errors;
 };
 
 struct Finding {
@@ -80,6 +91,9 @@ struct Finding {
   std::string stage;
   std::string case_file;  // from --explore: the shrunk case
   std::optional<ErrorMap> map;
+  std::string probe;      // as --probe takes it
+  std::string neighbour;  // as --neighbour takes it
+  std::string saved;      // from --save: the file with the tensors of the failing call
 };
 
 bool any_failure(std::span<const Finding> findings);

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/error.hpp"
+#include "worker/address_sanitizer.hpp"
 
 namespace kg {
 namespace {
@@ -55,7 +56,9 @@ Buffers::Buffers(Device& device, const BindRequest& request, std::span<const Des
         std::make_unique<WatchedMemory>(ref.name, mirrored.get() + ref.data.begin,
                                         mirrored.get() + ref.data.end, guard_bytes(ref.bytes));
     watch->is_on_device = mirrored.get() != host;
+    const bool is_poisoned = request.is_exact && !watch->is_on_device;
     buffers_.push_back({ref, host, mirrored, std::move(watch)});
+    if (is_poisoned) buffers_.back().poison = poison_around(data(std::ssize(buffers_) - 1));
   }
 }
 

@@ -32,6 +32,7 @@ class Buffers {
     std::byte* host;
     DeviceMemory device;
     std::unique_ptr<WatchedMemory> watch;
+    std::shared_ptr<void> poison;
   };
 
   void copy_extents(const BufferRef& ref, std::byte* to, const std::byte* from) const;

@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "base/text.hpp"
+
 namespace kg {
 namespace {
 
@@ -66,7 +68,21 @@ const kg_tensor* CallContext::find_tensor(const kg_call* /*call*/, const char* n
   for (size_t i = 0; i < frame.tensors.size(); ++i) {
     if (frame.ref.tensors[i].name == wanted) return &frame.tensors[i];
   }
+  if (active_->takes_notes) active_->note_missing(wanted);
   return nullptr;
+}
+
+void CallContext::note_missing(std::string_view name) {
+  constexpr size_t most_named = 8;
+  const std::lock_guard lock(mutex_);
+  const std::string quoted = fmt::format("\"{:.80}\"", name);
+  if (missing_.size() == most_named || std::ranges::count(missing_, quoted) > 0) return;
+  missing_.push_back(quoted);
+  std::vector<std::string> names;
+  for (const TensorRef& tensor : current_->ref.tensors) names.push_back(tensor.name);
+  missing_text_ =
+      fmt::format("asked for the tensor{} {}, which the case does not have; it has {}",
+                  missing_.size() > 1 ? "s" : "", join(missing_, ", "), join(names, ", "));
 }
 
 Params::const_iterator CallContext::look_up(std::string_view name) {

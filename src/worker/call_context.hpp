@@ -39,6 +39,10 @@ class CallContext {
   Workspace workspace;
 
   static const char* description();
+  // "asked for the tensor "y", which ...", or empty. Safe in a signal handler.
+  static std::string_view missing_tensors() {
+    return active_ != nullptr ? active_->missing_text_ : std::string_view();
+  }
 
  private:
   struct Frame {
@@ -48,6 +52,7 @@ class CallContext {
   };
 
   static const kg_tensor* find_tensor(const kg_call*, const char* name);
+  void note_missing(std::string_view name);
   static double find_number(const kg_call*, const char* name, double fallback);
   static const char* find_text(const kg_call*, const char* name, const char* fallback);
   static Params::const_iterator look_up(std::string_view name);
@@ -61,6 +66,8 @@ class CallContext {
   Frame* current_ = nullptr;
   Params params_;
   std::string description_;
+  std::vector<std::string> missing_;  // quoted
+  std::string missing_text_;
   std::mutex mutex_;  // a kernel's threads may call back at once
 };
 

@@ -1,36 +1,33 @@
 #include "worker/faults.hpp"
 
 #include <dlfcn.h>
-#include <fmt/format.h>
-#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <exception>
 #include <utility>
 
-#include "worker/messages.hpp"
+#include "abi/kernelgate/kernel.h"
+#include "worker/address_sanitizer.hpp"
+#include "worker/call_context.hpp"
+#include "worker/last_words.hpp"
 
 namespace kg {
 namespace {
 
-LastWords* last_words = nullptr;
+constexpr std::array fatal_signals{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP};
+
 WatchedMemory* first_watched = nullptr;
 std::terminate_handler earlier_terminate = nullptr;
+std::array<struct sigaction, NSIG> earlier_actions;
+std::atomic<long> dying_thread = 0;
 
-// Allocates nothing.
-template <typename... Arguments>
-void leave(FindingKind kind, fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-  last_words->kind = kind;
-  *fmt::format_to_n(last_words->text, sizeof last_words->text - 1, format,
-                    std::forward<Arguments>(arguments)...)
-       .out = 0;
-}
-
-void on_bad_address(int signal, siginfo_t* details, void* /*context*/) {
+void explain_bad_address(int signal, const siginfo_t* details) {
   const auto* address = static_cast<const std::byte*>(details->si_addr);
   const bool from_hardware = details->si_code > 0;
   const WatchedMemory* memory = from_hardware ? WatchedMemory::near(address) : nullptr;
@@ -51,9 +48,25 @@ void on_bad_address(int signal, siginfo_t* details, void* /*context*/) {
   } else if (details->si_code == SI_KERNEL) {
     leave(FindingKind::crash,
           "an invalid access, such as an aligned vector load from a misaligned address");
+  } else if (from_hardware && reinterpret_cast<uintptr_t>(address) < sizeof(kg_tensor) &&
+             !CallContext::missing_tensors().empty()) {
+    leave(FindingKind::kernel_error, "used a null pointer after it {}",
+          CallContext::missing_tensors());
   } else if (from_hardware) {
     leave(FindingKind::crash, "at address {}", details->si_addr);
   }
+}
+
+void on_fatal_signal(int signal, siginfo_t* details, void* /*context*/) {
+  const long self = ::syscall(SYS_gettid);
+  long first = 0;
+  if (dying_thread.compare_exchange_strong(first, self)) {
+    if (signal == SIGSEGV || signal == SIGBUS) explain_bad_address(signal, details);
+    leave_own_stack();
+  } else if (first != self) {
+    ::sleep(2);  // a kernel's threads often fault together, and the first must get to finish
+  }
+  ::sigaction(signal, &earlier_actions[signal], nullptr);  // Python's adds its own frames
   ::raise(signal);
 }
 
@@ -80,20 +93,17 @@ void on_terminate() {
 }  // namespace
 
 void install_fault_handlers() {
-  void* page = ::mmap(nullptr, sizeof(LastWords), PROT_READ | PROT_WRITE, MAP_SHARED,
-                      worker_last_words_fd, 0);
-  ::close(worker_last_words_fd);
-  if (page == MAP_FAILED) return;
-  last_words = static_cast<LastWords*>(page);
+  map_last_words();
+  if (last_words == nullptr) return;
 
   static std::array<std::byte, 1 << 16> stack;  // the usual one may be what overflowed
   const stack_t spare{.ss_sp = stack.data(), .ss_size = stack.size()};
   ::sigaltstack(&spare, nullptr);
   struct sigaction action = {};
-  action.sa_sigaction = on_bad_address;
-  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND;
-  ::sigaction(SIGSEGV, &action, nullptr);
-  ::sigaction(SIGBUS, &action, nullptr);
+  action.sa_sigaction = on_fatal_signal;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+  for (const int signal : fatal_signals) ::sigaction(signal, &action, &earlier_actions[signal]);
+  relay_sanitizer_reports();
   if (auto* set = runtime_function<decltype(std::set_terminate)>("_ZSt13set_terminatePFvvE"))
     earlier_terminate = set(on_terminate);
 }

@@ -6,7 +6,7 @@
 
 namespace kg {
 
-// From here on, a worker that dies of a bad address or of lack of memory tells the driver so.
+// From here on, a worker that dies tells the driver where, and why if it knows.
 void install_fault_handlers();
 
 // While it lives, a fault within `reach` bytes of this memory is put down to it.

@@ -118,6 +118,8 @@ Message read(std::string_view bytes) {
 
 std::string serialize(AddressedRequest request) { return write(request); }
 std::string serialize(Reply reply) { return write(reply); }
+std::string serialize(Replay replay) { return write(replay); }
+Replay parse_replay(std::string_view bytes) { return read<Replay>(bytes); }
 AddressedRequest parse_request(std::string_view bytes) { return read<AddressedRequest>(bytes); }
 Reply parse_reply(std::string_view bytes) { return read<Reply>(bytes); }
 

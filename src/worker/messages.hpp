@@ -88,7 +88,7 @@ struct BindRequest {
   uint64_t shuffle = 0;              // unless 0, the seed by which the worker moves its own memory
   bool renews_pages = false;         // it gets new ones for what earlier bindings have left too
   bool measures_memory = false;      // up to the first audit
-  bool is_exact = false;  // device memory ends where tensors and workspaces do, for a sanitizer
+  bool is_exact = false;             // memory ends where tensors and workspaces do, for a sanitizer
 
   auto fields() {
     return std::tie(params, threads, arena_bytes, buffers, frames, watched, shuffle, renews_pages,
@@ -185,11 +185,43 @@ struct Reply {
   }
 };
 
-// What a dying worker leaves in a page that it shares with the driver.
+// What a dying worker leaves in memory that it shares with the driver. Python adds its own
+// traceback to the file behind that.
 struct LastWords {
   FindingKind kind;
-  char text[255];
+  char text[1023];
+  // A line for each frame, innermost first: its offset in hexadecimal, a space and its library.
+  // A line that ends with a colon starts another stack.
+  char stacks[15 << 10];
 };
+
+// Bytes that the driver has put into an arena.
+struct Patch {
+  int32_t arena = 0;
+  int64_t offset = 0;
+  std::string bytes;
+
+  auto fields() { return std::tie(arena, offset, bytes); }
+};
+
+struct ReplayStep {
+  std::vector<Patch> patches;  // since the step before
+  Request request;
+
+  auto fields() { return std::tie(patches, request); }
+};
+
+// Requests that a worker serves from a file, with no driver, so that any tool can run it.
+struct Replay {
+  std::vector<int64_t> arena_bytes;
+  std::vector<ReplayStep> steps;
+  bool is_known_to_fail = false;
+
+  auto fields() { return std::tie(arena_bytes, steps, is_known_to_fail); }
+};
+
+// Names that file.
+constexpr const char* replay_variable = "KERNELGATE_REPLAY";
 
 // The descriptors that a worker starts with.
 constexpr int worker_socket_fd = 3;
@@ -201,8 +233,10 @@ uint64_t add_to_fingerprint(uint64_t hash, const std::byte* memory, const Buffer
 
 std::string serialize(AddressedRequest request);
 std::string serialize(Reply reply);
+std::string serialize(Replay replay);
 // These throw Error on malformed bytes.
 AddressedRequest parse_request(std::string_view bytes);
 Reply parse_reply(std::string_view bytes);
+Replay parse_replay(std::string_view bytes);
 
 }  // namespace kg

@@ -8,12 +8,14 @@
 #include <fstream>
 
 #include "base/memory.hpp"
+#include "base/process.hpp"
 #include "base/text.hpp"
 #include "device/open.hpp"
 #include "worker/allocator.hpp"
 #include "worker/channel.hpp"
 #include "worker/loaded_libraries.hpp"
 #include "worker/native_host.hpp"
+#include "worker/replay.hpp"
 #include "worker/session.hpp"
 #include "worker/shuffle.hpp"
 
@@ -34,9 +36,10 @@ struct Tenant {
 
 class Server {
  public:
-  Server(const kg_host& host, Channel& channel) : first_host_(host), channel_(channel) {}
+  explicit Server(const kg_host& host) : first_host_(host) {}
 
-  Reply answer(AddressedRequest addressed) {
+  Reply answer(AddressedRequest addressed, std::span<const Descriptor> arenas) {
+    arenas_ = arenas;
     const bool is_first = !device_;
     Request& request = addressed.request;
     turn_to(tenants_[addressed.role], request);
@@ -108,7 +111,7 @@ class Server {
       pages_.before_binding(request.renews_pages);
       heap_padding_ = pad_heap(request.shuffle);
       if (request.measures_memory) exact_allocation_.emplace();
-      tenant_->session.emplace(host(), *device_, request, channel_.take_descriptors());
+      tenant_->session.emplace(host(), *device_, request, arenas_);
       const int64_t held = private_bytes_in(statm_.read());
       if (!held_at_first_) held_at_first_ = held;
       inherited_bytes = held - *held_at_first_;
@@ -134,7 +137,7 @@ class Server {
   }
 
   const kg_host& first_host_;
-  Channel& channel_;
+  std::span<const Descriptor> arenas_;  // of the request in hand
   std::unique_ptr<Device> device_;
   ProcFile statm_{"/proc/self/statm"};
   std::optional<int64_t> held_at_first_;
@@ -150,7 +153,6 @@ void become_expendable() {
   std::ofstream("/proc/self/oom_score_adj") << 1000;  // when memory runs out, spare the driver
   const rlimit none{0, 0};
   ::setrlimit(RLIMIT_CORE, &none);  // a crash is routine here, and tensors make a core file huge
-  std::setvbuf(stdout, nullptr, _IOLBF, 0);
   install_fault_handlers();
 }
 
@@ -164,13 +166,18 @@ Descriptor take_socket() {
 }  // namespace kg
 
 int kg_serve(const kg_host* host) {
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  if (const std::string file = kg::variable(kg::replay_variable); !file.empty()) {
+    kg::Server server(*host);
+    return kg::replay(file, std::bind_front(&kg::Server::answer, &server));
+  }
   kg::Channel channel(kg::take_socket());
   kg::become_expendable();
-  kg::Server server(*host, channel);
+  kg::Server server(*host);
   const pid_t self = ::getpid();
   while (channel.receive_some()) {
     while (const auto message = channel.take_message()) {
-      kg::Reply reply = server.answer(kg::parse_request(*message));
+      kg::Reply reply = server.answer(kg::parse_request(*message), channel.take_descriptors());
       if (::getpid() != self) ::_exit(0);  // the kernel forked, and its child returned too
       std::fflush(stdout);
       if (!channel.send(kg::serialize(std::move(reply)))) return 1;

@@ -80,8 +80,11 @@ Reply Session::reply_for(int status) {
   } else if (refused > 0) {
     fail(reply, FindingKind::out_of_memory,
          fmt::format("a workspace of {} could not be had", format_bytes(refused)));
+  } else if (const std::string_view missing = CallContext::missing_tensors(); said.empty()) {
+    fail(reply, kind_of(status),
+         fmt::format("returned {}{}{}", status, missing.empty() ? "" : " after it ", missing));
   } else {
-    fail(reply, kind_of(status), said.empty() ? fmt::format("returned {}", status) : said);
+    fail(reply, kind_of(status), said);
   }
   return reply;
 }

@@ -5,8 +5,9 @@
 
 #include "base/process_group.hpp"
 #include "worker/channel.hpp"
+#include "worker/kernel_output.hpp"
 #include "worker/loadable.hpp"
-#include "worker/messages.hpp"
+#include "worker/post_mortem.hpp"
 
 namespace kg {
 
@@ -24,6 +25,8 @@ struct LoadedFiles {
 };
 
 using OnLoaded = std::function<void(const LoadedFiles&)>;
+
+Process process_for(const Loadable& loadable);
 
 // The driver's handle on a worker process, which ends with it.
 class Worker {
@@ -56,22 +59,24 @@ class Worker {
   void resume();
   std::vector<pid_t> threads() const;
   // What the kernel prints is then only quoted when it dies.
-  void mute();
+  void mute() { output_.mute(); }
   // As it last told.
   const ProcessState& state() const { return state_; }
+
+  std::string case_id;  // with the role, it labels what the kernel prints
 
  private:
   Worker(const Loadable& loadable, std::pair<Descriptor, Descriptor> sockets);
   Reply await_reply(const Limits& limits);
-  bool forward_output();
-  Reply post_mortem(int status);
-  Reply put_down(FindingKind kind, std::string message);
+  void await_end(double most_seconds);
+  // Ends it first.
+  Remains remains();
 
   bool is_wrapped_;
   std::string role_;
   std::map<std::string, OnLoaded> on_loaded_;
   Channel channel_;
-  Descriptor output_;
+  KernelOutput output_;
   Descriptor last_words_;
   ProcFile statm_;
   std::optional<ProcessGroup> group_{std::in_place};
@@ -81,8 +86,6 @@ class Worker {
   ProcessState state_;
   bool paused_ = false;
   int64_t memory_when_loaded_ = 0;
-  std::string recent_output_;
-  size_t forwarded_bytes_ = 0;
 };
 
 }  // namespace kg

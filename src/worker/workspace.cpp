@@ -6,8 +6,10 @@
 #include <array>
 #include <cerrno>
 
+#include "abi/kernelgate/kernel.h"
 #include "base/memory.hpp"
 #include "device/cpu.hpp"
+#include "worker/address_sanitizer.hpp"
 
 namespace kg {
 
@@ -50,6 +52,8 @@ std::byte* Workspace::take(size_t wanted) {
   device_.fill(start, dirt_, bytes);
   block.watch =
       std::make_unique<WatchedMemory>("the workspace", start, start + bytes, cpu_guard_bytes);
+  if (margin_ == 0 && device_.dlpack_type() == KG_DEVICE_CPU)
+    block.poison = poison_around({start, start + bytes});
   return start;
 }
 

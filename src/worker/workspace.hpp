@@ -38,6 +38,7 @@ class Workspace {
     DeviceMemory memory;
     int64_t bytes = 0;
     std::unique_ptr<WatchedMemory> watch;
+    std::shared_ptr<void> poison;
   };
 
   void write_canaries(const Block& block);

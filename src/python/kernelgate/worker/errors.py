@@ -11,6 +11,7 @@ from ..frameworks import cuda
 from ..interpreter import gap_behind
 
 _OUR_FILES = (str(Path(__file__).parents[1]), "<frozen importlib")
+_INSTALLED = re.compile(r"/(?:site|dist)-packages/([^/]+)")
 _ALLOCATION_FAILED = re.compile(
     r"out of memory|can't allocate memory|not enough memory|RESOURCE_EXHAUSTED|std::bad_alloc"
     r"|_ALLOC_FAILED",
@@ -81,6 +82,20 @@ def status_of(error: BaseException) -> int:
     return abi.FAILED
 
 
+def _installed_package(frame: traceback.FrameSummary) -> str:
+    found = _INSTALLED.search(frame.filename)
+    return found[1] if found else ""
+
+
+def _keep_users_frames(trace: traceback.TracebackException) -> None:
+    """Of a library's frames only the one that raised is kept, unless the kernel is from it."""
+    frames = [frame for frame in trace.stack if not frame.filename.startswith(_OUR_FILES)]
+    own = ("", *map(_installed_package, frames[:1]))
+    trace.stack[:] = [f for f in frames if f is frames[-1] or _installed_package(f) in own]
+    for earlier in filter(None, (trace.__cause__, trace.__context__)):
+        _keep_users_frames(earlier)
+
+
 def describe(error: BaseException) -> str:
     """The exception on the first line, then its traceback through the user's code."""
     if isinstance(error, Refusal):
@@ -94,6 +109,6 @@ def describe(error: BaseException) -> str:
     if isinstance(error, NotImplementedError) and "\n" not in str(error):
         return headline
     trace = traceback.TracebackException.from_exception(error)
-    trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(_OUR_FILES)]
+    _keep_users_frames(trace)
     details = "".join(trace.format()).rstrip()
     return headline if details == headline else f"{headline}\n{details}"

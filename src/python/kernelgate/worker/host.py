@@ -12,7 +12,8 @@ from functools import partial
 from .. import abi, interpreter
 from .binding import Arguments, Binding, Wrapper
 from .call import Call, fail
-from .errors import describe, status_of
+from .debugging import offer_post_mortem
+from .errors import Refusal, describe, status_of
 from .kernel import Kernel, Settings, load_kernel
 from .loaded import LoadedFiles
 from .results import settle
@@ -163,6 +164,8 @@ class Host:
         status, message = abi.FAILED, type(error).__name__
         with contextlib.suppress(BaseException):  # even an exception's __str__ may raise
             status, message = status_of(error), describe(error)
+            if not isinstance(error, Refusal):
+                offer_post_mortem(error)
         if self._kernel.framework_is_guessed and isinstance(error, (TypeError, AttributeError)):
             name = self._kernel.framework.name
             message += f'\nIt was given {name} tensors; set "framework" if it expects others.'

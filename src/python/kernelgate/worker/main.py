@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import ctypes
-import faulthandler
 import io
 import os
-import signal
 import sys
 import warnings
 
 from ..interpreter import fill_gaps_on_import
+from .debugging import work_unattended
 from .fork_server import serve_forks
 from .hosts import Hosts
 from .imports import RESOURCES
@@ -18,8 +17,6 @@ from .kernel import read_settings, set_environment
 
 
 def _prepare_process() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    faulthandler.enable()
     # Probes overflow on purpose, and the verdict says where that matters.
     warnings.filterwarnings("ignore", ".* encountered in ", RuntimeWarning)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -36,6 +33,7 @@ def main() -> None:
         settings = serve_forks()
     else:
         settings = read_settings(words, os.environ.pop("KERNELGATE_HELPER", ""))
+    work_unattended()
     set_environment(settings)
     if settings.old_tree is not None:  # torch keeps extensions by name, which both sides share
         os.environ["TORCH_EXTENSIONS_DIR"] = str(settings.old_tree.root.with_name("extensions"))
