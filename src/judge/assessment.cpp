@@ -90,7 +90,7 @@ double Assessment::tally(const Truth& truth, int64_t i, double got, Level level)
   record.score.worst = std::max(record.score.worst, overshoot);
   if (overshoot <= 1) return overshoot;
   if (!record.wrong) record.wrong.emplace(spec_);
-  record.wrong->add(position);
+  record.wrong->add(position, overshoot);
   if (level == Level::loose && !std::isfinite(got)) ++non_finite_;
   return overshoot;
 }
@@ -124,10 +124,27 @@ WrongElements Assessment::disagreements_with(const Tensor& right, Level level) c
     right.read(at, std::span(theirs.data(), count));
     for (int64_t i = 0; i < count; ++i) {
       typical.value = theirs[i];
-      if (standard_.overshoot(level, typical, ours[i]) > 1) wrong.add(at + i);
+      const double overshoot = standard_.overshoot(level, typical, ours[i]);
+      if (overshoot > 1) wrong.add(at + i, overshoot);
     }
   }
   return wrong;
+}
+
+// Right elements are measured only now, so that a right kernel pays nothing for them.
+WrongElements Assessment::with_right_sample(std::optional<WrongElements> wrong, Level level) const {
+  if (!wrong) wrong.emplace(spec_);
+  const std::vector<double> got = read(sample_);
+  for (int64_t i = 0; i < std::ssize(got); ++i) {
+    const double overshoot = standard_.overshoot(level, sample_.elements[i], got[i]);
+    if (overshoot <= 1 && !std::isnan(sample_.elements[i].value))
+      wrong->add(view_.position(sample_.rows[i / view_.width()], i % view_.width()), overshoot);
+  }
+  return std::move(*wrong);
+}
+
+std::vector<int64_t> Assessment::histogram(Level level) const {
+  return with_right_sample(at(level).wrong, level).histogram();
 }
 
 std::string Assessment::describe_statistics(Level level) const {
@@ -157,8 +174,14 @@ Observation Assessment::explain(Level level, std::string_view truth_name,
   const auto locate = [&](const WrongElements& wrong) {
     if (const std::string pattern = wrong.pattern(); !pattern.empty())
       message += " (" + pattern + ")";
-    seen.map = wrong.map();
   };
+  std::optional<WrongElements> everywhere;
+  if (record.wrong && !complete && right != nullptr)
+    everywhere.emplace(disagreements_with(*right, level));
+  seen.map =
+      with_right_sample(everywhere ? everywhere : record.wrong, level).map(complete || everywhere);
+  seen.map->limit = standard_.name(level);
+  seen.map->candidate_errors = histogram(level);
   seen.wrong_elements = record.wrong ? record.wrong->count() : rows_checked_ * view_.width();
   if (!record.wrong) {
     message = fmt::format("{} is {} as a whole", spec_.name, outside);
@@ -170,11 +193,10 @@ Observation Assessment::explain(Level level, std::string_view truth_name,
                     standard_.tolerance() && standard_.tolerance()->exact ? "not exact" : outside);
     if (complete) locate(*record.wrong);
     if (non_finite_ > 0) message += fmt::format("; {} not finite", non_finite_);
-    if (!complete && right != nullptr) {
-      const WrongElements everywhere = disagreements_with(*right, level);
-      message += fmt::format("\n{} of all {} are that far from the original", everywhere.count(),
+    if (everywhere) {
+      message += fmt::format("\n{} of all {} are that far from the original", everywhere->count(),
                              output_.count());
-      locate(everywhere);
+      locate(*everywhere);
     }
   }
   const Element& worst = record.worst;

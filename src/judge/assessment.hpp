@@ -36,6 +36,8 @@ class Assessment {
   // The first position whose index was chosen before, where the truth's are all different.
   std::optional<int64_t> repeated_index() const { return repeated_index_; }
   Comparison comparison() const;
+  // As in ErrorMap.
+  std::vector<int64_t> histogram(Level level) const;
 
   // Kind, message and map for an output that is outside `level`. `truth_name` is what it was held
   // against. A right output, if given, shows the extent of the fault in the unchecked rows.
@@ -60,6 +62,7 @@ class Assessment {
   // Of the truth's element `i`. Gives its overshoot.
   double tally(const Truth& truth, int64_t i, double got, Level level);
   WrongElements disagreements_with(const Tensor& right, Level level) const;
+  WrongElements with_right_sample(std::optional<WrongElements> wrong, Level level) const;
   std::string describe_statistics(Level level) const;
 
   const TensorSpec& spec_;

@@ -12,6 +12,7 @@
 #include "judge/further_rows.hpp"
 #include "judge/policy.hpp"
 #include "judge/screen.hpp"
+#include "judge/truth_tensors.hpp"
 #include "judge/witness.hpp"
 #include "ops/gradients.hpp"
 
@@ -23,6 +24,7 @@ struct Judge::Output {
   Standard standard;
   Truth sample;
   double tight_score = 0;  // the candidate's, as last judged
+  int64_t worst_row = 0;
 
   bool is_whole() const { return std::ssize(sample.rows) == view.rows(); }
 };
@@ -151,6 +153,7 @@ Judgement Judge::judge(const Tensors& candidate, const Tensors* original, Effort
     Judgement judgement;
     for (Output& output : outputs_)
       judge_output(output, candidate, original, reference, effort, judgement);
+    name_right_outputs(judgement.seen);
     const Observations in_doubt =
         effort == Effort::quick ? of_side(Side::candidate, judgement.seen) : judgement.seen;
     const bool is_gross = std::ranges::all_of(in_doubt, [](const Observation& seen) {
@@ -158,6 +161,38 @@ Judgement Judge::judge(const Tensors& candidate, const Tensors* original, Effort
     });
     if (in_doubt.empty() || !reference.refine || !reference.refine(is_gross)) return judgement;
   }
+}
+
+void Judge::name_right_outputs(Observations& seen) const {
+  if (seen.empty()) return;
+  const Observations ours = of_side(Side::candidate, seen);
+  std::vector<std::string> right;
+  for (const Output& output : outputs_) {
+    const bool has_truth = std::ranges::any_of(
+        output.sample.elements, [](const Expected& one) { return !std::isnan(one.value); });
+    if (has_truth && std::ranges::count(ours, output.spec->name, &Observation::output) == 0)
+      right.push_back(output.spec->name);
+  }
+  for (Observation& one : seen) {
+    if (one.side == Side::candidate) one.right_outputs = right;
+  }
+}
+
+Tensors Judge::truth_and_budgets(const Tensors* original) const {
+  if (!has_reference() && original == nullptr) return {};
+  const Reference reference =
+      has_reference() ? reference_ : original_as_reference(problem_, *original);
+  Tensors all;
+  for (const Output& output : outputs_) {
+    const bool is_affordable = output.view.rows() * output.view.row_cost() < 5 * cost_a_second;
+    std::set<int64_t> rows(output.sample.rows.begin(), output.sample.rows.end());
+    for (int64_t row = 0; row < output.view.rows(); ++row) {
+      if (is_affordable || row == output.worst_row) rows.insert(row);
+    }
+    all.merge(truth_tensors(*output.spec, output.view, output.standard, reference,
+                            {rows.begin(), rows.end()}));
+  }
+  return all;
 }
 
 void Judge::check_further_rows(Output& output, const Tensor& candidate, const Reference& reference,
@@ -258,10 +293,20 @@ void Judge::judge_output(Output& output, const Tensors& candidates, const Tensor
   const Tensor* right = sides.right_original();
   Observations found = faults_of(output, sides);
   output.tight_score = ours.score(Level::tight).total();
+  output.worst_row = output.view.width() > 0 && output.view.rows() > 0
+                         ? output.view.row_of(ours.worst_position(Level::tight))
+                         : 0;
+  for (Observation& seen : found) {
+    if (!seen.map || original == nullptr || !has_reference()) continue;
+    const bool is_loose = seen.map->limit == standard.name(Level::loose);
+    seen.map->original_errors = sides.theirs().histogram(is_loose ? Level::loose : Level::tight);
+  }
   const bool passed = Policy().first_fault(found) == nullptr;
   if (original != nullptr && right == nullptr) {
-    found.emplace_back(sides.theirs().explain(Level::loose, "the reference", nullptr)).side =
-        Side::original;
+    Observation& seen =
+        found.emplace_back(sides.theirs().explain(Level::loose, "the reference", nullptr));
+    seen.side = Side::original;
+    std::swap(seen.map.value().candidate_errors, seen.map.value().original_errors);
     judgement.original_is_wrong = true;
   }
   std::ranges::move(found, std::back_inserter(judgement.seen));

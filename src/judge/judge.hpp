@@ -69,6 +69,10 @@ class Judge {
   // result.
   bool sees_everything() const;
 
+  // As in truth_tensors(), for every row if that takes a few seconds, and otherwise for the sample
+  // and the candidate's worst.
+  Tensors truth_and_budgets(const Tensors* original) const;
+
   // After judge(): adds the sample of each output.
   void add_coverage(const Tensors& candidate, std::map<std::string, Coverage>& by_output) const;
   // Warnings for outputs that zeros, or a constant, would also get right. Call after judge().
@@ -78,6 +82,7 @@ class Judge {
   struct Output;
   struct Assessments;
   void take_samples(const Reference& reference);
+  void name_right_outputs(Observations& seen) const;
   void judge_output(Output& output, const Tensors& candidates, const Tensors* originals,
                     const Reference& reference, Effort effort, Judgement& judgement) const;
 

@@ -10,15 +10,6 @@
 namespace kg {
 namespace {
 
-constexpr int64_t max_grid_columns = 64;
-constexpr int64_t max_grid_rows = 32;
-
-// How many of `size` indices fall into one of `cells` even cells.
-int64_t cell_size(int64_t cell, int64_t cells, int64_t size) {
-  const auto start = [&](int64_t i) { return (i * size + cells - 1) / cells; };
-  return start(cell + 1) - start(cell);
-}
-
 struct Noun {
   std::string one;
   std::string many;
@@ -41,20 +32,13 @@ std::string element_name(const TensorSpec& tensor, int64_t position) {
   return shape.empty() ? tensor.name : tensor.name + to_string(unravel(position, shape));
 }
 
-WrongElements::WrongElements(const TensorSpec& output)
-    : output_(output),
-      columns_(output.layout.shape.empty() ? 1 : output.layout.shape.back()),
-      rows_(output.layout.count() / std::max<int64_t>(columns_, 1)),
-      grid_columns_(std::min(columns_, max_grid_columns)),
-      grid_rows_(std::min(rows_, max_grid_rows)),
-      grid_(grid_rows_ * grid_columns_) {
+WrongElements::WrongElements(const TensorSpec& output) : output_(output), grid_(output) {
   for (const int64_t size : output.layout.shape) hit_.emplace_back(size);
 }
 
 void WrongElements::add(int64_t position) {
   ++count_;
-  const int64_t grid_row = position / columns_ * grid_rows_ / rows_;
-  ++grid_[grid_row * grid_columns_ + position % columns_ * grid_columns_ / columns_];
+  grid_.add_wrong(position);
   for (size_t axis = hit_.size(); axis-- > 0; position /= output_.layout.shape[axis]) {
     hit_[axis][position % output_.layout.shape[axis]] = true;
   }
@@ -103,17 +87,13 @@ std::string WrongElements::pattern() const {
   return join(parts, ", ");
 }
 
-ErrorMap WrongElements::map() const {
-  ErrorMap map{rows_, columns_, {}};
-  for (int64_t row = 0; row < grid_rows_; ++row) {
-    std::string& cells = map.cells.emplace_back();
-    for (int64_t column = 0; column < grid_columns_; ++column) {
-      const int64_t wrong = grid_[row * grid_columns_ + column];
-      const int64_t size =
-          cell_size(row, grid_rows_, rows_) * cell_size(column, grid_columns_, columns_);
-      cells += wrong == 0 ? '.' : static_cast<char>('0' + (9 * wrong + size - 1) / size);
-    }
-  }
+ErrorMap WrongElements::map(bool is_checked) const {
+  ErrorMap map = grid_.map(is_checked);
+  std::vector<std::string> axes;
+  for (size_t axis = 0; axis < hit_.size(); ++axis) axes.push_back(noun_for(output_, axis).one);
+  if (axes.empty()) return map;
+  map.across = axes.back();
+  map.down = join(std::span(axes).first(axes.size() - 1), ", ");
   return map;
 }
 

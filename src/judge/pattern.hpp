@@ -1,7 +1,6 @@
 #pragma once
 
-#include "model/finding.hpp"
-#include "model/problem.hpp"
+#include "judge/error_grid.hpp"
 
 namespace kg {
 
@@ -11,22 +10,24 @@ class WrongElements {
   explicit WrongElements(const TensorSpec& output);
 
   void add(int64_t position);
+  // Of any element, over its limit. It is wrong beyond 1.
+  void add(int64_t position, double overshoot) {
+    if (overshoot > 1) add(position);
+    grid_.add_error(position, overshoot);
+  }
+  const std::vector<int64_t>& histogram() const { return grid_.histogram(); }
   int64_t count() const { return count_; }
 
   // "only batch 1, only the last 3 rows"; empty when chance explains the places.
   std::string pattern() const;
-  ErrorMap map() const;
+  ErrorMap map(bool is_checked = true) const;
 
  private:
   std::string axis_pattern(size_t axis) const;
 
   const TensorSpec& output_;
   std::vector<std::vector<bool>> hit_;  // for each axis, the indices with a wrong element
-  int64_t columns_;
-  int64_t rows_;
-  int64_t grid_columns_;
-  int64_t grid_rows_;
-  std::vector<int64_t> grid_;
+  ErrorGrid grid_;
   int64_t count_ = 0;
 };
 

@@ -161,6 +161,10 @@ Finding Policy::finding_for(Observation seen) const {
   const Rule& rule = rule_for(seen, *this);
   if (seen.circumstance == Circumstance::within_budget && bitwise && !deterministic)
     seen.kind = not_bitwise;
+  if (!seen.right_outputs.empty()) {
+    seen.message += fmt::format("\n{} {} right", join(seen.right_outputs, ", "),
+                                seen.right_outputs.size() == 1 ? "is" : "are");
+  }
   if (rule.outcome == Outcome::warns) seen.message += rule.text;
   Finding finding{seen.kind,
                   rule.outcome == Outcome::fails ? Severity::failure : Severity::warning,
@@ -169,7 +173,10 @@ Finding Policy::finding_for(Observation seen) const {
                   std::move(seen.output),
                   std::move(seen.stage),
                   std::move(seen.case_file),
-                  std::move(seen.map)};
+                  std::move(seen.map),
+                  std::move(seen.probe),
+                  std::move(seen.neighbour),
+                  std::move(seen.saved)};
   if (is_known(finding, known_failure)) {
     finding.severity = Severity::warning;
     finding.message += fmt::format("\nthis is a known failure: {}", known_failure->reason);

@@ -7,6 +7,8 @@
 
 namespace kg {
 
+struct Scene;
+
 // What the policy needs to know beyond an observation's kind.
 enum class Circumstance : uint8_t {
   none,
@@ -49,6 +51,11 @@ struct Observation {
   int64_t step_end = 0;  // with `where`: the position that follows its step
   std::optional<ErrorMap> map;
   std::string case_file;
+  std::vector<std::string> right_outputs;  // of the same call
+  std::string probe;                       // these three as in Finding
+  std::string neighbour;
+  std::string saved;
+  std::shared_ptr<const Scene> scene;  // of its call; null unless the run keeps any
 };
 
 using Observations = std::vector<Observation>;
@@ -90,6 +97,8 @@ struct Evidence {
   std::map<Side, WorkerHistory> workers;
   // Digests of what the candidate gave on other values, by which a stale result is known.
   std::set<std::string> earlier_results;
+  std::shared_ptr<const Scene> declared_scene;
+  std::shared_ptr<const Scene> named_scene;  // of --probe or --neighbour
 
   // `lead` goes before each message.
   void add(Observations more, const std::string& stage = "", const std::string& lead = "");

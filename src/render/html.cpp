@@ -6,6 +6,7 @@
 #include "base/safe_text.hpp"
 #include "render/formats.hpp"
 #include "render/view/units.hpp"
+#include "report/case_fields.hpp"
 #include "report/codec/encoder.hpp"
 
 // The tables are plain HTML. The script adds sorting and filters, and draws each chart and map
@@ -77,11 +78,21 @@ std::string note_of(const Note& note) {
   if (!note.case_file.empty()) {
     text += fmt::format("<pre>smallest case that fails: {}</pre>", markup_text(note.case_file));
   }
-  if (note.map) {
-    text += fmt::format(R"(<figure data-map="{}"><figcaption>Where it is wrong: {} down, )"
-                        "{} across. Hatched parts were not checked.</figcaption></figure>",
-                        data_of(note.map->cells), count_of(note.map->rows, "row"),
-                        count_of(note.map->columns, "column"));
+  if (const std::optional<ErrorMap>& map = note.map) {
+    // An exact result allows no error to divide by.
+    const std::string over = map->limit == "the exact result"
+                                 ? "against the exact result"
+                                 : markup_text("divided by " + map->limit);
+    text += fmt::format(
+        R"(<figure data-map="{}"><figcaption>{}: {} down, {} across.</figcaption></figure>)",
+        data_of(*map), map->shades.empty() ? "Where it is wrong" : "Largest error " + over,
+        count_of(map->rows, "row"), count_of(map->columns, "column"));
+    if (!map->shades.empty()) {
+      text +=
+          fmt::format(R"(<figure data-errors="{}"><figcaption>Errors {}, of the sampled elements )"
+                      "and all wrong ones.</figcaption></figure>",
+                      data_of(std::vector{map->candidate_errors, map->original_errors}), over);
+    }
   }
   return text + "</div>";
 }

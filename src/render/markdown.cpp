@@ -100,11 +100,11 @@ std::string notes_of(const Section& section) {
   Allowance notes(notes_bytes);
   std::vector<Notice> notices = notices_of(section);
   std::stable_partition(notices.begin(), notices.end(), [](const Notice& notice) {
-    return notice.entry->status == CaseStatus::failed;
+    return notice.entry.status == CaseStatus::failed;
   });
   for (const Notice& notice : notices) {
-    const Entry* entry = notice.entry;
-    notes.add(code(entry->id) + notice.others_text() + "\n\n" + block(account_of(*entry, section)));
+    const Entry& entry = notice.entry;
+    notes.add(code(entry.id) + notice.others_text() + "\n\n" + block(account_of(entry, section)));
   }
   return notes.text();
 }

@@ -66,7 +66,7 @@ std::string table_of(const Section& section, const Style& style) {
 }
 
 std::string notes_of(const Notice& notice, const Style& style) {
-  const Entry& entry = *notice.entry;
+  const Entry& entry = notice.entry;
   std::string text = printable(entry.id) + notice.others_text() + "\n";
   for (const Note& note : entry.notes) {
     const std::string heading = (note.tone == Tone::warning ? "warning: " : "") + heading_of(note);
@@ -93,7 +93,7 @@ std::string render_text(const Document& document, const Style& style) {
   const std::vector<Notice> notices = notices_of(document.main);
   for (const bool failed : {false, true}) {
     for (const Notice& notice : notices) {
-      if ((notice.entry->status == CaseStatus::failed) == failed) text += notes_of(notice, style);
+      if ((notice.entry.status == CaseStatus::failed) == failed) text += notes_of(notice, style);
     }
   }
   for (const std::string& remark : document.remarks) text += indented(remark, 0);

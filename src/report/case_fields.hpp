@@ -43,6 +43,12 @@ void describe(auto& field, ErrorMap& map) {
   field("rows", map.rows);
   field("columns", map.columns);
   field("cells", map.cells);
+  field("down", map.down);
+  field("across", map.across);
+  field("limit", map.limit);
+  field("shades", map.shades);
+  field("candidate_errors", map.candidate_errors);
+  field("original_errors", map.original_errors);
 }
 
 void describe(auto& field, Finding& finding) {
@@ -52,7 +58,10 @@ void describe(auto& field, Finding& finding) {
   field.always("message", finding.message);
   field("output", finding.output);
   field("stage", finding.stage);
+  field("probe", finding.probe);
+  field("neighbour", finding.neighbour);
   field("case_file", finding.case_file);
+  field("saved", finding.saved);
   field("map", finding.map);
 }
 

@@ -73,3 +73,24 @@ def test_trends_in_the_dark(kg):
     seen = use_page(kg, dark=True)
     assert (seen["drawn"]["svg.chart"], seen["drawn"][".mark"], seen["broken"]) == (9, 3, False)
     assert (seen["rising"][0], seen["background"]) == ("steps", "rgb(18, 21, 26)")
+
+
+def test_a_map_has_shades_axes_and_a_legend_beside_a_histogram(kg):
+    shown = {
+        "rows": 2,
+        "columns": 400,
+        "cells": ["..99", "?.59"],
+        "shades": ["aemu", "?iqP"],
+        "down": HOSTILE,
+        "across": "column",
+        "limit": "the error budget",
+        "candidate_errors": [700, 0, 0, 0, 50] + [0] * 36 + [50],
+        "original_errors": [790, 10],
+    }
+    content = report(failed_case("wrong", "text", map=shown), sized_case(16))
+    assert kg.run("show", kg.write("r.json", content), "--html", "page.html").code == 0
+    seen = use_page(kg, dark=False)
+    assert not seen["broken"] and seen["drawn"]["img"] == 0
+    assert (seen["errors"]["shades"], seen["errors"]["bars"]) == (7, 5)
+    labels = {"column", "200", "up to 1", "over 1e8", "not checked", "● candidate", "● original"}
+    assert labels <= set(seen["errors"]["labels"])

@@ -15,6 +15,14 @@
   while (count(":is(figure, [data-interval]):not(:has(svg))") > 0) await new Promise(requestAnimationFrame);
   seen.drawn = Object.fromEntries(["svg.chart", "svg.interval", ".wrong", ".mark", "img"].map((s) => [s, count(s)]));
   seen.broken = [...document.querySelectorAll("svg")].some((svg) => /NaN|undefined/.test(svg.outerHTML));
+  if (count("svg.histogram") > 0) {
+    const all = (selector) => [...document.querySelectorAll(selector)];
+    seen.errors = {
+      shades: new Set(all(".wrong, .right").map((cell) => getComputedStyle(cell).fill)).size,
+      bars: count(".bar"),
+      labels: all(":is(svg.map, svg.histogram) text").map((label) => label.textContent),
+    };
+  }
 
   const heading = [...table.tHead.querySelectorAll("button")].find((b) => /speed-up|latest/.test(b.textContent));
   heading.click();

@@ -1,4 +1,4 @@
-// Draws charts, error maps and intervals as SVG. Users' text only ever goes in as text nodes.
+// Draws charts and intervals as SVG. Users' text only ever goes in as text nodes.
 "use strict";
 
 function draw(parent, tag, attributes, text) {
@@ -104,24 +104,6 @@ function drawChart(figure, chart, tickNames) {
       const dot = draw(group, "circle", { cx: x.place(a), cy: y.place(b), r: 2.5 });
       draw(dot, "title", {}, `${nameOf(a)}: ${withUnit(b, chart.unit)}`);
     }
-  });
-}
-
-// One character a cell: "." right, "?" unchecked, 1 to 9 for how much of it is wrong.
-function drawMap(figure, rows) {
-  const columns = Math.max(1, ...rows.map((row) => row.length));
-  const width = Math.min(24, Math.ceil(440 / columns));
-  const height = Math.min(24, Math.ceil(200 / Math.max(1, rows.length)));
-  const svg = canvas(figure, columns * width, rows.length * height, "map");
-  rows.forEach((row, down) => {
-    [...row].forEach((cell, across) => {
-      const [x, y] = [across * width, down * height];
-      if (cell === "?") {
-        draw(svg, "line", { class: "hatch", x1: x, y1: y + height, x2: x + width, y2: y, opacity: 0.4 });
-      } else if (cell >= "1" && cell <= "9") {
-        draw(svg, "rect", { class: "wrong", x, y, width, height, opacity: 0.37 + 0.07 * cell });
-      }
-    });
   });
 }
 

@@ -68,9 +68,10 @@ function drawWhenSeen() {
     for (const { target, isIntersecting } of sightings) {
       if (!isIntersecting) continue;
       observer.unobserve(target);
-      const { chart, map, interval, number } = target.dataset;
+      const { chart, map, errors, interval, number } = target.dataset;
       if (chart) drawChart(target, JSON.parse(chart), tickNames);
       if (map) drawMap(target, JSON.parse(map));
+      if (errors) drawHistogram(target, JSON.parse(errors));
       if (interval) drawInterval(target, Number(number), JSON.parse(interval), reach);
     }
   }, { rootMargin: "1000px" });

@@ -26,6 +26,27 @@ std::string sentence_of(const Line& line, const Section& section) {
   return join(parts, ", ");
 }
 
+// A trace is a line that ends with a colon, and the indented ones below it. `shown_in` has the id
+// of the first entry with each.
+std::string without_known_traces(const std::string& text, const Entry& entry,
+                                 std::map<std::string, std::string>& shown_in) {
+  const std::vector<std::string> lines = split(text, '\n');
+  std::vector<std::string> kept;
+  for (auto line = lines.begin(); line != lines.end();) {
+    const auto end = !line->ends_with(':')
+                         ? line + 1
+                         : std::find_if(line + 1, lines.end(), [](const std::string& below) {
+                             return !below.starts_with("  ");
+                           });
+    const std::string trace = join({line, end}, "\n");
+    const bool is_known =
+        end - line > 1 && shown_in.try_emplace(trace, entry.id).first->second != entry.id;
+    kept.push_back(is_known ? fmt::format("{} as for {}", *line, shown_in.at(trace)) : trace);
+    line = end;
+  }
+  return join(kept, "\n");
+}
+
 }  // namespace
 
 void mark_if_simulated(Document& document, const Params& environment) {
@@ -104,6 +125,7 @@ std::string Notice::others_text() const {
 std::vector<Notice> notices_of(const Section& section) {
   std::vector<Notice> notices;
   std::map<std::string, size_t> places;
+  std::map<CaseStatus, std::map<std::string, std::string>> shown_in;  // as formats sort by status
   for (const Entry& entry : section.entries) {
     const bool has_repro = entry.status == CaseStatus::failed && !entry.repro.empty();
     if (entry.notes.empty() && !has_repro) continue;
@@ -113,7 +135,8 @@ std::vector<Notice> notices_of(const Section& section) {
                              ? notices.size()
                              : places.try_emplace(words, notices.size()).first->second;
     if (place == notices.size()) {
-      notices.push_back({&entry});
+      for (Note& note : notices.emplace_back(Notice{entry}).entry.notes)
+        note.text = without_known_traces(note.text, entry, shown_in[entry.status]);
     } else {
       ++notices[place].others;
     }

@@ -125,7 +125,7 @@ Tone tone_of(std::optional<RunStatus> status);
 // An entry with notes, which stands for all those with the very same ones. Each failure stands
 // alone.
 struct Notice {
-  const Entry* entry = nullptr;
+  Entry entry;  // without the tracebacks that an earlier notice has shown
   size_t others = 0;
 
   std::string others_text() const;  // " and 3 more", or nothing

@@ -154,7 +154,7 @@ Note note_of(const Finding& finding) {
   return {finding.severity == Severity::failure ? Tone::bad : Tone::warning,
           std::string(name_of(finding.kind)),
           join(context, ", "),
-          finding.message,
+          finding.message + (finding.saved.empty() ? "" : "\nsaved in " + finding.saved),
           finding.case_file,
           finding.map};
 }
