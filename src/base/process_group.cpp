@@ -35,6 +35,12 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
   return pointers;
 }
 
+Path program_of(const Process& process) {
+  const auto program = find_program(process.arguments.at(0), process.env);
+  if (!program) throw Error("cannot run {}: no such program", process.arguments[0]);
+  return *program;
+}
+
 // All that a child needs between vfork and exec, where it may not allocate.
 struct Launch {
   const char* program;
@@ -60,15 +66,10 @@ struct Launch {
 pid_t spawn_in(const Process& process, const std::vector<int>& streams, pid_t group) {
   std::vector<std::string> arguments = process.arguments;
   std::vector<std::string> environment = environment_of(process);
-  const auto program = find_program(arguments.at(0), process.env);
-  if (!program) throw Error("cannot run {}: no such program", arguments[0]);
+  const Path program = program_of(process);
 
-  Launch launch{program->c_str(),
-                pointers_to(arguments),
-                pointers_to(environment),
-                process.folder,
-                {},
-                group};
+  Launch launch{
+      program.c_str(), pointers_to(arguments), pointers_to(environment), process.folder, {}, group};
   const Descriptor nothing(::open("/dev/null", O_RDWR | O_CLOEXEC));
   // Copies above the targets, so that no dup2 overwrites a later source.
   for (const int stream : streams) {
@@ -92,6 +93,16 @@ pid_t spawn_in(const Process& process, const std::vector<int>& streams, pid_t gr
 }
 
 }  // namespace
+
+void become(const Process& process) {
+  std::vector<std::string> arguments = process.arguments;
+  std::vector<std::string> environment = environment_of(process);
+  const Path program = program_of(process);
+  std::fflush(nullptr);
+  if (process.folder.empty() || ::chdir(process.folder.c_str()) == 0)
+    ::execve(program.c_str(), pointers_to(arguments).data(), pointers_to(environment).data());
+  throw system_error("cannot run " + arguments[0]);
+}
 
 Pipe::Pipe() {
   std::array<int, 2> ends{};

@@ -6,6 +6,9 @@
 
 namespace kg {
 
+// Replaces this process, so that the other has its terminal and its debugger. Throws Error.
+[[noreturn]] void become(const Process& process);
+
 struct Pipe {
   Pipe();
 

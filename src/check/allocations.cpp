@@ -4,6 +4,7 @@
 #include "check/check.hpp"
 #include "check/diagnosis.hpp"
 #include "check/runs.hpp"
+#include "check/scenes.hpp"
 #include "judge/bits.hpp"
 
 namespace kg {
@@ -16,6 +17,9 @@ std::optional<Recheck> guarded_run(const Examination& exam, uint8_t poison) {
                            {.poison = poison, .guards_allocations = true});
   std::erase_if(run.call.faults,
                 [](const Observation& fault) { return fault.kind != FindingKind::out_of_bounds; });
+  const RunInQuestion guarded(exam, *exam.sides.candidate, exam.oracle.declared(), declared_values);
+  guarded.attach_to(run.call.faults);
+  if (run.found.is_wrong()) guarded.attach_to(run.found.seen, &run.found.outputs);
   exam.evidence.add(run.call.faults);
   if (!run.call.is_clean()) return std::nullopt;
   if (run.found.outputs.empty()) run.found.outputs = clone_all(run.call.outputs);

@@ -2,6 +2,7 @@
 
 #include "check/diagnosis.hpp"
 #include "check/runs.hpp"
+#include "check/scenes.hpp"
 
 namespace kg {
 namespace {
@@ -19,6 +20,9 @@ Observations expect_refusal(const Examination& exam, Side side) {
     call = executor.call(step, exam.oracle.declared().inputs(), {});
     if (!call.returned) break;
   }
+  if (side == Side::candidate)
+    exam.evidence.declared_scene =
+        RunInQuestion(exam, executor, exam.oracle.declared(), declared_values).scene();
   if (call.returned) {
     call.faults.push_back({FindingKind::unexpected_success, "accepted a case that it must refuse"});
   } else if (call.is_refusal()) {
@@ -45,6 +49,8 @@ void check_declared(const Examination& exam) {
   if (exam.digests_early) trial.start_digests();
   Observations theirs = exam.sides.original ? run_original(exam) : Observations();
   CallResult call = first_run(*exam.sides.candidate, trial, Side::candidate);
+  const RunInQuestion run(exam, *exam.sides.candidate, trial, declared_values);
+  evidence.declared_scene = run.scene();
   if (call.is_unsupported()) evidence.figures.candidate.refusal = unsupported_refusal;
   if (call.is_unsupported() && !evidence.original_runs) {
     const Observation& fault = call.faults.front();
@@ -52,6 +58,7 @@ void check_declared(const Examination& exam) {
                         fault.where ? "the candidate, at " : "the candidate ");
   }
   mark_shared(call.faults, theirs);
+  run.attach_to(call.faults);
   evidence.add(call.faults);
   if (call.returned && !trial.can_judge()) {
     return evidence.add(
@@ -68,11 +75,15 @@ void check_declared(const Examination& exam) {
   if (call.is_clean() && exam.sides.candidate->is_live() && exam.policy.is_settled(ours) &&
       trial.result(Side::candidate) != nullptr)
     diagnose(trial, *exam.sides.candidate, call, nullptr, ours);
+  run.attach_to(ours);
   evidence.add(std::move(ours));
   evidence.add(std::move(theirs));
   evidence.add(std::move(judgement.remarks));
   evidence.add(exam.oracle.remarks());
-  if (exam.definition.bitwise) evidence.add(trial.bit_differences());
+  if (!exam.definition.bitwise) return;
+  Observations differences = trial.bit_differences();
+  run.attach_to(differences);
+  evidence.add(std::move(differences));
 }
 
 }  // namespace

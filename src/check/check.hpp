@@ -14,6 +14,8 @@ struct Examination {
   const Policy& policy;
   Evidence& evidence;
   bool digests_early = false;  // they will be reported, and no kernel shares the tensors
+  bool saves_failures = false;
+  std::string first_probe;
 
   bool is_settled() const { return policy.is_settled(evidence.seen); }
 };

@@ -48,6 +48,8 @@ void diagnose(Trial& trial, Executor& candidate, const CallResult& call, const T
   if (auto unwritten =
           unwritten_elements(trial.problem(), first, nan_poison, other_poison, finite_poison)) {
     unwritten->original_too = std::ranges::all_of(found, &Observation::original_too);
+    unwritten->right_outputs = found.front().right_outputs;
+    std::erase(unwritten->right_outputs, unwritten->output);
     std::erase_if(found, [&](const Observation& seen) { return seen.output == unwritten->output; });
     found.push_back(std::move(*unwritten));
     return;

@@ -7,9 +7,12 @@
 #include "base/error.hpp"
 #include "base/memory.hpp"
 #include "base/random.hpp"
+#include "base/text.hpp"
 #include "model/logical.hpp"
 #include "model/op.hpp"
 #include "ops/gradients.hpp"
+#include "ops/registry.hpp"
+#include "suite/overrides.hpp"
 
 namespace kg {
 namespace {
@@ -35,7 +38,15 @@ bool splits_bytes(const Case& one) {
   });
 }
 
-std::set<int64_t> sizes_near(int64_t size, Random& random) {
+// A size may also change by following from another.
+bool breaks_a_rule(const Case& resized, const Case& declared) {
+  return std::ranges::any_of(declared.sizes, [&](const auto& rule) {
+    const int64_t size = resized.problem.params.integer(rule.first);
+    return size != declared.problem.params.integer(rule.first) && rule.second.raised(size) != size;
+  });
+}
+
+std::set<int64_t> sizes_near(int64_t size, const SizeRule& rule, Random& random) {
   const auto power =
       static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(size, 4))));
   std::set<int64_t> sizes{0,
@@ -52,9 +63,14 @@ std::set<int64_t> sizes_near(int64_t size, Random& random) {
                           power / 2,
                           random.below(2 * power) | 1,
                           8 * random.below(power / 4 + 1)};
-  sizes.erase(size);
-  sizes.erase(-1);
-  return sizes;
+  std::set<int64_t> allowed;
+  // Counted in its multiples, a size has the same edge cases.
+  if (const int64_t step = rule.multiple_of; step > 1)
+    sizes.insert({size - step, 2 * step, 3 * step});
+  if (rule.least > 0) sizes.insert(rule.raised(0) + 1);
+  for (const int64_t other : sizes) allowed.insert(rule.raised(other));
+  allowed.erase(size);
+  return allowed;
 }
 
 // Dense in the given order, with `extra` elements after each row and `step` between elements.
@@ -154,10 +170,49 @@ std::optional<Case> Neighbour::build(const Case& declared) const {
       if (!stored) return std::nullopt;
       resized = vary(declared, params, {{tensor, *stored}});
     }
-    return splits_bytes(resized) && !splits_bytes(declared) ? std::nullopt : std::optional(resized);
+    if (breaks_a_rule(resized, declared) || (splits_bytes(resized) && !splits_bytes(declared)))
+      return std::nullopt;
+    return resized;
   } catch (const Error&) {
     return std::nullopt;
   }
+}
+
+std::string Neighbour::spelling(const Params& implied) const {
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : params) {
+    if (!implied.contains(name) || implied.at(name) != value)
+      parts.push_back(fmt::format("{}={}", name, to_string(value)));
+  }
+  if (storage) parts.push_back(tensor + " " + storage_name);
+  return join(parts, ", ");
+}
+
+Neighbour parse_neighbour(const std::string& spelling, const Case& one, int64_t reach) {
+  Params params;
+  std::string storage;
+  for (const std::string& part : split(spelling, ',')) {
+    if (const size_t equals = part.find('='); equals != part.npos) {
+      params[std::string(trim(part.substr(0, equals)))] =
+          infer_value(trim(part.substr(equals + 1)));
+    } else {
+      storage = trim(part);
+    }
+  }
+  // A custom op takes any param, so a misspelt one would change nothing.
+  for (const auto& param : params) {
+    if (!is_custom(*one.problem.op) || one.problem.params.contains(param.first)) continue;
+    throw Error(unknown_name("param", param.first, size_params(one)));
+  }
+  std::vector<Neighbour> all{{params}};
+  add_storages(vary(one, params), params, reach, all);
+  std::vector<std::string> names;
+  for (const Neighbour& neighbour : all) {
+    if (names.emplace_back(neighbour.spelling(params)) != storage) continue;
+    if (!neighbour.build(one)) throw Error("the case has no such neighbour");
+    return neighbour;
+  }
+  throw Error(unknown_name("layout", storage, names));
 }
 
 Params affordable_sizes(const Case& one) {
@@ -173,8 +228,10 @@ Params affordable_sizes(const Case& one) {
     const auto largest = std::ranges::max_element(names, {}, urgency);
     const int64_t size = problem.params.integer(*largest);
     // Halving in whole tiles keeps what a tiled kernel asks of its sizes.
-    const Params halved = sizes.with({{*largest, size > 256 ? round_up(size / 2, 128) : size / 2}});
-    const auto smaller = size > 2 ? with_params(one, halved) : std::nullopt;
+    const int64_t half =
+        one.rule_for(*largest).raised(size > 256 ? round_up(size / 2, 128) : size / 2);
+    const Params halved = sizes.with({{*largest, half}});
+    const auto smaller = size > 2 && half < size ? with_params(one, halved) : std::nullopt;
     if (smaller) {
       sizes = halved;
       problem = smaller->problem;
@@ -195,10 +252,11 @@ std::vector<Neighbour> neighbours_of(const Case& one, int64_t reach) {
   Params at_least_two = sizes;  // a stride only matters on an axis longer than 1
   for (const std::string& name : names) {
     const int64_t size = params.integer(name);
-    for (const int64_t other : sizes_near(size, random))
+    for (const int64_t other : sizes_near(size, one.rule_for(name), random))
       found.push_back({sizes.with({{name, other}})});
     // This leaves a partial block, in whole bytes.
-    if (has_quantized(base)) found.push_back({sizes.with({{name, size + 8}})});
+    if (has_quantized(base))
+      found.push_back({sizes.with({{name, one.rule_for(name).raised(size + 8)}})});
     if (size == 1 && with_params(one, at_least_two.with({{name, int64_t{2}}})))
       at_least_two[name] = int64_t{2};
   }
@@ -208,7 +266,8 @@ std::vector<Neighbour> neighbours_of(const Case& one, int64_t reach) {
   for (int i = 0; i < mixtures && !names.empty(); ++i) {
     Params mixed = sizes;
     for (const std::string& name : names) {
-      const std::set<int64_t> choices = sizes_near(params.integer(name), random);
+      const std::set<int64_t> choices =
+          sizes_near(params.integer(name), one.rule_for(name), random);
       const int64_t other = *std::next(choices.begin(), random.below(std::ssize(choices)));
       if (other > 0 && random.below(2) == 0) mixed[name] = other;
     }

@@ -18,7 +18,12 @@ struct Neighbour {
 
   // Nothing when the result is not a valid case.
   std::optional<Case> build(const Case& declared) const;
+  // "cols=3, x transposed", without the params that are as `implied`.
+  std::string spelling(const Params& implied = {}) const;
 };
+
+// Throws Error unless it is one of this case's.
+Neighbour parse_neighbour(const std::string& spelling, const Case& one, int64_t reach);
 
 // Sizes at which a case takes milliseconds, as near its own as that allows.
 Params affordable_sizes(const Case& one);

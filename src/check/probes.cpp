@@ -3,6 +3,7 @@
 #include "check/check.hpp"
 #include "check/diagnosis.hpp"
 #include "check/runs.hpp"
+#include "check/scenes.hpp"
 #include "exec/helpers.hpp"
 #include "judge/bits.hpp"
 
@@ -58,8 +59,10 @@ class Prober {
   bool attempt(const ProbeTrial& probe, Trial& trial) {
     Evidence& evidence = exam_.evidence;
     const CallResult call = first_run(candidate_, trial, Side::candidate);
+    const RunInQuestion run(exam_, candidate_, trial, probe.name);
+    if (probe.name == exam_.first_probe) evidence.named_scene = run.scene();
     if (call.is_unsupported() || (!probe.scalars.empty() && call.is_refusal())) {
-      weigh_refusal(probe, trial, call.faults.front());
+      weigh_refusal(probe, trial, run, call.faults.front());
       return false;
     }
 
@@ -86,12 +89,15 @@ class Prober {
     if (found.empty() && !has_truth(probe, trial, std::move(ours.remarks)) &&
         !exam_.definition.bitwise)
       return false;
-    evidence.figures.probes.push_back(probe.name);
-
     const bool right = !exam_.policy.is_settled(found);
+    if (std::ranges::count(evidence.figures.probes, probe.name) == 0 ||
+        probe.name != exam_.first_probe)
+      evidence.figures.probes.push_back(probe.name);
+    if (call.is_clean() || !right) exam_.oracle.tried.push_back(probe);
     if (!right && call.is_clean()) explain(probe, trial, call, theirs && theirs->empty(), found);
     if (right && exam_.definition.bitwise)
       std::ranges::move(trial.bit_differences(), std::back_inserter(found));
+    run.attach_to(found);
     for (Observation& seen : found) report(probe, std::move(seen));
     return right;
   }
@@ -108,14 +114,17 @@ class Prober {
   }
 
   // A kernel may be built for fixed scalars, but it may not turn down values that worked before.
-  void weigh_refusal(const ProbeTrial& probe, Trial& trial, Observation refusal) {
+  void weigh_refusal(const ProbeTrial& probe, Trial& trial, const RunInQuestion& run,
+                     Observation refusal) {
     if (probe.scalars.empty() && exam_.evidence.original_runs &&
         run_original(trial, nullptr).empty()) {
       Observations faults{refusal};
       trial.screen(faults);
       if (faults.empty()) return;
       refusal.message += "\nthe original handles these values";
-      return report(probe, std::move(refusal));
+      faults = {std::move(refusal)};
+      run.attach_to(faults);
+      return report(probe, faults.front());
     }
     waive(Circumstance::unsupported);
   }
@@ -135,6 +144,7 @@ class Prober {
 
   void report(const ProbeTrial& probe, Observation seen) {
     seen.stage = "probe";
+    seen.probe = probe.name;
     // One warning of a kind says enough.
     if (!exam_.policy.is_fault(seen) &&
         has_kind(of_side(seen.side, exam_.evidence.seen), seen.kind))
@@ -213,6 +223,9 @@ class Prober {
 void check_probes(const Examination& exam) {
   const std::vector<ProbeTrial> probes = exam.oracle.probes();
   Prober prober(exam, std::ranges::any_of(probes, &ProbeTrial::is_generic));
+  // If it passes, it has its usual turn too, since its fault may need the ones before it.
+  const auto first = std::ranges::find(probes, exam.first_probe, &ProbeTrial::name);
+  if (first != probes.end() && first != probes.begin()) prober.run(*first);
   for (const ProbeTrial& probe : probes) {
     if (!exam.is_settled()) prober.run(probe);
   }

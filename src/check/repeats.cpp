@@ -3,6 +3,7 @@
 #include "check/check.hpp"
 #include "check/diagnosis.hpp"
 #include "check/runs.hpp"
+#include "check/scenes.hpp"
 #include "judge/bits.hpp"
 
 namespace kg {
@@ -42,13 +43,15 @@ Observations explain(const Examination& exam, LaterRun run, uint8_t poison) {
 }
 
 // This is also where a sequence's kernel shows that it starts afresh at position 0.
-Observations repeat(const Examination& exam) {
+// `outputs` gets those of its last run, if they were judged.
+Observations repeat(const Examination& exam, Tensors& outputs) {
   Trial& trial = exam.oracle.declared();
   Observations variation;
   double quickest_s = INFINITY;
   for (int done = 0; done < repeats_due(exam, quickest_s); ++done) {
     const CallSetting setting = setting_of_repeat(exam, done);
     LaterRun run = later_run(*exam.sides.candidate, trial, Side::candidate, setting);
+    outputs = run.found.outputs;
     if (!run.call.is_clean()) return run.call.faults;
     quickest_s = std::min(quickest_s, run.call.seconds);
     if (run.found.seen.empty()) continue;
@@ -77,7 +80,10 @@ Observations check_stream_order(const Examination& exam) {
 }  // namespace
 
 void check_repeats(const Examination& exam) {
-  const Observations seen = repeat(exam);
+  Tensors outputs;
+  Observations seen = repeat(exam, outputs);
+  RunInQuestion(exam, *exam.sides.candidate, exam.oracle.declared(), "the same values")
+      .attach_to(seen, &outputs);
   const bool at_a_step = !seen.empty() && seen.front().where;
   exam.evidence.add(seen, "repeat",
                     at_a_step ? "right in the first run but not in a second, at " : "");

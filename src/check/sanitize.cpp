@@ -2,60 +2,78 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "check/runs.hpp"
-#include "check/sanitizer_log.hpp"
+#include "check/scenes.hpp"
 #include "exec/live_executor.hpp"
-#include "resolve/cache.hpp"
-#include "resolve/toolkit.hpp"
+#include "resolve/sanitizer_runtime.hpp"
 
 namespace kg {
 namespace {
 
-std::optional<Path> find_sanitizer(const Variables& env) {
-  for (const std::string& name : toolkit_names("compute-sanitizer", env)) {
-    if (auto program = find_program(name, env)) return program;
-  }
-  return std::nullopt;
+// The kernel's own flags come later, and so can turn a check off.
+KernelSpec with_sanitizers(KernelSpec spec) {
+  spec.flags.insert(spec.flags.begin(),
+                    {"-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O1", "-g",
+                     "-fno-omit-frame-pointer"});
+  return spec;
 }
 
-// The tool expands % in the name of its log.
-std::string as_log_name(const Path& file) { return join(split(file.string(), '%'), "%%"); }
-
-Observations run_tool(const CaseContext& context, const Examination& exam, Kernel kernel,
-                      const Path& sanitizer, const std::string& tool) {
-  const Path log = new_run_folder("sanitized") / "log";
-  kernel.role = "sanitized";
-  // A library may try calls that fail, and Python may take long to make its first.
-  kernel.wrapper = {sanitizer,
-                    "--tool",
-                    tool,
-                    "--log-file",
-                    as_log_name(log),
-                    "--padding",
-                    "256",
-                    "--report-api-errors",
-                    "no",
-                    "--show-backtrace",
-                    "device",
-                    "--launch-timeout",
-                    "0"};
-  const Case& one = exam.definition;
-  CallResult call;
-  {
-    LiveExecutor executor(context.kernels, kernel, one.problem.tensors,
-                          one.problem.params.with(one.candidate.params),
-                          exam.sides.candidate->steps());
-    call = later_run(executor, exam.oracle.declared(), Side::candidate, {}, false).call;
+// An instrumented kernel is slower and larger, which is no fault of it.
+Observations weighed(Observations faults) {
+  using enum FindingKind;
+  for (Observation& fault : faults) {
+    if (fault.kind == out_of_bounds || fault.kind == undefined_behaviour) continue;
+    fault = {skipped, "the sanitizers could not check the candidate, which failed under them: " +
+                          split(fault.message, '\n').front()};
   }
-  Observations seen = read_sanitizer_log(tool, std::filesystem::exists(log) ? read_file(log) : "");
-  if (!call.returned && (seen.empty() || has_kind(seen, FindingKind::skipped))) {
-    const std::string why = split(call.faults.front().message, '\n').front();
-    if (seen.empty())
-      seen.push_back({FindingKind::skipped, tool + " could not check the candidate"});
-    seen.back().message += "; under it, the candidate failed: " + why;
+  return faults;
+}
+
+Observations run_instrumented(const CaseContext& context, const Examination& exam,
+                              const Kernel& kernel) {
+  const Case& one = exam.definition;
+  LiveExecutor executor(context.kernels, kernel, one.problem.tensors,
+                        one.problem.params.with(one.candidate.params),
+                        exam.sides.candidate->steps());
+  const auto run = [&](Trial& trial, const std::string& name) {
+    Observations faults =
+        weighed(later_run(executor, trial, Side::candidate, {}, false).call.faults);
+    RunInQuestion(exam, executor, trial, name).attach_to(faults);
+    return faults;
+  };
+  Observations seen = run(exam.oracle.declared(), declared_values);
+  if (!seen.empty() || executor.steps().front().in_sequence()) return seen;
+  for (const ProbeTrial& probe : exam.oracle.tried) {
+    if (!probe.scalars.empty()) continue;
+    for (Observation& fault : run(*probe.start(), probe.name)) {
+      fault.probe = probe.name;
+      fault.message.insert(0, fmt::format("with {}: ", probe.name));
+      // Right kernels turn NaN or huge values into integers that they go on to discard.
+      if (fault.message.find("UndefinedBehaviorSanitizer") == std::string::npos) return {fault};
+      fault.circumstance = Circumstance::doubtful;
+      if (seen.empty()) seen.push_back(std::move(fault));
+    }
   }
   return seen;
+}
+
+Observations sanitize_on_host(const CaseContext& context, const Examination& exam, Kernel kernel) {
+  const std::string& language = kernel.record.language;
+  if (language == "c" || language == "c++") {
+    try {
+      kernel = context.kernels.get("sanitized", with_sanitizers(kernel.spec), context.device);
+    } catch (const Error& error) {
+      return {{FindingKind::skipped, fmt::format("--sanitize cannot build {}", error.what())}};
+    }
+  } else if (!has_sanitizer_runtime(kernel.resolved->loadable.env)) {
+    return {{FindingKind::skipped,
+             "on the CPU, --sanitize checks only C and C++ sources, and libraries that were built "
+             "with -fsanitize=address"}};
+  }
+  kernel.role = "sanitized";
+  return run_instrumented(context, exam, kernel);
 }
 
 }  // namespace
@@ -69,20 +87,12 @@ void sanitize(const CaseContext& context, const Examination& exam) {
       (!is_judgeable(evidence.seen) || has_kind(evidence.seen, FindingKind::timeout) ||
        exam.sides.candidate->steps().front().in_sequence()))
     return;
-  const auto add = [&](Observations seen) {
-    if (exam.is_settled())
-      std::erase_if(seen, [](auto& one) { return one.kind == FindingKind::skipped; });
-    evidence.add(std::move(seen), "sanitize");
-  };
-  if (traits_of(kernel.runs_on()).is_host)
-    return add({{FindingKind::skipped, "--sanitize checks only kernels on a CUDA device"}});
-  const std::optional<Path> sanitizer = find_sanitizer(kernel.spec.env);
-  if (!sanitizer) {
-    return add({{FindingKind::skipped,
-                 "--sanitize needs compute-sanitizer, on the PATH or in $CUDA_HOME/bin"}});
-  }
-  for (const char* tool : {"memcheck", "racecheck"})
-    add(run_tool(context, exam, kernel, *sanitizer, tool));
+  Observations seen = traits_of(kernel.runs_on()).is_host
+                          ? sanitize_on_host(context, exam, kernel)
+                          : sanitize_on_device(context, exam, kernel);
+  if (exam.is_settled() || exam.policy.first_fault(seen) != nullptr)
+    std::erase_if(seen, [](const Observation& one) { return one.kind == FindingKind::skipped; });
+  evidence.add(std::move(seen), "sanitize");
 }
 
 }  // namespace kg

@@ -4,7 +4,11 @@
 
 namespace kg {
 
-// Runs the candidate on the declared values under compute-sanitizer's memcheck and racecheck.
+// Runs the candidate again under the sanitizers of its device, after the checks.
 void sanitize(const CaseContext& context, const Examination& exam);
+
+// On the declared values, under compute-sanitizer's memcheck and racecheck.
+Observations sanitize_on_device(const CaseContext& context, const Examination& exam,
+                                const Kernel& kernel);
 
 }  // namespace kg

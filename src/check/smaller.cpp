@@ -82,7 +82,7 @@ std::optional<SmallerCase> smaller_case(const Case& one, bool keeps_a_tile) {
   };
   while (elements_of(smaller.problem) > most_measured_elements / 2 && !sizes.empty()) {
     const auto size = std::ranges::max_element(sizes, {}, urgency);
-    int64_t next = halved(size->value, keeps_a_tile);
+    int64_t next = one.rule_for(size->name).raised(halved(size->value, keeps_a_tile));
     // Lengths that differ must stay apart.
     if (!size->is_param && std::ranges::count(sizes, next, &Size::value) > 0)
       next = next >= 256 ? next + 128 : size->value;

@@ -7,6 +7,7 @@ Action declare_accept(Arguments& arguments);
 Action declare_completion(Arguments& arguments);
 Action declare_paths(Arguments& arguments);
 Action declare_gate(Arguments& arguments);
+Action declare_debug(Arguments& arguments);
 Action declare_doctor(Arguments& arguments);
 Action declare_init(Arguments& arguments);
 Action declare_list(Arguments& arguments);
@@ -26,6 +27,8 @@ std::span<const Command> all_commands() {
   static const std::vector<Command> commands{
       {"gate", "Validate every case, then time those that passed",
        "kernelgate gate cases.json --base main -o report.json", declare_gate},
+      {"debug", "Make a case's failing call in the foreground, for a debugger",
+       "kernelgate debug cases.json --only 'norm[cols=100]' --wrap gdb", declare_debug},
       {"sweep", "The same for a nightly or long run: with baselines, resumable, shardable",
        "kernelgate sweep cases.json --history nights --html tonight.html", declare_sweep},
       {"accept", "Record that a report's slowdowns are meant, in a file to commit",

@@ -89,7 +89,11 @@ void RunFlags::declare(Arguments& arguments) {
       "--jobs", "N",
       [this](Text text) { run.jobs = std::min<int64_t>(parse_integer(text, 1), 256); },
       "Validate N cases at once; each is still timed alone (default 1)");
-  arguments.option("--save", "DIR", store(run.save), "Keep the tensors here, for verify");
+  arguments.option("--save", "DIR", store(run.save),
+                   "Keep the tensors here, for verify, and those of each failing call");
+  arguments.option("--probe", "NAME", store(run.probe), "Try this probe before the others");
+  arguments.options("--neighbour", "CHANGES", append_to(run.neighbours),
+                    "Check this neighbour before any others, such as 'cols=3, x transposed'");
 }
 
 void RunFlags::declare_judging(Arguments& arguments) {
@@ -139,7 +143,7 @@ void RunFlags::declare_judging(Arguments& arguments) {
   arguments.flag("--explore", run.explore,
                  "Also try sizes and layouts near the declared ones, and shrink what fails");
   arguments.flag("--sanitize", run.sanitize,
-                 "Also run each CUDA candidate under compute-sanitizer");
+                 "Also run each candidate under ASan and UBSan, or under compute-sanitizer");
   repeated(
       "--fail-on", "KIND,...", [this](Text text) { add_kinds(run.fail_on, text); },
       "Make these warnings, or inconclusive or skipped, failures");

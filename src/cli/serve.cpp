@@ -49,7 +49,9 @@ std::string answer(const Node& request) {
   JsonWriter reply(0);
   reply.begin_object();
   reply.key("exit_code");
-  reply.integer(int64_t{run_command_line(words)});
+  const bool takes_over = !words.empty() && words.front() == "debug";
+  if (takes_over) std::fputs("kernelgate: debug needs a process of its own\n", stderr);
+  reply.integer(int64_t{takes_over ? 2 : run_command_line(words)});
   reply.key("stdout");
   reply.string(out.text());
   reply.key("stderr");

@@ -18,10 +18,12 @@ struct Extras {
   bool is_reported = false;     // its tensors are digested, and saved if the run saves any
   SourceOptions sources;
   const Evidence* smaller = nullptr;  // from the probes, if a smaller shape has had them
+  bool is_sanitized = false;
 };
 
 void add_from_smaller(const Evidence& smaller, Evidence& evidence) {
   evidence.seen.insert(evidence.seen.end(), smaller.seen.begin(), smaller.seen.end());
+  if (!evidence.named_scene) evidence.named_scene = smaller.named_scene;
   for (const std::string& name : smaller.figures.probes) {
     if (std::ranges::count(evidence.figures.probes, name) == 0)
       evidence.figures.probes.push_back(name);
@@ -61,13 +63,19 @@ Evidence examine(const CaseContext& context, const Policy& policy, Transcripts& 
   try {
     TrialSetup declared{one, sources, one.problem, {}, one.seed, nullptr, saved.get()};
     declared.inputs = case_inputs(context, declared.problem, sides.shared.get());
-    const Examination exam{one,    sides,    oracle.emplace(std::move(declared), transcripts),
-                           policy, evidence, extras.is_reported && !sides.shared};
+    const Examination exam{one,
+                           sides,
+                           oracle.emplace(std::move(declared), transcripts),
+                           policy,
+                           evidence,
+                           extras.is_reported && !sides.shared,
+                           !folder.empty(),
+                           context.kernels.options().probe};
     if (extras.smaller != nullptr) oracle->leave_out_generic_probes();
     check(exam);
     if (extras.smaller != nullptr && !exam.is_settled())
       add_from_smaller(*extras.smaller, evidence);
-    if (extras.is_reported && !one.expect_error && context.kernels.options().sanitize)
+    if (extras.is_sanitized && !one.expect_error && context.kernels.options().sanitize)
       sanitize(context, exam);
     if (extras.is_reported && !one.expect_error && !exam.is_settled())
       measure_memory(exam, context.kernels.options().max_memory_growth.has_value());
@@ -162,7 +170,7 @@ Evidence examine_declared(const CaseContext& context, const Policy& policy,
     }
   }
   const Extras extras{
-      alpha, true, {.is_coarse = smaller.has_value()}, smaller ? &*smaller : nullptr};
+      alpha, true, {.is_coarse = smaller.has_value()}, smaller ? &*smaller : nullptr, true};
   // A kernel may compile for any shape once it has met two, and is then slower.
   if (smaller && alpha) retire_sides(context);
   Evidence evidence = examine_with_best_oracle(context, policy, transcripts, described, extras);
@@ -181,7 +189,9 @@ Evidence examine_declared(const CaseContext& context, const Policy& policy,
 
 Evidence examine_neighbour(const CaseContext& context, const Policy& policy,
                            Transcripts& transcripts) {
-  return examine_with_best_oracle(context, policy, transcripts, {}, {});
+  // A device's sanitizer takes seconds to start.
+  return examine_with_best_oracle(context, policy, transcripts, {},
+                                  {.is_sanitized = traits_of(context.device).is_host});
 }
 
 }  // namespace kg

@@ -16,7 +16,8 @@ namespace {
 bool may_have_lost_a_worker(const CaseResult& result) {
   return std::ranges::any_of(result.findings, [&](const Finding& finding) {
     using enum FindingKind;
-    constexpr std::array fatal{crash, timeout, out_of_memory, out_of_bounds, reference_unavailable};
+    constexpr std::array fatal{
+        crash, timeout, out_of_memory, out_of_bounds, undefined_behaviour, reference_unavailable};
     return std::ranges::count(fatal, finding.kind) > 0 ||
            (finding.kind == original_unavailable && result.original);
   });
@@ -198,7 +199,7 @@ std::optional<CaseResult> Run::finished(const Case& one) {
       continue;
     }
     CaseResult result = entry.cases.front();
-    result.repro = now.repro;
+    result.repro = now.repro + flags_to_failures(result);
     result.file = now.file;
     result.baseline.reset();
     result.bisect.clear();

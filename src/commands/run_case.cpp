@@ -6,6 +6,7 @@
 #include "base/memory.hpp"
 #include "check/explore.hpp"
 #include "commands/examine.hpp"
+#include "exec/saved_case.hpp"
 #include "judge/confirmation.hpp"
 #include "judge/memory.hpp"
 #include "oracle/footprint.hpp"
@@ -62,19 +63,48 @@ std::optional<Case> completed(const CaseContext& context, std::string& why_not) 
   }
 }
 
+bool fails(const Observation& seen, const Policy& policy) {
+  return seen.side == Side::candidate && policy.finding_for(seen).severity == Severity::failure;
+}
+
+void save_failures(const Path& folder, const Policy& policy, Evidence& evidence) {
+  std::map<const Scene*, std::string> files;
+  for (Observation& seen : evidence.seen) {
+    if (!seen.scene || !fails(seen, policy)) continue;
+    std::string& file = files[seen.scene.get()];
+    if (file.empty()) file = save_failure(folder, evidence.figures.id, *seen.scene);
+    seen.saved = file;
+  }
+}
+
+std::shared_ptr<const Scene> scene_to_debug(const Evidence& evidence, const Policy& policy) {
+  std::shared_ptr<const Scene> failing;
+  for (const Observation& seen : evidence.seen) {
+    // A sanitizer stops at the fault, where the plain build may run on.
+    if (seen.scene && (policy.is_fault(seen) || fails(seen, policy)) &&
+        (!failing || seen.stage == "sanitize"))
+      failing = seen.scene;
+  }
+  return failing ? failing : evidence.named_scene ? evidence.named_scene : evidence.declared_scene;
+}
+
 Evidence gather_evidence(const CaseContext& context, const Policy& policy, Transcripts& transcripts,
                          const CaseResult& described, std::optional<double> alpha) {
   const Case& one = context.definition;
   Evidence evidence = confirmed(context, policy, [&] {
     return examine_declared(context, policy, transcripts, described, alpha);
   });
-  if (context.kernels.options().explore && !one.expect_error && is_judgeable(evidence.seen)) {
+  const RunOptions& options = context.kernels.options();
+  if (!one.expect_error && is_judgeable(evidence.seen)) {
     const auto check_neighbour = [&](const Case& near) {
       return examine_neighbour({context.kernels, near, context.device}, policy, transcripts);
     };
-    explore(one, check_neighbour, policy, traits_of(context.device).sparse_reach, evidence);
+    const int64_t reach = traits_of(context.device).sparse_reach;
+    if (!options.neighbours.empty())
+      check_named_neighbours(one, check_neighbour, policy, reach, options.neighbours, evidence);
+    if (options.explore) explore(one, check_neighbour, policy, reach, evidence);
   }
-  if (const auto& growth = context.kernels.options().max_memory_growth;
+  if (const auto& growth = options.max_memory_growth;
       growth && evidence.original_runs && !one.expect_error)
     judge_memory(evidence, *growth);
   // Against a revision, most kernels are untouched.
@@ -83,6 +113,8 @@ Evidence gather_evidence(const CaseContext& context, const Policy& policy, Trans
        std::ranges::count(policy.fail_on, FindingKind::same_kernel) > 0))
     evidence.add({{FindingKind::same_kernel, "both sides run the same code with the same params"}});
   if (context.kernels.is_simulated(context.device)) forget_kernel_times(evidence.figures);
+  if (options.on_scene) options.on_scene(scene_to_debug(evidence, policy));
+  if (!options.save.empty()) save_failures(options.save, policy, evidence);
   return evidence;
 }
 

@@ -121,6 +121,7 @@ Params describe_policy(const RunOptions& options) {
                             "covered unless explored.")},
   };
   if (options.sanitize) policy["sanitize"] = true;
+  if (!options.neighbours.empty()) policy["neighbours"] = join(options.neighbours, "; ");
   if (options.memory_limit) policy["memory_limit_bytes"] = *options.memory_limit;
   if (options.max_memory_growth) policy["max_memory_growth"] = *options.max_memory_growth;
   return policy;
@@ -203,8 +204,8 @@ Slowdowns Runner::accepted_for(const Case& one, int job) {
 std::map<std::string, KernelRecord> Runner::kernel_records() const {
   std::vector<const Kernel*> all;
   for (const Kernel& kernel : kernels_.all()) {
-    // A witness is loaded only when a verdict needs it.
-    if (kernel.role != "witness") all.push_back(&kernel);
+    // These are loaded only when a verdict needs them.
+    if (kernel.role != "witness" && !kernel.is_sanitized()) all.push_back(&kernel);
   }
   return records_of(all);
 }
@@ -256,6 +257,7 @@ bool Runner::needs_the_machine(const CaseContext& context) const {
 CaseResult Runner::run(const Case& one, int job,
                        const std::function<void(const CaseResult&)>& on_done) {
   const CaseContext context = context_for(one, job);
+  context.kernels.start_case(one.id);
   const bool has_company = options_.jobs > 1 && !needs_the_machine(context);
   const Kernels::Turn turn(context.kernels, !has_company);
   const Stopwatch watch;
@@ -295,6 +297,7 @@ CaseResult Runner::run(const Case& one, int job,
   }
   for_each_kernel(one, [&](const char*, const KernelSpec& spec) { hide_values(result, spec.env); });
   abridge_messages(result);
+  result.repro += flags_to_failures(result);
   result.wall_ms = watch.milliseconds() - 1e3 * (context.kernels.waited_s() - waited_before);
   if (on_done) on_done(result);
   return result;
@@ -323,6 +326,18 @@ void Runner::add_files(const Case& one, Report& report) {
   if (std::filesystem::is_regular_file(one.file))
     report.case_files[one.file.string()] = file_digest(one.file);
   for (const Path& file : data_files(one)) report.tensor_files[file.string()] = file_digest(file);
+}
+
+std::string flags_to_failures(const CaseResult& result) {
+  std::string flags;
+  bool has_probe = false;
+  for (const Finding& finding : result.findings) {
+    if (finding.severity != Severity::failure && result.status == CaseStatus::failed) continue;
+    if (!finding.neighbour.empty()) flags += " --neighbour " + shell_quote(finding.neighbour);
+    if (!finding.probe.empty() && !std::exchange(has_probe, true))
+      flags += " --probe " + shell_quote(finding.probe);
+  }
+  return flags;
 }
 
 void finish_report(Report& report) {

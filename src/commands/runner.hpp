@@ -75,6 +75,10 @@ class Runner {
   std::map<Path, std::string> file_digests_;
 };
 
+// What ends a repro line, so that it goes straight to the probe and the neighbours that have
+// failed.
+std::string flags_to_failures(const CaseResult& result);
+
 // Sets its status and digests.
 void finish_report(Report& report);
 

@@ -188,7 +188,7 @@ class Tuner {
     for (size_t i = 0; i < planned.size(); ++i) {
       CaseResult& result = contender.results.emplace_back(std::move(planned[i].result.value()));
       // With the file's own id, since it selects by that.
-      result.repro = run.runner().describe(contender.cases[i]).repro;
+      result.repro = run.runner().describe(contender.cases[i]).repro + flags_to_failures(result);
       record.cases.push_back(result.id);
       if (record.rejected.empty()) record.rejected = objection(contender.cases[i], result);
     }

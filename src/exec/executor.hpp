@@ -8,6 +8,8 @@
 
 namespace kg {
 
+struct Recording;
+
 constexpr uint8_t nan_poison = 0xFF;     // NaN in most floating types, and the least in the rest
 constexpr uint8_t finite_poison = 0x5B;  // finite in every one, and large in most
 
@@ -80,6 +82,8 @@ class Executor {
   virtual void start_release() {}
   // Those of its process.
   virtual std::vector<pid_t> threads() const { return {}; }
+  // Of its latest run. Null unless the run is for `debug`.
+  virtual std::shared_ptr<const Recording> recording() const { return nullptr; }
   virtual bool can_guard_allocations() const { return false; }
 
   bool keeps_guarding = false;  // allocations, in every call that measures nothing

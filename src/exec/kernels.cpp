@@ -11,6 +11,7 @@
 #include "resolve/elf.hpp"
 #include "resolve/library.hpp"
 #include "resolve/revision.hpp"
+#include "resolve/sanitizer_runtime.hpp"
 #include "resolve/spelling.hpp"
 
 namespace kg {
@@ -30,18 +31,6 @@ bool can_share_worker(const Kernel& a, const Kernel& b) {
              std::tie(b.role, right.target, right.command, right.env, right.folder);
 }
 
-// A Python worker casts what a helper returns, but never a side's result.
-Loadable loadable_for(const Kernel& kernel) {
-  Loadable loadable = on_device(kernel.resolved->loadable, kernel.runs_on());
-  loadable.wrapper = kernel.wrapper;
-  // PyTorch cuts tensors from large blocks, inside which a sanitizer sees no fault.
-  if (!kernel.wrapper.empty()) loadable.env["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1";
-  const bool is_side =
-      kernel.role == "candidate" || kernel.role == "original" || !kernel.wrapper.empty();
-  loadable.env[helper_variable] = is_side ? "" : kernel.role;
-  return loadable;
-}
-
 std::map<std::string, std::string> variable_digests(Variables env) {
   // These decide what a call will find when it loads more.
   for (const char* name : {"LD_LIBRARY_PATH", "PYTHONPATH"}) {
@@ -52,6 +41,22 @@ std::map<std::string, std::string> variable_digests(Variables env) {
 }
 
 }  // namespace
+
+Loadable loadable_for(const Kernel& kernel) {
+  Loadable loadable = on_device(kernel.resolved->loadable, kernel.runs_on());
+  loadable.wrapper = kernel.wrapper;
+  if (kernel.is_sanitized()) {
+    // PyTorch cuts tensors from large blocks, inside which a sanitizer sees no fault.
+    loadable.env["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1";
+    loadable.env["UBSAN_OPTIONS"] =
+        "halt_on_error=1:abort_on_error=1:" + variable("UBSAN_OPTIONS", loadable.env);
+  }
+  // A Python worker casts what a helper returns, but never a side's result.
+  const bool is_side =
+      kernel.role == "candidate" || kernel.role == "original" || kernel.is_sanitized();
+  loadable.env[helper_variable] = is_side ? "" : kernel.role;
+  return loadable;
+}
 
 std::map<std::string, KernelRecord> records_of(std::span<const Kernel* const> kernels) {
   std::map<std::string, KernelRecord> records;
@@ -124,6 +129,8 @@ void Kernels::forget_newest() {
 
 void Kernels::load(Kernel& kernel) {
   const ResolvedKernel& resolved = *kernel.resolved;
+  // Its worker is started by the case, to which a failure then belongs.
+  if (kernel.is_sanitized() && kernel.absent.empty()) return;
   if (kernel.absent.empty()) {
     Loadable shared = resolved.loadable;
     shared.symbol.clear();
@@ -141,6 +148,9 @@ void Kernels::load(Kernel& kernel) {
       kernel.affinity = reply.affinity;
       return refuse_work_tree_libraries(kernel);
     }
+    if (reply.message.find(runtime_is_late) != std::string::npos &&
+        shared_->resolver.preload_sanitizer(resolved))
+      return load(kernel);
     if (reply.message.starts_with(no_symbol_lead)) {
       reply.message = missing_symbol_message(reply.message.substr(no_symbol_lead.size()),
                                              resolved.loadable.symbol);
@@ -234,6 +244,7 @@ std::shared_ptr<SharedWorker> Kernels::worker(const Kernel& kernel, Reply& reply
       residents_, [&](const Resident& one) { return can_share_worker(*one.kernel, kernel); });
   if (found != residents_.end()) {
     residents_.splice(residents_.begin(), residents_, found);
+    found->process->worker.case_id = case_id_;
     if (found->kernel == &kernel) return found->process;
   } else {
     const bool joins =
@@ -271,6 +282,7 @@ std::shared_ptr<SharedWorker> Kernels::start_worker(const Kernel& kernel) {
     loadable = loadable_for_all(std::move(loadable), sharing_card_);
   if (loadable.fork_server > 0 && uses_other_addresses_) ++loadable.fork_server;
   const auto process = std::make_shared<SharedWorker>(loadable);
+  process->worker.case_id = case_id_;
   if (probe(kernel.runs_on()).admits_one_process())
     shared_->devices.occupy(std::shared_ptr<Worker>(process, &process->worker));
   return process;

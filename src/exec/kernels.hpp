@@ -32,10 +32,15 @@ struct Kernel {
   bool starts_quickly = false;   // a worker of its own costs little: no imports and no device
   Affinity affinity = Affinity::any;
 
-  std::vector<std::string> wrapper;  // a sanitizer, under which it has a worker of its own
+  std::vector<std::string> wrapper;  // a sanitizer that runs its worker
 
+  // The candidate once more, in a worker of its own.
+  bool is_sanitized() const { return role == "sanitized"; }
   std::string runs_on() const { return affinity == Affinity::host_only ? "cpu" : device; }
 };
+
+// How its worker is started.
+Loadable loadable_for(const Kernel& kernel);
 
 // By their keys in a report, with all that their workers have loaded so far.
 std::map<std::string, KernelRecord> records_of(std::span<const Kernel* const> kernels);
@@ -79,6 +84,9 @@ class Kernels {
 
   // For turns, so far.
   double waited_s() const { return waited_s_; }
+
+  // What kernels print is labelled with this from now on.
+  void start_case(const std::string& id) { case_id_ = id; }
 
   const RunOptions& options() const { return options_; }
   Limits limits(bool first_call) const;
@@ -131,7 +139,8 @@ class Kernels {
   struct Shared {
     explicit Shared(const RunOptions& options)
         : devices(options.compile_timeout_s),
-          resolver({options.compile_timeout_s, options.python, options.sanitize}) {}
+          resolver(
+              {options.compile_timeout_s, options.python, options.sanitize, options.debug_flags}) {}
 
     Devices devices;
     std::recursive_mutex mutex;  // for the next four
@@ -161,6 +170,7 @@ class Kernels {
   std::shared_ptr<Shared> shared_;
   std::optional<bool> is_alone_;  // absent between turns
   double waited_s_ = 0;
+  std::string case_id_;
   std::list<Resident> residents_;  // the most recently used first
   std::vector<const Kernel*> sharing_card_;
   std::map<std::pair<std::string, std::string>, Path> library_copies_;  // by role and target

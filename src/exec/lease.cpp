@@ -27,7 +27,7 @@ Observation fault_from(const Reply& reply) {
 
 Reply Lease::bind(BindRequest request, std::span<const int> arenas, Placement placement,
                   bool has_prepared) {
-  request.is_exact = !kernel_.wrapper.empty();
+  request.is_exact = kernel_.is_sanitized();
   const bool is_own = request.is_exact || (placement.is_shuffled() && kernel_.starts_quickly);
   const bool is_again = placement.is_shuffled() && !is_own;
   request.shuffle = placement.seed;

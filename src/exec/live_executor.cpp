@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/memory.hpp"
+#include "exec/scene.hpp"
 #include "judge/memory.hpp"
 #include "judge/pattern.hpp"
 
@@ -211,6 +212,26 @@ CallRequest LiveExecutor::request_for(const Step& step, const CallSetting& setti
   return request;
 }
 
+void LiveExecutor::record(const Step& step, const CallRequest& request) {
+  const auto add = [&](std::vector<Patch>& patches, const BufferRef& ref) {
+    const std::byte* arena = shared_ != nullptr && ref.arena == 0 ? shared_->base() : arena_.base();
+    for (const auto [begin, end] : ref.extents) {
+      const auto* bytes = reinterpret_cast<const char*>(arena + ref.offset);
+      patches.push_back({ref.arena, ref.offset + begin, {bytes + begin, bytes + end}});
+    }
+  };
+  ReplayStep call{{}, request};
+  if (step.index == 0) {
+    recording_ =
+        std::make_shared<Recording>(Recording{loadable_for(kernel_), kernel_.runs_on(), binding_});
+    recording_->binding.is_exact = kernel_.is_sanitized();
+    for (const BufferRef& ref : binding_.buffers) add(recording_->memory, ref);
+  } else {
+    for (const int32_t buffer : request.uploads) add(call.patches, binding_.buffers[buffer]);
+  }
+  if (recording_) recording_->calls.push_back(std::move(call));
+}
+
 void LiveExecutor::account(const Reply& reply, bool measures_peak) {
   usage_.seconds += reply.seconds;
   usage_.threaded = usage_.threaded || reply.threaded;
@@ -270,12 +291,15 @@ CallResult LiveExecutor::call(const Step& step, const Tensors& inputs, const Cal
       slot.memory.change_canary(setting.dirt == CallSetting().dirt ? output_canary : faint_canary);
     if (!slot.spec->is_read() && !setting.continues) slot.memory.poison(setting.poison);
   }
+  const CallRequest request = request_for(step, setting, with_state);
+  if (kernels_.options().on_scene && (kernel_.role == "candidate" || kernel_.is_sanitized()))
+    record(step, request);
   if (reply.ok()) {
     // A kernel may compile again for each stage, and for each length of chunk.
     const bool may_compile = met_.emplace(step.stage_index, step.count).second;
     Limits limits = kernels_.limits(may_compile);
     limits.seconds = std::min(limits.seconds, setting.most_seconds.value_or(INFINITY));
-    reply = lease_->worker().request(request_for(step, setting, with_state), limits);
+    reply = lease_->worker().request(request, limits);
     if (setting.measures_peak && step.index == 0)
       usage_.record.peak_bytes = usage_.record.inherited_bytes = std::nullopt;
     if (!timed) account(reply, setting.measures_peak);

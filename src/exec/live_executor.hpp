@@ -26,6 +26,7 @@ class LiveExecutor final : public Executor {
     if (lease_) lease_->start_ending();
   }
   std::vector<pid_t> threads() const override;
+  std::shared_ptr<const Recording> recording() const override { return recording_; }
   bool can_guard_allocations() const override {
     return kernel_.framework == "torch" || kernel_.framework == "numpy";
   }
@@ -56,6 +57,7 @@ class LiveExecutor final : public Executor {
   Reply prepare(const Step& step);
   void load(const Tensors& inputs, bool with_state);
   CallRequest request_for(const Step& step, const CallSetting& setting, bool with_state) const;
+  void record(const Step& step, const CallRequest& request);
   void account(const Reply& reply, bool measures_peak);
   void inspect(const Reply& reply, CallResult& result);
 
@@ -71,6 +73,7 @@ class LiveExecutor final : public Executor {
   std::vector<Slot> slots_;
   Tensors outputs_;
   std::optional<Lease> lease_;
+  std::shared_ptr<Recording> recording_;
   Observations on_release_;  // of the leases so far
   bool prepared_ = false;
   bool has_run_once_ = false;

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "model/report.hpp"
+#include "model/evidence.hpp"
 
 namespace kg {
 
@@ -29,6 +30,12 @@ struct RunOptions {
   bool sanitize = false;
   std::vector<FindingKind> fail_on;
   std::string save;  // the folder to keep tensors in, if any
+
+  std::string probe;                    // to try before the others
+  std::vector<std::string> neighbours;  // and the same for these
+  // For `debug`: gets each case's failing call, or else the one that was named, or else the first.
+  std::function<void(std::shared_ptr<const Scene>)> on_scene;
+  std::vector<std::string> debug_flags;  // for the host's compiler
 
   std::optional<BaseRecord> base;
 

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "exec/scene.hpp"
 #include "tensor/tensor_file.hpp"
 
 namespace kg {
@@ -26,6 +27,14 @@ std::string file_name_for(const std::string& id, const std::string& digest) {
   return fmt::format("{}-{}.safetensors", name.empty() ? "case" : name, digest.substr(0, 16));
 }
 
+SavedRecord write_named(const Path& folder, const std::string& id, const Safetensors& content) {
+  const std::string bytes = to_safetensors(content);
+  const std::string digest = sha256(bytes);
+  const std::string name = file_name_for(id, digest);
+  write_file_atomically(folder / name, bytes);
+  return {folder.string(), name, digest};
+}
+
 std::string reference_group(size_t call) { return fmt::format("reference_{}", call); }
 std::string indices_key(size_t call) { return reference_group(call) + "_indices"; }
 
@@ -34,11 +43,6 @@ bool needs_own_digest(const std::string& key) {
   return key.starts_with("reference_") || key.starts_with("step.");
 }
 std::string short_digest(const Tensor& tensor) { return sha256(tensor).substr(0, 8); }
-
-void put(Tensors& file, std::string_view group, const Tensors& tensors) {
-  for (const auto& [name, tensor] : tensors)
-    file[saved_key(group, name)] = tensor.viewed_as(tensor.layout.without_broadcast());
-}
 
 std::optional<Tensors> take(const Tensors& file, std::string_view group) {
   Tensors tensors = tensors_under(file, group);
@@ -49,6 +53,11 @@ std::optional<Tensors> take(const Tensors& file, std::string_view group) {
 
 std::string saved_key(std::string_view group, std::string_view name) {
   return fmt::format("{}.{}", group, name);
+}
+
+void put_group(Tensors& file, std::string_view group, const Tensors& tensors) {
+  for (const auto& [name, tensor] : tensors)
+    file[saved_key(group, name)] = tensor.viewed_as(tensor.layout.without_broadcast());
 }
 
 const Tensors* SavedCase::outputs_of(Side side) const {
@@ -90,24 +99,27 @@ SavedRecord save_case(const Path& folder, const std::string& id, const SavedCase
                                    {"case_sha256", saved.case_sha256},
                                    {"generated", join(saved.generated, "\n")},
                                    {"judged", saved.judged ? "true" : "false"}}};
-  put(content.tensors, "input", saved.inputs);
-  for (const auto& [role, tensors] : saved.outputs) put(content.tensors, role, tensors);
+  put_group(content.tensors, "input", saved.inputs);
+  for (const auto& [role, tensors] : saved.outputs) put_group(content.tensors, role, tensors);
   for (size_t i = 0; i < saved.reference_calls.size(); ++i) {
     const auto& [cut, results] = saved.reference_calls[i];
-    put(content.tensors, reference_group(i), results);
+    put_group(content.tensors, reference_group(i), results);
     if (!cut) continue;
     content.tensors[indices_key(i)] = Tensor::from_values(
         DType::i64, {std::ssize(*cut)}, std::vector<double>(cut->begin(), cut->end()));
   }
-  put(content.tensors, "step", saved.steps.stored());
+  put_group(content.tensors, "step", saved.steps.stored());
   for (const auto& [key, tensor] : content.tensors) {
     if (needs_own_digest(key)) content.metadata["sha256." + key] = short_digest(tensor);
   }
-  const std::string bytes = to_safetensors(content);
-  const std::string digest = sha256(bytes);
-  const std::string name = file_name_for(id, digest);
-  write_file_atomically(folder / name, bytes);
-  return {folder.string(), name, digest};
+  return write_named(folder, id, content);
+}
+
+Path save_failure(const Path& folder, const std::string& id, const Scene& scene) {
+  const Safetensors content{
+      .tensors = scene.tensors,
+      .metadata = {{"format", "kernelgate.failure/1"}, {"definition", scene.definition}}};
+  return folder / "failures" / write_named(folder / "failures", id, content).file;
 }
 
 Path saved_file_in(const Path& folder, const SavedRecord& record) {

@@ -2,8 +2,7 @@
 
 #include "base/files.hpp"
 #include "exec/step_log.hpp"
-#include "model/report.hpp"
-#include "model/step.hpp"
+#include "model/evidence.hpp"
 
 // What --save keeps of a case: one safetensors file that is enough to judge it again.
 namespace kg {
@@ -41,6 +40,9 @@ void create_save_folder(const Path& folder);
 
 SavedRecord save_case(const Path& folder, const std::string& id, const SavedCase& saved);
 
+// Gives the path of the file.
+Path save_failure(const Path& folder, const std::string& id, const Scene& scene);
+
 // Never outside that folder, whatever the report says.
 Path saved_file_in(const Path& folder, const SavedRecord& record);
 
@@ -49,5 +51,7 @@ SavedCase load_saved_case(const Path& file);
 
 // As in "candidate.out". `group` is "input", "candidate" or "original".
 std::string saved_key(std::string_view group, std::string_view name);
+// Adds each under such a key.
+void put_group(Tensors& file, std::string_view group, const Tensors& tensors);
 
 }  // namespace kg

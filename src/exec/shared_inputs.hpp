@@ -23,6 +23,7 @@ class SharedInputs {
   const std::vector<BufferRef>& buffers() const { return buffers_; }
   int64_t bytes() const { return bytes_; }
   Placement placement() const { return placement_; }
+  const std::byte* base() const { return arena_.base(); }
   int fd() const { return arena_.fd(); }
 
  private:

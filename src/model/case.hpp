@@ -53,6 +53,17 @@ struct KnownFailure {
   bool operator==(const KnownFailure&) const = default;
 };
 
+// The values of a size that a kernel is meant to take.
+struct SizeRule {
+  int64_t least = 0;
+  int64_t multiple_of = 1;
+
+  // The first of them from `size` on.
+  int64_t raised(int64_t size) const {
+    return (std::max(size, least) + multiple_of - 1) / multiple_of * multiple_of;
+  }
+};
+
 struct CaseSource;  // the case as written, with its arithmetic not yet worked out
 
 struct Case;
@@ -92,11 +103,15 @@ struct Case {
   bool bitwise = false;
   bool deterministic = false;
   bool probes = true;
+  std::map<std::string, SizeRule> sizes;  // by param
   std::optional<NightPlan> night;
   std::optional<KernelSpec> own_original;  // the one that --base has replaced
 
   std::shared_ptr<const CaseSource> source;
 
+  SizeRule rule_for(const std::string& size) const {
+    return sizes.contains(size) ? sizes.at(size) : SizeRule();
+  }
   const KernelSpec& kernel_of(Side side) const {
     return side == Side::candidate ? candidate : original.value();
   }

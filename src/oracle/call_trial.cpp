@@ -112,6 +112,11 @@ class CallTrial final : public Trial {
     return later;
   }
 
+  Tensors failure_tensors(const Tensors* later) const override {
+    return call_tensors(inputs(), later != nullptr ? later : result(Side::candidate),
+                        result(Side::original), judge_.value(), judged(Side::original));
+  }
+
  private:
   const CallTrial& declared() const { return dynamic_cast<const CallTrial&>(*setup_.declared); }
 

@@ -136,7 +136,8 @@ class CustomJudge final : public StepJudge {
     std::optional<Tensors> theirs = truth_.witness ? truth_.witness(step, state_) : std::nullopt;
     if (theirs) theirs = to_judged(defined(step, *theirs));
     if (!reference.rows && !theirs) return;
-    Judge judge(logical_, reference, seed_ + step.index);
+    const auto shared = std::make_shared<Judge>(logical_, reference, seed_ + step.index);
+    Judge& judge = *shared;
     if (is_thorough_) judge.check_every_row(1 / static_cast<double>(steps_));
     const Judgement judgement = judge.judge(got, theirs ? &*theirs : nullptr, Effort::thorough);
     for (const auto& [name, now] : judgement.metrics) keep_worse(metrics[name], now);
@@ -148,6 +149,10 @@ class CustomJudge final : public StepJudge {
       return problem_.tensor(seen.output).is_read();
     });
     if (const Observation* first = Policy().first_fault(found)) {
+      failure_tensors = [shared, state = state_, got, theirs] {
+        const Tensors* original = theirs ? &*theirs : nullptr;
+        return call_tensors(state, &got, original, *shared, original);
+      };
       Diverged diverged = locate(step, *first, got, reference, theirs);
       for (const Observation& seen : found) {
         if (&seen != first && Policy().is_fault(seen)) diverged.seen.push_back(at_step(step, seen));

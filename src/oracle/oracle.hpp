@@ -50,6 +50,9 @@ class Oracle {
   std::span<const std::unique_ptr<Trial>> passed() const { return passed_; }
   void keep(std::unique_ptr<Trial> trial) { passed_.push_back(std::move(trial)); }
 
+  // The probes that have counted.
+  std::vector<ProbeTrial> tried;
+
   // Adds the digests and figures of the declared values to a result, and their tensors to the
   // saved case, if there is one.
   void record(CaseResult& figures) const;

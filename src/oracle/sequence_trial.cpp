@@ -92,6 +92,16 @@ class SequenceTrial final : public Trial {
               .circumstance = Circumstance::within_budget}}};
   }
 
+  Tensors failure_tensors(const Tensors* /*later*/) const override {
+    const StepJudge* judge = judge_of(Side::candidate);
+    if (judge != nullptr && judge->failure_tensors) return judge->failure_tensors();
+    Tensors changing = inputs();
+    std::erase_if(changing, [&](const auto& one) { return problem().tensor(one.first).constant; });
+    Tensors all;
+    put_group(all, "input", changing);
+    return all;
+  }
+
   void record(CaseResult& figures) const override {
     Trial::record(figures);
     const StepJudge* judge = judge_of(Side::candidate);

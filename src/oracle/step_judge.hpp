@@ -30,6 +30,7 @@ class StepJudge {
   std::map<std::string, OutputMetrics> metrics;  // the worst figures over the steps
   Observations remarks;                          // whatever it has seen that is no fault
   SequenceRecord record;
+  std::function<Tensors()> failure_tensors;  // of the step that has diverged, if it can tell
 };
 
 // What a step gives from a state, according to others than the side.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/parallel.hpp"
+#include "exec/helpers.hpp"
 #include "model/logical.hpp"
 #include "ops/custom.hpp"
 #include "ops/gradients.hpp"
@@ -126,6 +127,19 @@ Reference Trial::values_at(const Step& step, const Tensors& inputs, const std::s
 void Trial::save(const std::string& role, const Step& step, const Tensors& results,
                  const Cut& cut) const {
   if (setup_.saving != nullptr) setup_.saving->write(role, step, results, cut);
+}
+
+Tensors call_tensors(const Tensors& inputs, const Tensors* candidate, const Tensors* original,
+                     const Judge& judge, const Tensors* judged_original) {
+  Tensors all;
+  try {
+    all = judge.truth_and_budgets(judged_original);
+  } catch (const HelperFailed&) {  // NOLINT(bugprone-empty-catch): the rest is still worth having
+  }
+  put_group(all, "input", inputs);
+  if (candidate != nullptr) put_group(all, "candidate", *candidate);
+  if (original != nullptr) put_group(all, "original", *original);
+  return all;
 }
 
 void record_tensors(CaseResult& result, const Problem& problem, const Tensors& inputs,

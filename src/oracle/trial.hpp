@@ -82,6 +82,9 @@ class Trial {
   // After each step of a later run. Its state is up to date only at the end of a stage.
   virtual Recheck recheck(Side side, const Step& step, const Tensors& outputs) = 0;
 
+  // What --save keeps of a failure. `later` are the candidate's outputs, if not its first.
+  virtual Tensors failure_tensors(const Tensors* later) const = 0;
+
   // Begins on the digests of what it has so far, which must be a plain case's.
   void start_digests();
   void wait_for_digests() const { digests_.wait(); }
@@ -107,6 +110,11 @@ class Trial {
 
   Tensors logical_inputs_;
 };
+
+// One call under the names that --save gives, with the judge's truth and budgets if they can be
+// had. Either side's outputs may be null. `judged_original` is as the judge has seen them.
+Tensors call_tensors(const Tensors& inputs, const Tensors* candidate, const Tensors* original,
+                     const Judge& judge, const Tensors* judged_original);
 
 // Sets a result's `inputs`, unless it has them, and `outputs`. Either side's may be null.
 void record_tensors(CaseResult& result, const Problem& problem, const Tensors& inputs,

@@ -62,6 +62,7 @@ class RunFolder {
   }
 
   const Path& path() const { return path_; }
+  void hold_across_exec() const { ::fcntl(lock_.get(), F_SETFD, 0); }
 
  private:
   bool claim(const Path& place) {
@@ -83,6 +84,11 @@ class RunFolder {
   Descriptor lock_;
 };
 
+const RunFolder& this_run() {
+  static const RunFolder folder;
+  return folder;
+}
+
 }  // namespace
 
 Path cache_folder() {
@@ -100,10 +106,9 @@ Path cache_folder() {
   return folder;
 }
 
-const Path& run_folder() {
-  static const RunFolder folder;
-  return folder.path();
-}
+const Path& run_folder() { return this_run().path(); }
+
+void hold_run_folder_across_exec() { this_run().hold_across_exec(); }
 
 Path new_run_folder(const std::string& purpose) {
   static std::map<std::string, int> made;

@@ -12,6 +12,10 @@ Path cache_folder();
 // built is ever reused. Runs that follow one another get the same path, which ccache needs.
 const Path& run_folder();
 
+// Other runs then keep out of it for as long as the next program lives. The first after that
+// empties it.
+void hold_run_folder_across_exec();
+
 // A new, empty folder in it, such as "compiled-2".
 Path new_run_folder(const std::string& purpose);
 

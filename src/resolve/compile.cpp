@@ -61,6 +61,14 @@ class Compilation {
         compiler_(find_compiler(toolchain, spec_.env)),
         options_(toolchain.options),
         inputs_(request.file, spec_.folder) {
+    // Line tables, for backtraces. They change no code.
+    options_.push_back(toolchain.host_prefix + "-g1");
+    for (const std::string& flag : request.options.debug_flags)
+      options_.push_back(toolchain.host_prefix + flag);
+    // Clang leaves a sanitizer's functions for the program to define.
+    if (std::ranges::any_of(spec_.flags,
+                            [](auto& flag) { return flag.starts_with("-fsanitize="); }))
+      std::erase(options_, "-Wl,-z,defs");
     // __FILE__ must not tell the two sides apart, unless it may lead the kernel to its `files`.
     if (const OldTree* old = request.old_tree; old != nullptr && spec_.files.empty()) {
       options_.push_back(fmt::format("{}-ffile-prefix-map={}={}", toolchain.host_prefix,
@@ -153,7 +161,8 @@ class Compilation {
       if (fs::file_size(file) <= largest_listed)
         add_source(sources, file.lexically_normal(), spec_.folder, sha256_of_file(file));
     }
-    ResolvedKernel kernel = library_kernel(library, with_library_path(spec_, library_folders));
+    ResolvedKernel kernel =
+        library_kernel(library, with_library_path(spec_, library_folders), compiler_);
     kernel.record.sources = std::move(sources.sources);
     kernel.record.compiler = version_line(run(compiler_ + Words{"--version"}));
     kernel.record.flags = toolchain_.options + spec_.flags;

@@ -76,6 +76,8 @@ SharedObject read_shared_object(const Path& file) {
         hash.add(&symbol.st_value, sizeof symbol.st_value);
         if (symbol.st_shndx != SHN_UNDEF && symbol.st_info == GELF_ST_INFO(STB_GLOBAL, STT_FUNC))
           object.functions.push_back(name);
+        if (symbol.st_shndx == SHN_UNDEF && name == "__asan_init")
+          object.calls_address_sanitizer = true;
         if (GELF_ST_BIND(symbol.st_info) == STB_GNU_UNIQUE) object.unique_objects.push_back(name);
       }
     } else if (header.sh_type == SHT_DYNAMIC) {

@@ -16,6 +16,7 @@ struct SharedObject {
   // Statics of inline functions and templates, of which a process has one whatever defines them.
   std::vector<std::string> unique_objects;
   std::string run_path;  // as stored, with $ORIGIN
+  bool calls_address_sanitizer = false;
 };
 
 // A file that cannot be taken apart is digested whole, and left for the loader to refuse.

@@ -8,6 +8,7 @@
 #include "device/open.hpp"
 #include "resolve/elf.hpp"
 #include "resolve/paths.hpp"
+#include "resolve/sanitizer_runtime.hpp"
 
 namespace kg {
 namespace fs = std::filesystem;
@@ -34,23 +35,33 @@ std::vector<Path> folders_in(const std::string& run_path, const Path& library) {
   return folders;
 }
 
-void add_code(std::string& digests, std::set<Path>& seen, const Path& library,
-              const Variables& env) {
-  if (!seen.insert(real_path(library)).second) return;
-  const SharedObject object = read_shared_object(library);
-  digests += object.code_sha256;
-  std::vector<Path> folders = loader_folders(env);
-  std::ranges::move(folders_in(object.run_path, library), std::back_inserter(folders));
-  folders.push_back(fs::current_path());  // for a library that is needed by its path
-  for (const std::string& name : object.needed) {
-    const auto found = find_in(folders, name);
-    if (found && !is_system_file(*found)) {
-      add_code(digests, seen, *found, env);
-    } else {
-      digests += name;
+// A library, and those of the user's that it needs.
+struct Code {
+  std::string digests;
+  std::set<Path> seen;
+  bool calls_sanitizer = false;
+  std::string sanitizer_runtime;  // Clang leaves it for the program to name
+
+  void add(const Path& library, const Variables& env) {
+    if (!seen.insert(real_path(library)).second) return;
+    const SharedObject object = read_shared_object(library);
+    digests += object.code_sha256;
+    calls_sanitizer |= object.calls_address_sanitizer;
+    std::vector<Path> folders = loader_folders(env);
+    std::ranges::move(folders_in(object.run_path, library), std::back_inserter(folders));
+    folders.push_back(fs::current_path());  // for a library that is needed by its path
+    for (const std::string& name : object.needed) {
+      const auto found = find_in(folders, name);
+      if (is_sanitizer_runtime(name) && (found || name.starts_with("libasan")))
+        sanitizer_runtime = found.value_or(name);
+      if (found && !is_system_file(*found)) {
+        add(*found, env);
+      } else {
+        digests += name;
+      }
     }
   }
-}
+};
 
 // Where the loader's own index has a library of this name.
 std::optional<Path> find_installed(const std::string& name) {
@@ -92,11 +103,16 @@ std::vector<Path> run_folders(const Path& library) {
   return folders_in(read_shared_object(library).run_path, library);
 }
 
-ResolvedKernel library_kernel(const Path& library, const Variables& env) {
-  std::string digests;
-  std::set<Path> seen;
-  add_code(digests, seen, library, env);
-  return {.loadable = {.env = env, .target = library}, .record = {.sha256 = sha256(digests)}};
+ResolvedKernel library_kernel(const Path& library, Variables env,
+                              const std::vector<std::string>& compiler) {
+  Code code;
+  code.add(library, env);
+  if (!code.sanitizer_runtime.empty()) {
+    preload_runtime(code.sanitizer_runtime, env);
+  } else if (code.calls_sanitizer && !has_sanitizer_runtime(env)) {
+    preload_runtime(sanitizer_runtime_of(compiler, env), env);
+  }
+  return {.loadable = {.env = env, .target = library}, .record = {.sha256 = sha256(code.digests)}};
 }
 
 void add_source(KernelRecord& record, const Path& file, const Path& folder, std::string digest) {
@@ -108,7 +124,7 @@ void add_source(KernelRecord& record, const Path& file, const Path& folder, std:
 ResolvedKernel resolve_library(const KernelRequest& request) {
   const Variables env = with_library_path(request.spec);
   const Path library = find_library(request, env);
-  ResolvedKernel kernel = library_kernel(library, env);
+  ResolvedKernel kernel = library_kernel(library, env, {"clang"});
   add_source(kernel.record, library, request.spec.folder, sha256_of_file(library));
   return kernel;
 }

@@ -8,7 +8,9 @@ namespace kg {
 Variables with_library_path(const KernelSpec& spec, const std::vector<Path>& more = {});
 
 // A kernel in this library, digested together with the libraries of its own that it needs.
-ResolvedKernel library_kernel(const Path& library, const Variables& env);
+// The compiler is asked for a sanitizer's runtime that the library calls but does not name.
+ResolvedKernel library_kernel(const Path& library, Variables env,
+                              const std::vector<std::string>& compiler);
 
 // Lists a file in the record under its path from `folder`, which is the same at any revision.
 void add_source(KernelRecord& record, const Path& file, const Path& folder, std::string digest);

@@ -13,6 +13,7 @@
 #include "resolve/library.hpp"
 #include "resolve/paths.hpp"
 #include "resolve/python.hpp"
+#include "resolve/sanitizer_runtime.hpp"
 #include "resolve/tool.hpp"
 
 namespace kg {
@@ -203,6 +204,17 @@ const ResolvedKernel& Resolver::resolve(const KernelSpec& spec, const Params& de
   } catch (const std::runtime_error& failure) {
     throw Error("{}: {}", spec.text, failure.what());
   }
+}
+
+bool Resolver::preload_sanitizer(const ResolvedKernel& kernel) {
+  if (has_sanitizer_runtime(kernel.loadable.env)) return false;
+  const std::string chosen = variable("CC", kernel.loadable.env);
+  const Path runtime =
+      sanitizer_runtime_of(split(chosen.empty() ? "cc" : chosen, ' '), kernel.loadable.env);
+  for (State::Entry& entry : state_->resolved) {
+    if (&entry.kernel == &kernel) preload_runtime(runtime, entry.kernel.loadable.env);
+  }
+  return true;
 }
 
 bool Resolver::fetch_large_files() {

@@ -14,6 +14,7 @@ struct ResolveOptions {
   double compile_timeout_s = 600;
   std::string python;  // --python; empty for the active environment's
   bool sanitize = false;
+  std::vector<std::string> debug_flags;
 };
 
 struct ResolvedKernel {
@@ -37,6 +38,9 @@ class Resolver {
   // `device` is what Device::describe said. Throws Error, in the compiler's words if it has any,
   // which at a revision is a BrokenRevision.
   const ResolvedKernel& resolve(const KernelSpec& spec, const Params& device);
+  // For a kernel that has turned out to open a library built with AddressSanitizer. False if it has
+  // the runtime already.
+  bool preload_sanitizer(const ResolvedKernel& kernel);
   // Fetches what the old trees still lack from Git LFS. Returns whether there was any.
   bool fetch_large_files();
 

@@ -50,6 +50,17 @@ Params settle_paths(const CaseSource& source, Params& params) {
   return hidden;
 }
 
+void check_size_names(const Case& one) {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : one.problem.params) {
+    if (std::holds_alternative<int64_t>(value)) names.push_back(name);
+  }
+  for (const auto& rule : one.sizes) {
+    if (std::ranges::count(names, rule.first) == 0)
+      one.source->size_places.at(rule.first).fail(unknown_name("size", rule.first, names));
+  }
+}
+
 }  // namespace
 
 std::string case_id(const std::string& name, const Params& matrix_point) {
@@ -91,6 +102,7 @@ void build_problem(Case& one, TypedParams typed) {
     if (!one.expect_error) throw;
     one.unbuildable = error.what();
   }
+  if (!one.expect_error) check_size_names(one);
   problem.params.merge(block_params(problem.tensors));
   Problem logical = logical_problem(problem);
   logical.accumulate = problem.accumulate = source.accumulate.value_or(default_accumulate(logical));

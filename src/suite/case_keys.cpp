@@ -139,6 +139,31 @@ void read_known_failure(CaseSource& source, Node value) {
   known = failure;
 }
 
+int64_t size_from(Node value, int64_t least) {
+  const int64_t size = value.integer();
+  if (size < least || size > INT32_MAX)
+    value.expected(fmt::format("a whole number from {} to {}", least, INT32_MAX));
+  return size;
+}
+
+void read_sizes(CaseSource& source, Node value) {
+  static constexpr auto keys = std::to_array<Key<SizeRule>>({
+      {"min", [](SizeRule& rule, Node v) { rule.least = size_from(v, 0); }},
+      {"multiple_of", [](SizeRule& rule, Node v) { rule.multiple_of = size_from(v, 1); }},
+  });
+  if (value.is_null()) return source.settings.sizes.clear();
+  for (const auto& [key, given] : value.members()) {
+    const std::string name(key);
+    source.size_places[name] = given;
+    if (given.is_null()) {
+      source.settings.sizes.erase(name);
+      continue;
+    }
+    for (const Member& member : given.members())
+      find_key(keys, member).read(source.settings.sizes[name], member.value);
+  }
+}
+
 // For a key that has one possible value, which null takes back.
 bool is_word(Node value, std::string_view word) {
   return !value.is_null() && value.choice(std::array{word}) == 0;
@@ -197,6 +222,7 @@ constexpr auto keys = std::to_array<Key<CaseSource>>({
     {"bitwise", [](CaseSource& s, Node v) { s.settings.bitwise = v.flag(); }},
     {"deterministic", [](CaseSource& s, Node v) { s.settings.deterministic = v.flag(); }},
     {"probes", [](CaseSource& s, Node v) { s.settings.probes = v.flag(); }},
+    {"sizes", read_sizes},
     {"tune", read_tune},
     {"tune_by", [](CaseSource& s, Node v) { s.tune_by = v.is_null() ? "" : v.text(); }},
     {"held_out", [](CaseSource& s, Node v) { s.held_out = v.flag(); }},

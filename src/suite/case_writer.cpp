@@ -256,6 +256,10 @@ class CaseWriter {
     fields_.add_if(case_.bitwise, "bitwise", "true");
     fields_.add_if(case_.deterministic, "deterministic", "true");
     fields_.add_if(!case_.probes, "probes", "false");
+    Fields sizes;
+    for (const auto& [name, rule] : case_.sizes)
+      sizes.add(name, object_of(Params{{"min", rule.least}, {"multiple_of", rule.multiple_of}}));
+    fields_.add_if(sizes.size() > 0, "sizes", sizes.on_one_line());
     fields_.add_if(case_.seed != 0, "seed", std::to_string(case_.seed));
   }
 

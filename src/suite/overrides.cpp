@@ -10,17 +10,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// What JSON would make of the text, since a kernel's own params have no declared types.
-Value infer_value(std::string_view text) {
-  const std::string word = lowercase(text);
-  if (word == "true" || word == "false") return word == "true";
-  const auto names = names_in(text);
-  const bool is_number =
-      names && names->empty() && text.find_first_of("*/%(") == std::string::npos &&
-      (word.find('-', 1) == std::string::npos || word.find("e-") != std::string::npos);
-  return is_number ? evaluate(text, Arithmetic::real, {}) : Value(std::string(text));
-}
-
 void replace(Given& given, const Value& value) {
   const auto* text = std::get_if<std::string>(&value);
   if (text != nullptr && !std::holds_alternative<std::string>(given.value) &&
@@ -127,6 +116,16 @@ void replace_kernels(CaseSource& source, const SuiteOptions& options) {
 }
 
 }  // namespace
+
+Value infer_value(std::string_view text) {
+  const std::string word = lowercase(text);
+  if (word == "true" || word == "false") return word == "true";
+  const auto names = names_in(text);
+  const bool is_number =
+      names && names->empty() && text.find_first_of("*/%(") == std::string::npos &&
+      (word.find('-', 1) == std::string::npos || word.find("e-") != std::string::npos);
+  return is_number ? evaluate(text, Arithmetic::real, {}) : Value(std::string(text));
+}
 
 bool override_param(CaseSource& source, const std::string& name, const Value& given) {
   const Value value = catalog_of(*source.op).is_path(name)

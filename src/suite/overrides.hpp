@@ -4,6 +4,9 @@
 
 namespace kg {
 
+// What JSON would make of the text, since a kernel's own params have no declared types.
+Value infer_value(std::string_view text);
+
 // Gives the param that value in the case and in each kernel that has its own; false if none takes
 // it.
 bool override_param(CaseSource& source, const std::string& name, const Value& given);

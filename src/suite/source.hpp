@@ -82,6 +82,7 @@ struct CaseSource {
   std::map<std::string, std::vector<Value>, std::less<>> tune;
   std::string tune_by;
   bool held_out = false;
+  std::map<std::string, Node> size_places;  // of the entries of `sizes`
 
   std::vector<TensorSource> tensors;
   ShowOutputs show_outputs;  // set by with_outputs()

@@ -124,3 +124,57 @@ def test_a_neighbours_loss_of_precision_must_repeat_on_another_seed(kg, always, 
     case["candidate"] = {"kernel": "cuts.py:rmsnorm", "params": {"always": always}}
     outcome = kg.gate(case, "--explore")
     assert outcome.code == always and outcome.kinds(severity) == {"precision_loss"}, outcome
+
+
+SEVERAL_FAULTS = """
+def doubled(x):
+    return 2 * x
+
+def several(x):
+    if x.shape[0] == 0:
+        raise ValueError("an empty batch")
+    out = 2 * x
+    out[:, x.shape[1] // 8 * 8 :] = 0
+    return out + (x.shape[0] == 5)
+"""
+
+
+@pytest.fixture
+def several_faults(kg):
+    kg.write("kernels.py", SEVERAL_FAULTS)
+    return CUSTOM | {"candidate": "kernels.py:several"}
+
+
+def sizes_that_fail(outcome):
+    found = [json.loads(f["case_file"])["params"] for f in outcome.case["findings"]]
+    return [(params["rows"], params["cols"]) for params in found]
+
+
+def test_each_distinct_failure_is_reported_once(kg, several_faults):
+    outcome = kg.gate(several_faults, "--explore")
+    assert sizes_that_fail(outcome) == [(1, 1), (0, 8), (5, 8)], outcome
+    assert '"sizes": {"rows": {"min": 1}}' in outcome.case["findings"][1]["message"]
+
+
+def test_sizes_keep_exploring_and_shrinking_to_what_a_kernel_takes(kg, several_faults):
+    sizes = {"rows": {"min": 1}, "cols": {"min": 16, "multiple_of": 8}}
+    outcome = kg.gate(several_faults | {"sizes": sizes}, "--explore")
+    assert sizes_that_fail(outcome) == [(5, 16)], outcome
+    assert shrunk(outcome)["sizes"]["cols"] == sizes["cols"]
+    sizes["rows"] = {"min": 2, "multiple_of": 2}
+    outcome = kg.gate(several_faults | {"sizes": sizes}, "--explore")
+    assert outcome.code == 0 and outcome.case["neighbours_explored"] > 20, outcome
+
+
+@pytest.mark.parametrize(
+    ("sizes", "words"),
+    [
+        ({"row": {"min": 1}}, '"rows"'),
+        ({"rows": {"least": 1}}, "unknown key"),
+        ({"rows": {"multiple_of": 0}}, "from 1 to"),
+        ({"rows": 1}, "an object"),
+    ],
+)
+def test_bad_sizes_are_refused_at_their_place(kg, several_faults, sizes, words):
+    outcome = kg.gate(several_faults | {"sizes": sizes})
+    assert outcome.code == 2 and "cases.json:1:" in outcome.stderr and words in outcome.stderr

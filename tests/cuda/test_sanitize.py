@@ -92,14 +92,3 @@ def test_tensors_then_end_where_their_allocations_do(kg, norm_case, sanitize):
     # The simulator faults on a read past an allocation, which the usual slack would hide.
     assert kg.gate(norm_case("overreads", probes=False), "--device", "cuda").code == 0
     assert "cudaErrorIllegalAddress" in sanitize("overreads").case["skip_reason"]
-
-
-def test_a_case_on_the_cpu_is_not_passed_as_sanitized(kg):
-    case = {
-        "op": "softmax",
-        "params": {"rows": 2, "cols": 8},
-        "candidate": "builtin:softmax_simple",
-    }
-    outcome = kg.gate(case, "--sanitize")
-    assert outcome.code == 3
-    assert "only kernels on a CUDA device" in outcome.case["skip_reason"]

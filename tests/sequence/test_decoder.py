@@ -109,9 +109,11 @@ def test_explore_finds_and_shrinks_a_fault_at_other_chunk_sizes(kg):
         case(faulty("rope_restarts"), {"chunk_size": 24, "new_tokens": 1}), "--explore"
     )
     assert outcome.kinds() == {"mismatch"}, outcome
-    (finding,) = outcome.case["findings"]
-    assert finding["stage"] == "explore"
-    assert "layers=1" in finding["message"]
+    # A longer prompt, a decoded token and a shorter chunk each make a second step.
+    assert len(outcome.case["findings"]) == 3
+    for finding in outcome.case["findings"]:
+        assert finding["stage"] == "explore"
+        assert "layers=1" in finding["message"]
 
 
 def test_a_budget_that_admits_anything_warns(kg):
