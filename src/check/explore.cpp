@@ -1,11 +1,13 @@
 #include "check/explore.hpp"
 
 #include <algorithm>
+#include <regex>
 
 #include "base/error.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"
 #include "check/neighbours.hpp"
+#include "exec/scene.hpp"
 #include "model/op.hpp"
 
 namespace kg {
@@ -27,9 +29,9 @@ std::string symptom_of(const Observation& seen) {
   if (seen.kind != kernel_error && seen.kind != crash)
     return seen.output.empty() || seen.kind == out_of_bounds ? std::string(name_of(seen.kind))
                                                              : "values";
-  std::string words = seen.message.substr(0, seen.message.find('\n'));
-  std::erase_if(words, [](char c) { return c < 'g' || c > 'z'; });  // nor do addresses count
-  return words;
+  const std::string words = seen.message.substr(0, seen.message.find('\n'));
+  static const std::regex number("0x[0-9a-f]+|[-0-9.]+");
+  return std::regex_replace(words.substr(0, 200), number, "");
 }
 
 // Whether it shows the same, and has all the changes that were enough for the earlier one.
@@ -171,6 +173,14 @@ class Explorer {
   int64_t tried_ = 0;
 };
 
+std::shared_ptr<const Scene> named_after(const std::string& neighbour,
+                                         const std::shared_ptr<const Scene>& scene) {
+  if (!scene) return nullptr;
+  const auto named = std::make_shared<Scene>(*scene);
+  named->name = fmt::format("{}, on {}", neighbour, scene->name);
+  return named;
+}
+
 Observation report(const Case& declared, Failure failure) {
   Observation seen = std::move(failure.seen);
   const char* doubt = seen.original_too ? ", where the original does not pass either"
@@ -187,6 +197,7 @@ Observation report(const Case& declared, Failure failure) {
   }
   seen.case_file = to_case_file(failure.failed);
   seen.neighbour = failure.neighbour.spelling();
+  seen.scene = named_after(seen.neighbour, seen.scene);
   return seen;
 }
 
@@ -231,7 +242,7 @@ void check_named_neighbours(const Case& declared, const CheckCase& check_case, c
       throw Error("--neighbour {}: {}", spelling, error.what());
     }
     evidence.figures.neighbours_explored = explorer.tried();
-    evidence.named_scene = explorer.last_scene;
+    evidence.named_scene = named_after(spelling, explorer.last_scene);
   }
 }
 

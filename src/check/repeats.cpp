@@ -42,16 +42,21 @@ Observations explain(const Examination& exam, LaterRun run, uint8_t poison) {
   return wrong;
 }
 
+struct Repeats {
+  std::vector<std::shared_ptr<const Recording>> earlier;
+  Tensors outputs;  // of the last one, if they were judged
+};
+
 // This is also where a sequence's kernel shows that it starts afresh at position 0.
-// `outputs` gets those of its last run, if they were judged.
-Observations repeat(const Examination& exam, Tensors& outputs) {
+Observations repeat(const Examination& exam, Repeats& made) {
   Trial& trial = exam.oracle.declared();
   Observations variation;
   double quickest_s = INFINITY;
   for (int done = 0; done < repeats_due(exam, quickest_s); ++done) {
     const CallSetting setting = setting_of_repeat(exam, done);
+    if (done > 0) made.earlier.push_back(exam.sides.candidate->recording());
     LaterRun run = later_run(*exam.sides.candidate, trial, Side::candidate, setting);
-    outputs = run.found.outputs;
+    made.outputs = run.found.outputs;
     if (!run.call.is_clean()) return run.call.faults;
     quickest_s = std::min(quickest_s, run.call.seconds);
     if (run.found.seen.empty()) continue;
@@ -80,10 +85,11 @@ Observations check_stream_order(const Examination& exam) {
 }  // namespace
 
 void check_repeats(const Examination& exam) {
-  Tensors outputs;
-  Observations seen = repeat(exam, outputs);
-  RunInQuestion(exam, *exam.sides.candidate, exam.oracle.declared(), "the same values")
-      .attach_to(seen, &outputs);
+  Repeats made;
+  Observations seen = repeat(exam, made);
+  RunInQuestion last(exam, *exam.sides.candidate, exam.oracle.declared(), "the same values");
+  last.between = std::move(made.earlier);
+  last.attach_to(seen, &made.outputs);
   const bool at_a_step = !seen.empty() && seen.front().where;
   exam.evidence.add(seen, "repeat",
                     at_a_step ? "right in the first run but not in a second, at " : "");

@@ -15,8 +15,7 @@ namespace {
 // The kernel's own flags come later, and so can turn a check off.
 KernelSpec with_sanitizers(KernelSpec spec) {
   spec.flags.insert(spec.flags.begin(),
-                    {"-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O1", "-g",
-                     "-fno-omit-frame-pointer"});
+                    {"-fsanitize=address,undefined", "-O1", "-g", "-fno-omit-frame-pointer"});
   return spec;
 }
 
@@ -31,33 +30,61 @@ Observations weighed(Observations faults) {
   return faults;
 }
 
-Observations run_instrumented(const CaseContext& context, const Examination& exam,
-                              const Kernel& kernel) {
-  const Case& one = exam.definition;
-  LiveExecutor executor(context.kernels, kernel, one.problem.tensors,
-                        one.problem.params.with(one.candidate.params),
-                        exam.sides.candidate->steps());
-  const auto run = [&](Trial& trial, const std::string& name) {
-    Observations faults =
-        weighed(later_run(executor, trial, Side::candidate, {}, false).call.faults);
-    RunInQuestion(exam, executor, trial, name).attach_to(faults);
-    return faults;
-  };
-  Observations seen = run(exam.oracle.declared(), declared_values);
-  if (!seen.empty() || executor.steps().front().in_sequence()) return seen;
-  for (const ProbeTrial& probe : exam.oracle.tried) {
-    if (!probe.scalars.empty()) continue;
-    for (Observation& fault : run(*probe.start(), probe.name)) {
-      fault.probe = probe.name;
-      fault.message.insert(0, fmt::format("with {}: ", probe.name));
-      // Right kernels turn NaN or huge values into integers that they go on to discard.
-      if (fault.message.find("UndefinedBehaviorSanitizer") == std::string::npos) return {fault};
-      fault.circumstance = Circumstance::doubtful;
-      if (seen.empty()) seen.push_back(std::move(fault));
+class InstrumentedRuns {
+ public:
+  InstrumentedRuns(const CaseContext& context, const Examination& exam, Kernel kernel)
+      : exam_(exam),
+        kernel_(std::move(kernel)),
+        executor_(context.kernels, kernel_, exam.definition.problem.tensors,
+                  exam.definition.problem.params.with(exam.definition.candidate.params),
+                  exam.sides.candidate->steps()) {}
+
+  Observations run_all() {
+    Observations seen = run(exam_.oracle.declared(), declared_values);
+    if (!seen.empty()) return seen;
+    const auto first_scene =
+        RunInQuestion(exam_, executor_, exam_.oracle.declared(), declared_values).scene();
+    for (const ProbeTrial& probe : exam_.oracle.tried) {
+      if (probe.scalars.empty() && !executor_.steps().front().in_sequence() && !passes(probe, seen))
+        return seen;
     }
+    Observations on_release = executor_.release();
+    std::erase_if(on_release, [](auto& one) { return one.kind == FindingKind::leftover_state; });
+    on_release = weighed(std::move(on_release));
+    for (Observation& fault : on_release) fault.scene = first_scene;
+    std::ranges::move(on_release, std::back_inserter(seen));
+    return seen;
   }
-  return seen;
-}
+
+ private:
+  Observations run(Trial& trial, const std::string& name) {
+    Observations faults =
+        weighed(later_run(executor_, trial, Side::candidate, {}, false).call.faults);
+    RunInQuestion(exam_, executor_, trial, name).attach_to(faults);
+    return faults;
+  }
+
+  bool passes(const ProbeTrial& probe, Observations& seen) {
+    Observations faults = run(*probe.start(), probe.name);
+    if (faults.empty()) return true;
+    Observation& fault = seen.emplace_back(std::move(faults.front()));
+    const bool is_arithmetic = fault.kind == FindingKind::undefined_behaviour &&
+                               fault.message.starts_with("UndefinedBehaviorSanitizer");
+    fault.probe = probe.name;
+    fault.message.insert(0, fmt::format("with {}: ", probe.name));
+    if (!is_arithmetic) return false;
+    // Right kernels turn NaN or huge values into integers that they go on to discard. The rest of
+    // such a call must still be checked, unless its own flags make it stop there.
+    fault.circumstance = Circumstance::doubtful;
+    if (!std::exchange(kernel_.passes_over_undefined, true)) return passes(probe, seen);
+    seen.pop_back();
+    return true;
+  }
+
+  const Examination& exam_;
+  Kernel kernel_;
+  LiveExecutor executor_;
+};
 
 Observations sanitize_on_host(const CaseContext& context, const Examination& exam, Kernel kernel) {
   const std::string& language = kernel.record.language;
@@ -73,7 +100,7 @@ Observations sanitize_on_host(const CaseContext& context, const Examination& exa
              "with -fsanitize=address"}};
   }
   kernel.role = "sanitized";
-  return run_instrumented(context, exam, kernel);
+  return InstrumentedRuns(context, exam, kernel).run_all();
 }
 
 }  // namespace
@@ -92,6 +119,9 @@ void sanitize(const CaseContext& context, const Examination& exam) {
                           : sanitize_on_device(context, exam, kernel);
   if (exam.is_settled() || exam.policy.first_fault(seen) != nullptr)
     std::erase_if(seen, [](const Observation& one) { return one.kind == FindingKind::skipped; });
+  std::erase_if(seen, [&](const Observation& one) {
+    return std::ranges::count(evidence.seen, one.message, &Observation::message) > 0;
+  });
   evidence.add(std::move(seen), "sanitize");
 }
 

@@ -19,7 +19,10 @@ void RunInQuestion::attach_to(Observations& found, const Tensors* later) const {
   if (first && first->runs[0] != recording_ &&
       (later != nullptr || has_kind(found, FindingKind::stale_result))) {
     scene->runs = first->runs;
-    scene->name += ", after a first call on the declared ones";
+    scene->runs.insert(scene->runs.end(), between.begin(), between.end());
+    scene->name += between.empty()
+                       ? ", after a first call on the declared ones"
+                       : fmt::format(", after {} calls on the declared ones", scene->runs.size());
   }
   if (recording_) scene->runs.push_back(recording_);
   if (exam_.saves_failures) {

@@ -18,6 +18,9 @@ class RunInQuestion {
   // not the trial's first.
   void attach_to(Observations& found, const Tensors* later = nullptr) const;
 
+  // The runs that came between the first and this one, where its fault may need them.
+  std::vector<std::shared_ptr<const Recording>> between;
+
  private:
   const Examination& exam_;
   const Trial& trial_;

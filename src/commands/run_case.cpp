@@ -7,6 +7,7 @@
 #include "check/explore.hpp"
 #include "commands/examine.hpp"
 #include "exec/saved_case.hpp"
+#include "exec/scene.hpp"
 #include "judge/confirmation.hpp"
 #include "judge/memory.hpp"
 #include "oracle/footprint.hpp"
@@ -70,7 +71,7 @@ bool fails(const Observation& seen, const Policy& policy) {
 void save_failures(const Path& folder, const Policy& policy, Evidence& evidence) {
   std::map<const Scene*, std::string> files;
   for (Observation& seen : evidence.seen) {
-    if (!seen.scene || !fails(seen, policy)) continue;
+    if (!seen.scene || seen.scene->tensors.empty() || !fails(seen, policy)) continue;
     std::string& file = files[seen.scene.get()];
     if (file.empty()) file = save_failure(folder, evidence.figures.id, *seen.scene);
     seen.saved = file;

@@ -1,6 +1,7 @@
 #include "commands/runner.hpp"
 
 #include <malloc.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <set>
@@ -298,6 +299,9 @@ CaseResult Runner::run(const Case& one, int job,
   for_each_kernel(one, [&](const char*, const KernelSpec& spec) { hide_values(result, spec.env); });
   abridge_messages(result);
   result.repro += flags_to_failures(result);
+  if (!options_.probe.empty() && result.status == CaseStatus::passed &&
+      std::ranges::count(result.probes, options_.probe) == 0)
+    spdlog::warn(R"(--probe: {} has judged none named "{}")", one.id, options_.probe);
   result.wall_ms = watch.milliseconds() - 1e3 * (context.kernels.waited_s() - waited_before);
   if (on_done) on_done(result);
   return result;

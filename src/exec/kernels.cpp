@@ -1,5 +1,7 @@
 #include "exec/kernels.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 
 #include "base/clock.hpp"
@@ -49,7 +51,8 @@ Loadable loadable_for(const Kernel& kernel) {
     // PyTorch cuts tensors from large blocks, inside which a sanitizer sees no fault.
     loadable.env["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1";
     loadable.env["UBSAN_OPTIONS"] =
-        "halt_on_error=1:abort_on_error=1:" + variable("UBSAN_OPTIONS", loadable.env);
+        fmt::format("{}:abort_on_error=1:halt_on_error={:d}",
+                    variable("UBSAN_OPTIONS", loadable.env), !kernel.passes_over_undefined);
   }
   // A Python worker casts what a helper returns, but never a side's result.
   const bool is_side =
@@ -149,8 +152,10 @@ void Kernels::load(Kernel& kernel) {
       return refuse_work_tree_libraries(kernel);
     }
     if (reply.message.find(runtime_is_late) != std::string::npos &&
-        shared_->resolver.preload_sanitizer(resolved))
+        shared_->resolver.preload_sanitizer(resolved)) {
+      spdlog::info("loading {} again, with that runtime preloaded", kernel.spec.text);
       return load(kernel);
+    }
     if (reply.message.starts_with(no_symbol_lead)) {
       reply.message = missing_symbol_message(reply.message.substr(no_symbol_lead.size()),
                                              resolved.loadable.symbol);

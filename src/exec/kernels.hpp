@@ -32,7 +32,8 @@ struct Kernel {
   bool starts_quickly = false;   // a worker of its own costs little: no imports and no device
   Affinity affinity = Affinity::any;
 
-  std::vector<std::string> wrapper;  // a sanitizer that runs its worker
+  std::vector<std::string> wrapper;    // a sanitizer that runs its worker
+  bool passes_over_undefined = false;  // UndefinedBehaviorSanitizer then lets it run on
 
   // The candidate once more, in a worker of its own.
   bool is_sanitized() const { return role == "sanitized"; }

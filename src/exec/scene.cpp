@@ -17,6 +17,7 @@ Replay replay_of(const Scene& scene) {
     // Prepare may have tried the kernel out.
     replay.steps[start].patches = run->memory;
   }
+  replay.steps.push_back({{}, ReleaseRequest{}});
   return replay;
 }
 

@@ -151,7 +151,8 @@ std::string Assessment::describe_statistics(Level level) const {
   const Score& parts = score(level);
   std::string text;
   if (parts.spread > 1) {
-    text += fmt::format("\nthe relative L2 error is {:.2e}, {:.3g} times its limit",
+    text += fmt::format("\nthe relative L2 error {}is {:.2e}, {:.3g} times its limit",
+                        std::ssize(sample_.rows) < view_.rows() ? "of the sampled rows " : "",
                         difference_.relative_l2(), parts.spread);
   }
   if (parts.bias > 1) {

@@ -90,6 +90,7 @@ std::string WrongElements::pattern() const {
 ErrorMap WrongElements::map(bool is_checked) const {
   ErrorMap map = grid_.map(is_checked);
   std::vector<std::string> axes;
+  axes.reserve(hit_.size());
   for (size_t axis = 0; axis < hit_.size(); ++axis) axes.push_back(noun_for(output_, axis).one);
   if (axes.empty()) return map;
   map.across = axes.back();

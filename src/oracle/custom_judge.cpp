@@ -66,13 +66,22 @@ class CustomJudge final : public StepJudge {
   const Tensors& inputs_for(const Step& step) override {
     for (auto& [name, values] : declared_inputs(fresh_, mix(mix(seed_) + step.position)))
       inputs_[name] = std::move(values);
+    // For a step that does not return. Only in the first run is its state known.
+    if (step.index == record.steps_checked) {
+      for (const TensorSpec& spec : fresh_.tensors) state_[spec.name] = inputs_.at(spec.name);
+      failure_tensors = [state = state_] {
+        Tensors all;
+        put_group(all, "input", state);
+        return all;
+      };
+    }
     return inputs_;
   }
 
   void take(const Step& step, const Tensors& outputs) override {
     const Tensors got = defined(step, outputs);
-    for (const TensorSpec& spec : fresh_.tensors) state_[spec.name] = inputs_.at(spec.name);
     judge(step, to_judged(got));
+    failure_tensors = nullptr;
     for (const TensorSpec& spec : problem_.tensors) {
       if (spec.role == Role::inout) state_[spec.name] = got.at(spec.name);
     }

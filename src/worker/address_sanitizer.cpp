@@ -1,9 +1,9 @@
 #include "worker/address_sanitizer.hpp"
 
 #include <dlfcn.h>
-#include <unistd.h>
 
 #include <array>
+#include <cstdlib>
 
 #include "base/memory.hpp"
 #include "worker/faults.hpp"
@@ -49,7 +49,7 @@ void on_report(const char* /*text*/) {
   leave_own_stack();
   leave_heap_stack("__asan_get_free_stack", address, "freed by:");
   leave_heap_stack("__asan_get_alloc_stack", address, "allocated by:");
-  ::_exit(1);
+  std::abort();
 }
 
 }  // namespace

@@ -79,6 +79,7 @@ void CallContext::note_missing(std::string_view name) {
   if (missing_.size() == most_named || std::ranges::count(missing_, quoted) > 0) return;
   missing_.push_back(quoted);
   std::vector<std::string> names;
+  names.reserve(current_->ref.tensors.size());
   for (const TensorRef& tensor : current_->ref.tensors) names.push_back(tensor.name);
   missing_text_ =
       fmt::format("asked for the tensor{} {}, which the case does not have; it has {}",

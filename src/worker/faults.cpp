@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <cstdio>
 #include <exception>
 #include <utility>
 
@@ -57,12 +58,25 @@ void explain_bad_address(int signal, const siginfo_t* details) {
   }
 }
 
-void on_fatal_signal(int signal, siginfo_t* details, void* /*context*/) {
+// After a call through a bad pointer there is no code to unwind from, so this undoes the call.
+void return_to_caller([[maybe_unused]] const siginfo_t* details, [[maybe_unused]] void* context) {
+#if defined(__x86_64__)
+  greg_t* registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
+  if (details->si_code <= 0 || registers[REG_RIP] != reinterpret_cast<greg_t>(details->si_addr))
+    return;
+  registers[REG_RIP] = *reinterpret_cast<greg_t*>(registers[REG_RSP]) - 1;  // NOLINT(*int-to-ptr)
+  registers[REG_RSP] += sizeof(greg_t);
+#endif
+}
+
+void on_fatal_signal(int signal, siginfo_t* details, void* context) {
   const long self = ::syscall(SYS_gettid);
   long first = 0;
   if (dying_thread.compare_exchange_strong(first, self)) {
     if (signal == SIGSEGV || signal == SIGBUS) explain_bad_address(signal, details);
-    leave_own_stack();
+    if (signal == SIGSEGV) return_to_caller(details, context);
+    if (last_words->stacks[0] == 0) leave_own_stack();  // a sanitizer's report may have left it
+    ::fflush_unlocked(stdout);
   } else if (first != self) {
     ::sleep(2);  // a kernel's threads often fault together, and the first must get to finish
   }

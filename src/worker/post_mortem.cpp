@@ -49,6 +49,7 @@ Remains::Remains(const Descriptor& last_words, std::string_view printed) : print
     kind_ = left.words.kind;
     said_ = text_of(left.words.text);
   }
+  has_stack_ = left.words.stacks[0] != 0;
   backtrace_ = describe_stacks(text_of(left.words.stacks), text_of(left.python_dump));
 }
 
@@ -56,8 +57,12 @@ Reply Remains::after_death(int status) const {
   if (said_.starts_with("AddressSanitizer")) return verdict(kind_, said_);
   const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   if (const std::string what = undefined_behaviour_in(printed_);
-      !what.empty() && (signal == 0 || signal == SIGABRT))
-    return verdict(FindingKind::undefined_behaviour, "UndefinedBehaviorSanitizer: " + what);
+      !what.empty() && (signal == 0 || signal == SIGABRT)) {
+    const bool strays =
+        what.find("out of bounds") != what.npos || what.find("insufficient space") != what.npos;
+    return verdict(strays ? FindingKind::out_of_bounds : FindingKind::undefined_behaviour,
+                   "UndefinedBehaviorSanitizer: " + what);
+  }
   if (signal == 0) {
     return reply(FindingKind::crash,
                  fmt::format("ended its process with exit status {}", WEXITSTATUS(status)));
@@ -67,6 +72,9 @@ Reply Remains::after_death(int status) const {
                  "was killed by SIGKILL, as the system does when memory runs out");
   }
   const std::string died = fmt::format("died of {} ({})", signal_name(signal), ::strsignal(signal));
+  // Only the main thread has a spare stack for the signal handler.
+  if (signal == SIGSEGV && !has_stack_)
+    return reply(FindingKind::crash, died + ", as when one of its threads overflows its stack");
   if (said_.empty()) return reply(FindingKind::crash, died);
   return reply(kind_, kind_ == FindingKind::crash ? died + ": " + said_ : said_);
 }

@@ -20,6 +20,7 @@ struct Remains {
 
   FindingKind kind_ = FindingKind::crash;
   std::string said_;
+  bool has_stack_ = false;
   std::string backtrace_;
   std::string printed_;
 };

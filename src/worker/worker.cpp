@@ -104,7 +104,7 @@ Reply Worker::await_reply(const Limits& limits) {
     int status = 0;
     if (::waitpid(pid_, &status, WNOHANG) == pid_) return remains().after_death(status);
     if (watch.seconds() > limits.seconds) {
-      ::syscall(SYS_tgkill, pid_, pid_, SIGABRT);  // for a backtrace
+      ::syscall(SYS_tgkill, pid_, busy_thread(), SIGABRT);  // for a backtrace
       await_end(backtrace_grace_s);
       return remains().reply(FindingKind::timeout,
                              fmt::format("did not return within {:g} s", limits.seconds));
@@ -114,6 +114,16 @@ Reply Worker::await_reply(const Limits& limits) {
                              fmt::format("used more than {}", format_bytes(limits.memory_bytes)));
     }
   }
+}
+
+// Where one thread spins, the others only wait for it.
+pid_t Worker::busy_thread() const {
+  for (const pid_t thread : threads()) {
+    const std::string status =
+        ProcFile(fmt::format("/proc/{}/task/{}/status", pid_, thread)).read();
+    if (status.find("State:\tR") != std::string::npos) return thread;
+  }
+  return pid_;
 }
 
 void Worker::await_end(double most_seconds) {

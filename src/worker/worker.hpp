@@ -68,6 +68,7 @@ class Worker {
  private:
   Worker(const Loadable& loadable, std::pair<Descriptor, Descriptor> sockets);
   Reply await_reply(const Limits& limits);
+  pid_t busy_thread() const;
   void await_end(double most_seconds);
   // Ends it first.
   Remains remains();

@@ -49,11 +49,6 @@ int asserts(const kg_call* call) {
   return plain(call);
 }
 
-int hangs(const kg_call* call) {
-  while (largest != 0) continue; /* endless loop */
-  return plain(call);
-}
-
 /* The declared values never get that large. */
 int crashes_on_large_values(const kg_call* call) {
   for (int64_t i = 0; i < COUNT; ++i) {
@@ -127,5 +122,54 @@ int checks_an_old_name(const kg_call* call) {
 
 int prints(const kg_call* call) {
   printf("count %d\nwith no end", (int)COUNT);
+  return plain(call);
+}
+
+int overflows_on_large_values(const kg_call* call) {
+  for (int64_t i = 0; i < COUNT; ++i) {
+    if (fabsf(DATA("x")[i]) > 50) sink = (float)(largest + 1);
+  }
+  return plain(call);
+}
+
+int overflows_and_overreads(const kg_call* call) {
+  overflows_on_large_values(call);
+  return overreads_on_large_values(call);
+}
+
+int overruns_an_array(const kg_call* call) {
+  const volatile float four[4] = {0};
+  sink = four[COUNT / 5]; /* array overread */
+  return plain(call);
+}
+
+int frees_early_prepare(const kg_call* call, void** state) {
+  *state = calloc(COUNT, sizeof(float));
+  return 0;
+}
+
+int frees_early(const kg_call* call) { return plain(call); }
+
+void frees_early_release(void* state) {
+  const float* volatile kept = state;
+  free(state);
+  sink = kept[8]; /* late use */  // NOLINT(*unix.Malloc)
+}
+
+int calls_nothing(const kg_call* call) {
+  void (*volatile callback)(void) = NULL;
+  callback(); /* null call */  // NOLINT(*CallAndMessage)
+  return plain(call);
+}
+
+static void* hanging_thread(void* unused) {
+  while (largest != 0) continue; /* thread loop */
+  return unused;
+}
+
+int hangs_in_a_thread(const kg_call* call) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, hanging_thread, NULL);
+  pthread_join(thread, NULL);
   return plain(call);
 }

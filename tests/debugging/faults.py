@@ -27,7 +27,7 @@ def raises_on_large_values(x):
 
 def stops(x):
     largest = np.abs(x).max()
-    breakpoint()  # noqa: T100
+    breakpoint()
     return 2 * np.minimum(x, 50) + 0 * largest  # after the breakpoint
 
 
@@ -62,3 +62,11 @@ first_result = []
 def remembers(x):
     first_result.append(2 * x)
     return first_result[0]
+
+
+calls = []
+
+
+def wrong_from_the_third_call(x):
+    calls.append(print("call", len(calls) + 1))
+    return 2 * x + (len(calls) > 2)

@@ -31,7 +31,8 @@ def test_a_crash_names_its_line_and_the_call_that_was_inlined(kg, twice, place, 
     [
         ("crashes_in_threads", "crash", "thread store"),
         ("asserts", "crash", "assertion"),
-        ("hangs", "timeout", "endless loop"),
+        ("calls_nothing", "crash", "null call"),
+        ("hangs_in_a_thread", "timeout", "thread loop"),
         ("uses_an_old_name", "kernel_error", "old name"),
     ],
 )

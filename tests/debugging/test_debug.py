@@ -1,5 +1,6 @@
 """`kernelgate debug`, under real gdb and valgrind and at a real terminal."""
 
+import json
 import os
 import re
 import select
@@ -7,6 +8,7 @@ import subprocess
 import time
 
 import pytest
+from safetensors.numpy import load_file
 
 GDB = "gdb -q -nx -batch -ex run -ex backtrace"
 
@@ -99,7 +101,10 @@ def test_valgrind_names_the_line_of_a_use_after_free(kg, debug, twice, place):
 def test_a_breakpoint_in_python_stops_on_the_failing_probe_alone(terminal, twice, line_of):
     pdb = terminal(twice("faults.py:stops"))
     shown = pdb.until("(Pdb) ")
-    assert "mismatch" in shown and re.search(r"faults\.py\(\d+\)stops\(\)", shown)
+    assert (
+        "mismatch" in shown
+        and f"faults.py({line_of('faults.py', 'after the breakpoint')})" in shown
+    )
     assert "True" in pdb.enter("p bool(largest > 50)", "(Pdb) ")
     assert "(Pdb)" not in pdb.enter("continue", "the call has returned")
     assert pdb.process.wait(60) == 1
@@ -135,10 +140,15 @@ def test_a_stale_result_is_replayed_after_the_call_that_it_is_from(debug, twice)
     assert "after a first call" in debug(twice("faults.py:remembers")).stderr
 
 
+def test_a_wrong_repeat_is_replayed_after_every_call_before_it(debug, twice):
+    assert debug(twice("faults.py:wrong_from_the_third_call")).stdout.endswith("call 2\ncall 3\n")
+
+
 SUMS = """
-def total(x, state, step):
+def total(x, state, step, raises):
     state += x
     print("step", step, state.tobytes().hex())
+    assert not raises or step < 2
     return state * (1 if step < 2 else 1.5)
 
 def right(x, state):
@@ -147,7 +157,8 @@ def right(x, state):
 """
 
 
-def test_a_sequence_is_replayed_up_to_its_failing_step(kg, debug):
+@pytest.mark.parametrize("raises", [False, True])
+def test_a_sequence_is_replayed_and_saved_at_its_failing_step(kg, debug, raises):
     kg.write("sums.py", SUMS)
     case = {
         "op": "custom",
@@ -158,13 +169,24 @@ def test_a_sequence_is_replayed_up_to_its_failing_step(kg, debug):
         },
         "sequence": {"steps": 5},
         "reference": "sums.py:right",
-        "candidate": "sums.py:total",
+        "candidate": {"kernel": "sums.py:total", "params": {"raises": raises}},
     }
     outcome = debug(case, "--save", "saved")
     gated, replayed = (re.findall(r"step \d \w{32}", t) for t in (outcome.stderr, outcome.stdout))
     assert outcome.code == 1 and len(replayed) == 3 and replayed == gated[:3], outcome
+    (saved,) = map(load_file, kg.folder.glob("saved/failures/*"))
+    assert replayed[2].endswith((saved["input.state"] + saved["input.x"]).tobytes().hex())
+    assert ("budget.out" in saved) != raises
 
 
 def test_it_takes_one_case(debug, twice):
     outcome = debug(twice("faults.c:plain", params={"rows": 1}, matrix={"cols": [2, 3]}))
     assert outcome.code == 2 and "--only 'twice[cols=2]'" in outcome.stderr
+
+
+def test_serve_does_not_give_its_process_away(kg, twice):
+    request = json.dumps({"arguments": ["debug", str(kg.write("c.json", twice("faults.c:plain")))]})
+    done = subprocess.run(
+        [kg.binary, "serve"], input=f"{request}\n" * 2, capture_output=True, text=True, check=True
+    )
+    assert [json.loads(line)["exit_code"] for line in done.stdout.splitlines()] == [2, 2]

@@ -31,6 +31,8 @@ def only_finding(outcome):
         ("underreads", "out_of_bounds", "before the start of x", "underread"),
         ("overreads_workspace", "out_of_bounds", "end of the workspace", "workspace overread"),
         ("overreads_on_large_values", "out_of_bounds", "times as large", "rare overread"),
+        ("overruns_an_array", "out_of_bounds", "index 4", "array overread"),
+        ("frees_early", "undefined_behaviour", "on release", "late use"),
         ("overflows", "undefined_behaviour", "signed integer overflow", "overflow"),
     ],
 )
@@ -40,7 +42,7 @@ def test_a_fault_that_no_result_shows_gets_its_line(kg, twice, place, kernel, ki
     finding = only_finding(kg.gate(case, "--sanitize"))
     assert (finding["kind"], finding["stage"]) == (kind, "sanitize")
     assert words in finding["message"]
-    assert f"{kernel} at {place('faults.c', comment)}" in finding["message"]
+    assert f"at {place('faults.c', comment)}" in finding["message"]
 
 
 def test_a_use_after_free_has_all_three_lines(kg, twice, place, compiler):
@@ -50,6 +52,15 @@ def test_a_use_after_free_has_all_three_lines(kg, twice, place, compiler):
     assert [line.split()[-1] for line in lines[2::2]] == [
         place("faults.c", comment) for comment in ("use after free", "release", "allocation")
     ]
+
+
+def test_an_overflow_on_a_probe_warns_and_hides_nothing(kg, twice, compiler):
+    def gate(kernel):
+        outcome = kg.gate(twice(f"faults.c:{kernel}"), "--sanitize", env={"CC": compiler})
+        return outcome.code, outcome.kinds(), outcome.kinds("warning")
+
+    assert gate("overflows_on_large_values") == (0, set(), {"undefined_behaviour"})
+    assert gate("overflows_and_overreads") == (1, {"out_of_bounds"}, {"undefined_behaviour"})
 
 
 def test_a_right_kernel_passes_with_its_buffers_aligned(kg, twice):

@@ -71,6 +71,8 @@ function drawMap(figure, map) {
     ? [...new Set([...steps, LIMIT_BIN, 4, 0])].map((bin) => [
       shadeOf(bin, low, high), bin === LAST_BIN ? "over 1e8" : `up to ${binEnd(bin)}`])
     : [[shareShade(9), "all wrong"], [shareShade(5), "half wrong"], [shareShade(1), "few wrong"]];
+  const isBlank = (row, j) => [...row].some((mark, i) => mark === "." && (bins[j]?.[i] ?? -1) < 0);
+  if (map.cells.some(isBlank)) keys.push(["none", "right"]);
   if (map.cells.some((row) => row.includes("?"))) keys.push([null, "not checked"]);
   const svg = canvas(figure, box.right + 125, Math.max(box.bottom + 36, box.top + 16 * keys.length), "map");
 
