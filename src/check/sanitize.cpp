@@ -120,7 +120,9 @@ void sanitize(const CaseContext& context, const Examination& exam) {
   if (exam.is_settled() || exam.policy.first_fault(seen) != nullptr)
     std::erase_if(seen, [](const Observation& one) { return one.kind == FindingKind::skipped; });
   std::erase_if(seen, [&](const Observation& one) {
-    return std::ranges::count(evidence.seen, one.message, &Observation::message) > 0;
+    return std::ranges::any_of(evidence.seen, [&](const Observation& known) {
+      return known.message == one.message && exam.policy.is_fault(known);
+    });
   });
   evidence.add(std::move(seen), "sanitize");
 }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/memory.hpp"
 #include "judge/assessment.hpp"
 #include "judge/further_rows.hpp"
 #include "judge/policy.hpp"
@@ -184,6 +185,8 @@ Tensors Judge::truth_and_budgets(const Tensors* original) const {
       has_reference() ? reference_ : original_as_reference(problem_, *original);
   Tensors all;
   for (const Output& output : outputs_) {
+    // Three f64 tensors, their file, and room to spare.
+    if (output.spec->layout.count() > available_memory() / 128) continue;
     const bool is_affordable = output.view.rows() * output.view.row_cost() < 5 * cost_a_second;
     std::set<int64_t> rows(output.sample.rows.begin(), output.sample.rows.end());
     for (int64_t row = 0; row < output.view.rows(); ++row) {

@@ -70,6 +70,11 @@ int overreads(const kg_call* call) {
   return plain(call);
 }
 
+int overwrites(const kg_call* call) {
+  DATA("out")[COUNT] = 0;
+  return plain(call);
+}
+
 int underreads(const kg_call* call) {
   sink = DATA("x")[-1]; /* underread */
   return plain(call);

@@ -83,6 +83,13 @@ def test_save_keeps_the_inputs_of_a_crash(kg, twice):
     assert abs(tensors["input.x"]).max() > 50 and "candidate.out" not in tensors
 
 
+@pytest.mark.parametrize("kernel", ["crashes", "overwrites"])
+def test_a_saved_fault_of_the_declared_call_leaves_a_report_that_verifies(kg, twice, kernel):
+    tensors = saved(kg, kg.gate(twice(f"faults.c:{kernel}"), "--save", "saved"))
+    assert np.array_equal(tensors["reference.out"], 2 * tensors["input.x"])
+    assert kg.run("verify", "report.json").code == 0
+
+
 def test_a_failure_says_which_outputs_are_right(kg, two_outputs):
     (finding,) = kg.gate(two_outputs).case["findings"]
     assert finding["output"] == "out" and finding["message"].endswith("\nsums is right")
