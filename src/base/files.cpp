@@ -1,6 +1,7 @@
 #include "base/files.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -37,6 +38,13 @@ void keep_access_rights(const Path& old, const Descriptor& replacement) {
 
 Descriptor::~Descriptor() {
   if (fd_ >= 0) ::close(fd_);
+}
+
+Descriptor shared_memory(const char* name, size_t bytes) {
+  Descriptor file(::memfd_create(name, MFD_CLOEXEC));
+  if (file.get() < 0 || ::ftruncate(file.get(), static_cast<off_t>(bytes)) != 0)
+    throw system_error("cannot create shared memory");
+  return file;
 }
 
 ProcFile::ProcFile(const Path& path) : file_(::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {}

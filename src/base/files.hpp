@@ -27,6 +27,9 @@ class Descriptor {
   int fd_;
 };
 
+// A file of zeros that exists only in memory, for processes to share. Throws Error.
+Descriptor shared_memory(const char* name, size_t bytes);
+
 // A small file of /proc that stays open, since opening it costs several times as much as reading
 // it.
 class ProcFile {

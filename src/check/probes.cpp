@@ -90,10 +90,12 @@ class Prober {
         !exam_.definition.bitwise)
       return false;
     const bool right = !exam_.policy.is_settled(found);
-    if (std::ranges::count(evidence.figures.probes, probe.name) == 0 ||
-        probe.name != exam_.first_probe)
+    const bool is_second_turn = probe.name == exam_.first_probe &&
+                                std::ranges::count(evidence.figures.probes, probe.name) > 0;
+    if (!is_second_turn) {
       evidence.figures.probes.push_back(probe.name);
-    if (call.is_clean() || !right) exam_.oracle.tried.push_back(probe);
+      if (call.is_clean() || !right) exam_.oracle.tried.push_back(probe);
+    }
     if (!right && call.is_clean()) explain(probe, trial, call, theirs && theirs->empty(), found);
     if (right && exam_.definition.bitwise)
       std::ranges::move(trial.bit_differences(), std::back_inserter(found));

@@ -63,9 +63,7 @@ void Arena::reserve(int64_t bytes) {
   if (bytes <= capacity_ && capacity_ <= most_kept_bytes) return;
   const int64_t capacity = bytes > most_kept_bytes ? bytes : std::min(2 * bytes, most_kept_bytes);
   *this = Arena();
-  file_ = Descriptor(::memfd_create("kernelgate tensors", MFD_CLOEXEC));
-  if (file_.get() < 0 || ::ftruncate(file_.get(), capacity) != 0)
-    throw system_error("cannot create shared memory");
+  file_ = shared_memory("kernelgate tensors", capacity);
   void* start = ::mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
   if (start == MAP_FAILED) throw std::bad_alloc();
   memory_.reset(static_cast<std::byte*>(start),

@@ -179,10 +179,10 @@ Observation Assessment::explain(Level level, std::string_view truth_name,
   std::optional<WrongElements> everywhere;
   if (record.wrong && !complete && right != nullptr)
     everywhere.emplace(disagreements_with(*right, level));
-  seen.map =
-      with_right_sample(everywhere ? everywhere : record.wrong, level).map(complete || everywhere);
+  const WrongElements measured = with_right_sample(record.wrong, level);
+  seen.map = everywhere ? with_right_sample(everywhere, level).map() : measured.map(complete);
   seen.map->limit = standard_.name(level);
-  seen.map->candidate_errors = histogram(level);
+  seen.map->candidate_errors = measured.histogram();
   seen.wrong_elements = record.wrong ? record.wrong->count() : rows_checked_ * view_.width();
   if (!record.wrong) {
     message = fmt::format("{} is {} as a whole", spec_.name, outside);

@@ -25,7 +25,7 @@ struct Judge::Output {
   Standard standard;
   Truth sample;
   double tight_score = 0;  // the candidate's, as last judged
-  int64_t worst_row = 0;
+  int64_t worst_position = 0;
 
   bool is_whole() const { return std::ssize(sample.rows) == view.rows(); }
 };
@@ -189,9 +189,8 @@ Tensors Judge::truth_and_budgets(const Tensors* original) const {
     if (output.spec->layout.count() > available_memory() / 128) continue;
     const bool is_affordable = output.view.rows() * output.view.row_cost() < 5 * cost_a_second;
     std::set<int64_t> rows(output.sample.rows.begin(), output.sample.rows.end());
-    for (int64_t row = 0; row < output.view.rows(); ++row) {
-      if (is_affordable || row == output.worst_row) rows.insert(row);
-    }
+    if (output.spec->layout.count() > 0) rows.insert(output.view.row_of(output.worst_position));
+    for (int64_t row = 0; is_affordable && row < output.view.rows(); ++row) rows.insert(row);
     all.merge(truth_tensors(*output.spec, output.view, output.standard, reference,
                             {rows.begin(), rows.end()}));
   }
@@ -296,9 +295,7 @@ void Judge::judge_output(Output& output, const Tensors& candidates, const Tensor
   const Tensor* right = sides.right_original();
   Observations found = faults_of(output, sides);
   output.tight_score = ours.score(Level::tight).total();
-  output.worst_row = output.view.width() > 0 && output.view.rows() > 0
-                         ? output.view.row_of(ours.worst_position(Level::tight))
-                         : 0;
+  output.worst_position = ours.worst_position(Level::tight);
   for (Observation& seen : found) {
     if (!seen.map || original == nullptr || !has_reference()) continue;
     const bool is_loose = seen.map->limit == standard.name(Level::loose);

@@ -19,8 +19,10 @@ Toolchain host_toolchain(std::string variable, std::vector<std::string> compiler
 
 }  // namespace
 
+Toolchain c_toolchain() { return host_toolchain("CC", {"cc", "gcc", "clang"}); }
+
 ResolvedKernel resolve_c(const KernelRequest& request) {
-  return compile_kernel(request, host_toolchain("CC", {"cc", "gcc", "clang"}));
+  return compile_kernel(request, c_toolchain());
 }
 
 ResolvedKernel resolve_cpp(const KernelRequest& request) {

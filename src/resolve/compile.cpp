@@ -23,24 +23,6 @@ Words operator+(Words left, const Words& right) {
   return left;
 }
 
-// The variable may hold a launcher and options too, as in CC="ccache gcc -m64".
-Words find_compiler(const Toolchain& toolchain, const Variables& env) {
-  const std::string chosen(trim(variable(toolchain.variable, env)));
-  for (const std::string& name : chosen.empty() ? toolchain.compilers : Words{chosen}) {
-    if (const auto program = find_program(name, env)) return {*program};
-  }
-  if (chosen.empty()) {
-    throw Error("no compiler found: install {} or set ${}", join(toolchain.compilers, " or "),
-                toolchain.variable);
-  }
-  Words words = split(chosen, ' ');
-  std::erase(words, "");
-  const auto program = find_program(words[0], env);
-  if (!program) throw Error("${} names {}, which is not a program", toolchain.variable, words[0]);
-  words[0] = *program;
-  return words;
-}
-
 bool is_compiler_cache(const std::string& word, const Variables& env) {
   const auto program = find_program(word, env);
   const Path name = program ? real_path(*program).filename() : Path();
@@ -188,6 +170,24 @@ class Compilation {
 };
 
 }  // namespace
+
+// The variable may hold a launcher and options too, as in CC="ccache gcc -m64".
+Words find_compiler(const Toolchain& toolchain, const Variables& env) {
+  const std::string chosen(trim(variable(toolchain.variable, env)));
+  for (const std::string& name : chosen.empty() ? toolchain.compilers : Words{chosen}) {
+    if (const auto program = find_program(name, env)) return {*program};
+  }
+  if (chosen.empty()) {
+    throw Error("no compiler found: install {} or set ${}", join(toolchain.compilers, " or "),
+                toolchain.variable);
+  }
+  Words words = split(chosen, ' ');
+  std::erase(words, "");
+  const auto program = find_program(words[0], env);
+  if (!program) throw Error("${} names {}, which is not a program", toolchain.variable, words[0]);
+  words[0] = *program;
+  return words;
+}
 
 ResolvedKernel compile_kernel(const KernelRequest& request, const Toolchain& toolchain) {
   if (!fs::exists(request.file)) throw KernelAbsent{request.file};

@@ -14,6 +14,11 @@ struct Toolchain {
   std::string host_prefix;             // goes before an option meant for the host's compiler
 };
 
+// Its program and any options. Throws Error if there is none.
+std::vector<std::string> find_compiler(const Toolchain& toolchain, const Variables& env);
+
+Toolchain c_toolchain();
+
 // Compiles and links the request's file. Only the compiler knows all that the result depends on, so
 // it is asked in every run, and any caching is left to ccache.
 ResolvedKernel compile_kernel(const KernelRequest& request, const Toolchain& toolchain);

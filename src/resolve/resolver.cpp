@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "resolve/compile.hpp"
 #include "resolve/elf.hpp"
 #include "resolve/kind.hpp"
 #include "resolve/library.hpp"
@@ -207,10 +208,9 @@ const ResolvedKernel& Resolver::resolve(const KernelSpec& spec, const Params& de
 }
 
 bool Resolver::preload_sanitizer(const ResolvedKernel& kernel) {
-  if (has_sanitizer_runtime(kernel.loadable.env)) return false;
-  const std::string chosen = variable("CC", kernel.loadable.env);
-  const Path runtime =
-      sanitizer_runtime_of(split(chosen.empty() ? "cc" : chosen, ' '), kernel.loadable.env);
+  const Variables& env = kernel.loadable.env;
+  if (has_sanitizer_runtime(env)) return false;
+  const Path runtime = sanitizer_runtime_of(find_compiler(c_toolchain(), env), env);
   for (State::Entry& entry : state_->resolved) {
     if (&entry.kernel == &kernel) preload_runtime(runtime, entry.kernel.loadable.env);
   }

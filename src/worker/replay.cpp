@@ -1,6 +1,5 @@
 #include "worker/replay.hpp"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -13,11 +12,9 @@ namespace {
 
 int serve_steps(Replay replay, const Answer& answer) {
   std::vector<Descriptor> arenas;
-  for (const int64_t bytes : replay.arena_bytes) {
-    const Descriptor& arena =
-        arenas.emplace_back(::memfd_create("kernelgate tensors", MFD_CLOEXEC));
-    if (::ftruncate(arena.get(), bytes) != 0) throw system_error("cannot create shared memory");
-  }
+  arenas.reserve(replay.arena_bytes.size());
+  for (const int64_t bytes : replay.arena_bytes)
+    arenas.push_back(shared_memory("kernelgate tensors", bytes));
   for (ReplayStep& step : replay.steps) {
     for (const Patch& patch : std::exchange(step.patches, {})) {
       ::lseek(arenas.at(patch.arena).get(), patch.offset, SEEK_SET);

@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <sched.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -40,9 +39,7 @@ Worker::Worker(const Loadable& loadable) : Worker(loadable, socket_pair()) {}
 Worker::Worker(const Loadable& loadable, std::pair<Descriptor, Descriptor> sockets)
     : is_wrapped_(!loadable.wrapper.empty()),
       channel_(std::move(sockets.first)),
-      last_words_(::memfd_create("last words", MFD_CLOEXEC)) {
-  if (::ftruncate(last_words_.get(), sizeof(LastWords)) != 0)
-    throw system_error("cannot share memory");
+      last_words_(shared_memory("last words", sizeof(LastWords))) {
   ::lseek(last_words_.get(), 0, SEEK_END);
   const Process process = process_for(loadable);
   Pipe output;
