@@ -81,6 +81,13 @@ def test_the_command_itself_can_run_under_gdb(kg, twice, place):
     assert re.search(rf"#0 .* at \S*{place('faults.c', 'large store')}", done.stdout), done
 
 
+def test_gdb_follows_a_python_kernel_into_its_native_code(terminal, twice, place, build_library):
+    build_library()
+    gdb = terminal(twice("faults.py:calls_c"), "--wrap", "gdb -q -nx")
+    assert place("faults.py", "foreign call") in gdb.until("(gdb) ")
+    assert place("faults.c", "null store") in gdb.enter("run", "(gdb) ")
+
+
 def test_gdb_stops_where_the_sanitizer_does(kg, debug, twice, place):
     if kg.sanitized:
         pytest.skip("this worker has a sanitizer's runtime of its own")
