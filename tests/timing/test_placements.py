@@ -13,7 +13,10 @@ LUCKY = {"us": 200, "luck_us": 200}
 
 def test_the_luck_of_a_process_is_no_verdict(kg):
     # One pair of processes would differ by over 2% nine times in ten.
-    cases = [case(LUCKY | {"unused": 1}, LUCKY, name=f"case{i}") for i in range(8)]
+    cases = [
+        case(LUCKY | {"luck_seed": i}, LUCKY | {"luck_seed": 100 + i}, name=f"case{i}")
+        for i in range(8)
+    ]
     outcome = kg.gate(cases, "--time-budget", "0.5", timing=True)
     for result in outcome.report["cases"]:
         assert result["timing"]["verdict"] in ("same", "inconclusive"), outcome
@@ -21,7 +24,8 @@ def test_the_luck_of_a_process_is_no_verdict(kg):
 
 @pytest.mark.parametrize(("us", "verdict"), [(320, "slower"), (80, "faster")])
 def test_a_difference_within_that_luck_is_found(kg, us, verdict):
-    outcome = kg.gate(case(LUCKY | {"us": us}, LUCKY), "--time-budget", "60", timing=True)
+    cases = case(LUCKY | {"us": us, "luck_seed": 1}, LUCKY)
+    outcome = kg.gate(cases, "--time-budget", "60", timing=True)
     assert outcome.case["timing"]["verdict"] == verdict, outcome
 
 
