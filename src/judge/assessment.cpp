@@ -181,7 +181,9 @@ Observation Assessment::explain(Level level, std::string_view truth_name,
     everywhere.emplace(disagreements_with(*right, level));
   const WrongElements measured = with_right_sample(record.wrong, level);
   seen.map = everywhere ? with_right_sample(everywhere, level).map() : measured.map(complete);
-  seen.map->limit = standard_.name(level);
+  seen.map_is_tight = level == Level::tight;
+  const bool is_exact = standard_.tolerance() && standard_.tolerance()->exact;
+  if (!is_exact) seen.map->limit = standard_.name(level);
   seen.map->candidate_errors = measured.histogram();
   seen.wrong_elements = record.wrong ? record.wrong->count() : rows_checked_ * view_.width();
   if (!record.wrong) {
@@ -190,8 +192,7 @@ Observation Assessment::explain(Level level, std::string_view truth_name,
     message =
         fmt::format("{}: {} of {} {}elements {} {}", spec_.name, record.wrong->count(),
                     rows_checked_ * view_.width(), complete ? "" : "checked ",
-                    record.wrong->count() == 1 ? "is" : "are",
-                    standard_.tolerance() && standard_.tolerance()->exact ? "not exact" : outside);
+                    record.wrong->count() == 1 ? "is" : "are", is_exact ? "not exact" : outside);
     if (complete) locate(*record.wrong);
     if (non_finite_ > 0) message += fmt::format("; {} not finite", non_finite_);
     if (everywhere) {

@@ -298,8 +298,8 @@ void Judge::judge_output(Output& output, const Tensors& candidates, const Tensor
   output.worst_position = ours.worst_position(Level::tight);
   for (Observation& seen : found) {
     if (!seen.map || original == nullptr || !has_reference()) continue;
-    const bool is_loose = seen.map->limit == standard.name(Level::loose);
-    seen.map->original_errors = sides.theirs().histogram(is_loose ? Level::loose : Level::tight);
+    seen.map->original_errors =
+        sides.theirs().histogram(seen.map_is_tight ? Level::tight : Level::loose);
   }
   const bool passed = Policy().first_fault(found) == nullptr;
   if (original != nullptr && right == nullptr) {

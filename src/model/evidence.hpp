@@ -50,6 +50,7 @@ struct Observation {
   std::optional<Divergence> where;
   int64_t step_end = 0;  // with `where`: the position that follows its step
   std::optional<ErrorMap> map;
+  bool map_is_tight = false;  // its errors are over the tight budget
   std::string case_file;
   std::vector<std::string> right_outputs;  // of the same call
   std::string probe;                       // these three as in Finding

@@ -72,7 +72,7 @@ struct ErrorMap {
   std::string across;
   // The rest is empty unless errors were measured. An error over its limit falls into a bin, of
   // which there are four to a power of ten. The first ends at 0.01 and the last has no end.
-  std::string limit;  // "the error budget"
+  std::string limit;  // "the error budget"; empty if the result must be exact
   // Like `cells`, with the bin of each one's largest error: 'a' to 'z' and then 'A' on, or '?'.
   std::vector<std::string> shades;
   // How many of the sampled elements, and of all wrong ones, are in each bin.

@@ -79,10 +79,8 @@ std::string note_of(const Note& note) {
     text += fmt::format("<pre>smallest case that fails: {}</pre>", markup_text(note.case_file));
   }
   if (const std::optional<ErrorMap>& map = note.map) {
-    // An exact result allows no error to divide by.
-    const std::string over = map->limit == "the exact result"
-                                 ? "against the exact result"
-                                 : markup_text("divided by " + map->limit);
+    const std::string over =
+        map->limit.empty() ? "against the exact result" : markup_text("divided by " + map->limit);
     text += fmt::format(
         R"(<figure data-map="{}"><figcaption>{}: {} down, {} across.</figcaption></figure>)",
         data_of(*map), map->shades.empty() ? "Where it is wrong" : "Largest error " + over,

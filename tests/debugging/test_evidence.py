@@ -106,3 +106,10 @@ def test_the_map_is_shaded_by_error_over_budget(kg, two_outputs):
     assert shown["candidate_errors"] == list(np.bincount(bins.ravel()))
     assert shown["original_errors"] == [16 * 32]
     assert (shown["down"], shown["across"]) == ("row", "column")
+
+
+def test_the_map_of_an_exact_result_has_no_limit(kg, two_outputs):
+    two_outputs["tensors"]["out"]["tolerance"] = "exact"
+    shown = kg.gate(two_outputs, "--html", "page.html").case["findings"][0]["map"]
+    assert "limit" not in shown and set(shown["shades"]) == {"a" * 24 + "P" * 8}
+    assert "Largest error against the exact result" in (kg.folder / "page.html").read_text()
