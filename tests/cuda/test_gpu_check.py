@@ -22,6 +22,7 @@ def test_the_bundle_runs_where_it_is_put(kg, simulator):
     card, *rows = done.stdout.splitlines()
     assert card.startswith("simulated")
     assert sum(row.startswith("ok ") for row in rows) > 30
+    assert {"packed:", "debugging:"} <= {row.split()[1] for row in rows if row.startswith("ok ")}
     assert all(row.startswith("ok ") or row.endswith("needs a real card") for row in rows)
     assert (moved / "reports/rows.txt").read_text() == done.stdout
     assert " ms" not in done.stdout

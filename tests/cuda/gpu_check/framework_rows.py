@@ -23,6 +23,14 @@ def custom_case(symbol, reference, tensors, **more):
     return {"name": symbol, "op": "custom", "tensors": tensors, "timing": False} | kernels | more
 
 
+def fp8_tensors(depth, out):
+    return {
+        "a": {"shape": [64, depth], "dtype": "f8e4m3"},
+        "b": {"shape": [depth, 64], "dtype": "f8e4m3", "order": [1, 0]},
+        "out": {"shape": [64, 64], "dtype": out, "role": "output"},
+    }
+
+
 def judge_all(machine, name, wanted, *flags, **options):
     """`wanted` pairs each case with the kinds that it must fail with."""
     by_name = {case["name"]: expected for case, expected in wanted}
@@ -33,11 +41,7 @@ def judge_all(machine, name, wanted, *flags, **options):
 def pytorch(machine):
     machine.need("torch", "triton")
     backward = {"mode": "forward_backward"}
-    fp8 = {
-        "a": {"shape": [64, 128], "dtype": "f8e4m3"},
-        "b": {"shape": [128, 64], "dtype": "f8e4m3", "order": [1, 0]},
-        "out": {"shape": [64, 64], "dtype": "bf16", "role": "output"},
-    }
+    fp8 = fp8_tensors(depth=128, out="bf16")
     state = {"x": {"shape": [64]}, "h": {"shape": [4, 64], "role": "inout"}}
     steps = {"sequence": {"steps": 10, "fresh": ["x"]}, "timing": True}
     wanted = [
@@ -52,6 +56,21 @@ def pytorch(machine):
         (custom_case("forgetful_sum", "leaky_sum", state, **steps), ["mismatch"]),
     ]
     yield from judge_all(machine, "pytorch", wanted, *BRIEFLY)
+
+
+def tensor_cores(machine):
+    """Holds the card's own fp8 sums to the model of them, at a depth where they lose digits."""
+    machine.need("torch", "triton")
+    accumulators = {
+        "fast_fp8_matmul": "fp8_tensor_core",
+        "promoted_fp8_matmul": {"type": "fp8_tensor_core", "promote_every": 128},
+    }
+    tensors = fp8_tensors(depth=8192, out="f32")
+    wanted = [
+        (custom_case(symbol, "wide_matmul", tensors, accumulate=accumulate), [])
+        for symbol, accumulate in accumulators.items()
+    ]
+    yield from judge_all(machine, "tensor_cores", wanted)
 
 
 def triton(machine):

@@ -115,24 +115,35 @@ class Machine:
             **more,
         }
 
-    def python(self, *arguments):
-        done = subprocess.run(
-            [sys.executable, *map(str, arguments)],
+    def _run(self, *command):
+        return subprocess.run(
+            command,
             env=self.env,
+            stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
             timeout=max(self.deadline - time.monotonic(), 0.001),
             check=False,
         )
+
+    def kernelgate(self, *arguments):
+        return self._run(HERE / "kernelgate", *arguments)
+
+    def python(self, *arguments):
+        done = self._run(sys.executable, *arguments)
         if done.returncode != 0:
             raise RuntimeError(done.stderr)
         return json.loads(done.stdout)
 
+    def case_file(self, name, cases):
+        path = self.scratch / f"{name}.json"
+        path.write_text(json.dumps(cases))
+        return path
+
     def gate(self, name, cases, *flags, device=None, env=None):
         """Yields each case's result. With `device=""`, kernelgate chooses."""
         if not isinstance(cases, Path):
-            text, cases = json.dumps(cases), self.scratch / f"{name}.json"
-            cases.write_text(text)
+            cases = self.case_file(name, cases)
         report = self.output / f"{name}.json"
         journal = self.output / f"{name}.json.journal"
         report.unlink(missing_ok=True)

@@ -88,6 +88,34 @@ def sequences(machine):
         yield judged(case, *EXPECTED[case["id"]])
 
 
+def packed(machine):
+    machine.need("nvcc")
+    wanted = {"right": [], "swapped_nibbles": ["mismatch"], "first_scale": ["mismatch"]}
+    shared = {
+        "op": "matmul",
+        "params": {"m": 5, "n": 7, "k": 96},
+        "tensors": {"a": {"quantized": "mxfp4"}, "b": {"quantized": "mxfp4", "order": [1, 0]}},
+        "original": f"{KERNELS}/mxfp4.cu:right",
+    }
+    cases = [shared | {"name": name, "candidate": f"{KERNELS}/mxfp4.cu:{name}"} for name in wanted]
+    for case in machine.gate("packed", cases, "--no-timing"):
+        yield judged(case, *wanted[case["id"]])
+
+
+def debugging(machine):
+    for symbol, code in (("right", 0), ("skips_a_row", 1)):
+        cases = machine.case_file("debugging", machine.rmsnorm(symbol))
+        done = machine.kernelgate("debug", cases, "--device", machine.device)
+        good = done.returncode == code and "the call has returned" in done.stderr
+        yield f"debug of {symbol}", good, f"exit {done.returncode}"
+    saved = machine.scratch / "saved"
+    wrong = machine.rmsnorm("skips_a_row")
+    for case in machine.gate("saved", wrong, "--no-timing", "--save", saved):
+        files = [finding["saved"] for finding in case["findings"] if "saved" in finding]
+        good = bool(files) and all((saved / name).is_file() for name in files)
+        yield "the failing call is saved", good, summary(case)
+
+
 def sanitizer(machine):
     machine.need("compute-sanitizer")
     wanted = {

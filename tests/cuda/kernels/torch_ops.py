@@ -64,6 +64,15 @@ def fp8_matmul_scaled_wrongly(a, b):
     return fp8_matmul(a, b, 1.125)
 
 
+def promoted_fp8_matmul(a, b, fast=False):
+    one = torch.ones((), device=a.device)
+    return torch._scaled_mm(a, b, one, one, out_dtype=torch.float32, use_fast_accum=fast)
+
+
+def fast_fp8_matmul(a, b):
+    return promoted_fp8_matmul(a, b, fast=True)
+
+
 def leaky_sum(x, h):
     h.mul_(0.9).add_(x)
 
