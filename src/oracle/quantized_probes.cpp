@@ -1,5 +1,7 @@
 #include "oracle/quantized_probes.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -46,6 +48,48 @@ bool has_partial_block(const Quantization& format, const Shape& shape) {
     if (shape[axis] % format.block_length(shape, axis) != 0) return true;
   }
   return false;
+}
+
+// A quantiser that leaves an end of each block out of its search for the largest value is right
+// until that is where it lies. Axes are matched from the last, so that a matmul's operands meet
+// there.
+std::optional<Change> with_dominant_ends(const TensorSpec& input, const TensorSpec& output,
+                                         bool is_last) {
+  const Shape own = input.layout.without_broadcast().shape;
+  const Shape& whole = output.layout.shape;
+  Shape lengths(own.size(), 1);
+  for (size_t back = 1; back <= std::min(own.size(), whole.size()); ++back) {
+    const size_t axis = whole.size() - back;
+    if (own[own.size() - back] == whole[axis])
+      lengths[own.size() - back] = output.dequantized_from.value().block_length(whole, axis);
+  }
+  if (element_count(lengths) <= 1 || input.holds_complex_parts) return std::nullopt;
+  return [=, is_alike = own == whole](std::vector<double>& values, const Shape& shape) {
+    const double largest = std::ranges::max(values);
+    for (int64_t at = 0; at < std::ssize(values); ++at) {
+      bool is_end = true;
+      for (int64_t axis = std::ssize(shape) - 1, rest = at; axis >= 0; rest /= shape[axis--]) {
+        const int64_t index = rest % shape[axis];
+        is_end &= is_last ? (index + 1) % lengths[axis] == 0 || index + 1 == shape[axis]
+                          : index % lengths[axis] == 0;
+      }
+      values[at] = !is_end ? values[at] / 16 : is_alike ? largest : values[at];
+    }
+  };
+}
+
+GenericProbe dominant_ends(const Problem& problem, bool is_last) {
+  GenericProbe probe{
+      fmt::format("the {} element of each block dominant", is_last ? "last" : "first")};
+  for (const TensorSpec& output : problem.tensors) {
+    if (!output.is_written() || !output.dequantized_from) continue;
+    for (const TensorSpec& input : problem.tensors) {
+      if (!is_variable(input) || !is_floating(input.layout.dtype)) continue;
+      if (const auto change = with_dominant_ends(input, output, is_last))
+        probe.changes.emplace(input.name, *change);
+    }
+  }
+  return probe;
 }
 
 // An input that is given as codes: a quantised one, or one of floats of 8 bits or fewer.
@@ -119,7 +163,9 @@ void set_subnormal_scales(const CodedInput& input, uint64_t seed, Tensors& store
 std::vector<GenericProbe> block_probes(const Problem& problem) {
   std::vector<GenericProbe> probes{{"neighbouring blocks of very different scales"},
                                    {"blocks of zeros"},
-                                   {"the last block dominant"}};
+                                   {"the last block dominant"},
+                                   dominant_ends(problem, true),
+                                   dominant_ends(problem, false)};
   const bool has_narrow_range = std::ranges::any_of(problem.tensors, [](const TensorSpec& spec) {
     const auto is_narrow = [](DType dtype) { return info(dtype).largest < 1e5; };
     return (is_floating(spec.layout.dtype) && is_narrow(spec.layout.dtype)) ||

@@ -106,6 +106,10 @@ QUANTIZERS = {
         ["truncates", "scale_doubled", "forgets_sign"],
         dtype="f32",
     ),
+    "int8_rows": Family(
+        {"y": quantized("i8", block="row")}, [""], ["misses_the_first", "misses_the_last"]
+    ),
+    "fp8_tensor": Family({"y": quantized("f8e4m3")}, [""], ["misses_the_first", "misses_the_last"]),
     "uint4_zeros": Family(
         {"y": quantized("u4", block=64, zeros=True)},
         ["", "ties_away"],

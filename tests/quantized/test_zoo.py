@@ -51,6 +51,30 @@ def test_quantisers(kg):
     assert misjudged(kg, QUANTIZERS, quantizer_case, reference=keys) == {}
 
 
+QUANTIZED_PRODUCT = """
+import numpy as np
+
+def matmul(a, b, first, last):
+    out = a @ b
+    scales = np.maximum(np.abs(out[:, first:last]).max(1, keepdims=True) / 127, 1e-30)
+    return np.clip(np.rint(out / scales), -127, 127).astype(np.int8), scales
+"""
+
+
+@pytest.mark.parametrize(("first", "last", "code"), [(0, 4096, 0), (1, 4096, 1), (0, 4095, 1)])
+def test_the_scale_of_a_product_must_follow_the_ends_of_its_block(kg, first, last, code):
+    kg.write("k.py", QUANTIZED_PRODUCT)
+    case = {
+        "op": "matmul",
+        "params": {"m": 8, "n": 4096, "k": 16},
+        "candidate": {"kernel": "k.py:matmul", "params": {"first": first, "last": last}},
+        "tensors": {"out": quantized("i8", block="row")},
+    }
+    outcome = kg.gate(case)
+    assert outcome.code == code, outcome
+    assert ("element of each block dominant" in outcome.stdout) == bool(code)
+
+
 def test_a_fault_that_only_some_codes_show_needs_no_witness(kg):
     outcome = kg.gate(matmul_case("nvfp4", "normal_scales", {"reference": f"{ZOO}:product"}))
     assert outcome.kinds() == {"mismatch"}

@@ -143,9 +143,10 @@ static void quantize_block(const kg_call* call, const matrix* y, int64_t i, int6
   const int64_t first = i * y->block[0], left = j * y->block[1];
   const int64_t height = (int64_t)fmin((double)y->block[0], (double)(t->shape[0] - first));
   const int64_t width = (int64_t)fmin((double)y->block[1], (double)(t->shape[1] - left));
-  const int64_t seen = does(call, "half_the_block") ? (height * width + 1) / 2 : height * width;
+  const int64_t count = height * width - does(call, "misses_the_last");
+  const int64_t seen = does(call, "half_the_block") ? (count + 1) / 2 : count;
   float low = 0, high = 0;
-  for (int64_t e = 0; e < seen; ++e) {
+  for (int64_t e = does(call, "misses_the_first"); e < seen; ++e) {
     const float value = load(x, (first + e / width) * x->strides[0] + left + e % width);
     low = fminf(low, value);
     high = fmaxf(high, value);
