@@ -52,10 +52,15 @@ std::optional<Observation> unwritten_elements(const Problem& problem, const Tens
     const TensorSpec& spec = problem.tensor(name);
     WrongElements unwritten(spec);
     int64_t example = 0;
+    // One part of a complex number is too often zero to tell anything by a single poison.
+    const size_t parts = is_complex(tensor.dtype()) && first_poison != second_poison ? 2 : 1;
     for_each_element_pair(tensor, second.at(name), [&](int64_t position, auto before, auto after) {
-      if (!is_poison(tensor.dtype(), before, first_poison) ||
-          !is_poison(tensor.dtype(), after, second_poison))
-        return;
+      const size_t size = before.size() / parts;
+      const auto is_untouched = [&](size_t at) {
+        return is_poison(tensor.dtype(), before.subspan(at, size), first_poison) &&
+               is_poison(tensor.dtype(), after.subspan(at, size), second_poison);
+      };
+      if (!is_untouched(0) && !is_untouched(before.size() - size)) return;
       if (unwritten.count() == 0) example = position;
       unwritten.add(position);
     });

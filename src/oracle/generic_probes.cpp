@@ -214,6 +214,8 @@ class FloatProbes {
       });
     }
     if (!hints_.is_elementwise) return;
+    add_to_all("a run of zeros", run_of_zeros());
+    probes_.back().scope = Scope::poles;
     GenericProbe& masked = add("minus infinity");
     masked.scope = Scope::masked;
     for (const TensorSpec* spec : inputs_) {
@@ -334,6 +336,12 @@ class FloatProbes {
 
 Change scaled(double factor) {
   return by_value([=](double value, double) { return value * factor; });
+}
+
+Change run_of_zeros() {
+  return [](std::vector<double>& values, const Shape&) {
+    std::fill_n(values.begin(), (values.size() + 1) / 2, 0);
+  };
 }
 
 Change by_place(std::function<double(double, int64_t, int64_t, int64_t)> rule) {

@@ -31,6 +31,8 @@ std::optional<Tensors> apply(const GenericProbe& probe, const Problem& problem,
                              const Tensors& declared);
 
 Change scaled(double factor);
+// For a kernel that skips a byte, a vector or a tile of zeros, which chance seldom makes.
+Change run_of_zeros();
 // Sets each element from its value, its row and its column, where a row runs along the last axis.
 Change by_place(
     std::function<double(double value, int64_t row, int64_t column, int64_t width)> rule);

@@ -118,6 +118,13 @@ std::vector<GenericProbe> integer_probes(const Problem& problem, const Hints& hi
   add("integers at both ends", [](const Domain& domain, size_t, Random& random) {
     return random.below(2) == 0 ? domain.low : domain.high;
   });
+  // Where zero is the least, it has been tried.
+  GenericProbe& zeros = probes.emplace_back("a run of integer zeros");
+  for (const TensorSpec* spec : all) {
+    if (const Domain domain(*spec); domain.low < 0 && domain.high > 0)
+      zeros.changes[spec->name] = run_of_zeros();
+  }
+  if (zeros.changes.empty()) probes.pop_back();
   if (all.size() > 1) {
     add("the largest integers against the least", [](const Domain& domain, size_t place, Random&) {
       return place % 2 == 0 ? domain.high : domain.low;
