@@ -102,13 +102,17 @@ void put_in_order(std::vector<RankedCandidate>& candidates) {
                       one.speedup);
   });
   RankedCandidate* leader = nullptr;
+  double to_reach =
+      0;  // the highest low end in the group, since its first may have a wide interval
   for (RankedCandidate& one : candidates) {
     if (!one.interval) break;
-    if (leader != nullptr && one.interval->high >= leader->interval.value().low) {
+    if (leader != nullptr && one.interval->high >= to_reach) {
       leader->is_tied = one.is_tied = true;
     } else {
       leader = &one;
+      to_reach = 0;
     }
+    to_reach = std::max(to_reach, one.interval->low);
     one.rank = leader - candidates.data() + 1;
   }
 }

@@ -24,8 +24,8 @@ struct Ranking {
   std::vector<RankedCandidate> candidates;
 };
 
-// The fastest right candidate comes first. Those whose intervals overlap its own share its rank,
-// and the next one starts another group.
+// The fastest right candidate comes first. The next ones share its rank until one's interval lies
+// wholly below that of a member, and that one starts another group.
 void put_in_order(std::vector<RankedCandidate>& candidates);
 
 std::string to_json(const Ranking& ranking);

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 namespace kg {
 namespace {
 
@@ -13,7 +15,7 @@ CaseResult timed(double low, double speedup, double high) {
   return result;
 }
 
-TEST(Ranking, TiesAreWithTheFirstOfAGroup) {
+TEST(Ranking, TiesDoNotChain) {
   std::vector<RankedCandidate> all{{"third", "", {timed(1.5, 1.7, 1.85)}},
                                    {"slow", "", {timed(0.4, 0.5, 0.6)}},
                                    {"first", "", {timed(1.9, 2, 2.1)}},
@@ -25,6 +27,16 @@ TEST(Ranking, TiesAreWithTheFirstOfAGroup) {
             one.outcome + "; ";
   }
   EXPECT_EQ(seen, "first =1 faster; second =1 faster; third 3 faster; slow 4 slower; ");
+}
+
+TEST(Ranking, AWideIntervalTiesNobodyWithAFasterOne) {
+  std::vector<RankedCandidate> all{{"unsure", "", {timed(0, 2.5, INFINITY)}},
+                                   {"equal", "", {timed(0.99, 1, 1.01)}},
+                                   {"slow", "", {timed(0.5, 0.55, 0.6)}}};
+  put_in_order(all);
+  EXPECT_EQ(all[1].rank, 1);
+  EXPECT_EQ(all[2].rank, 3);
+  EXPECT_FALSE(all[2].is_tied);
 }
 
 TEST(Ranking, LeavingOutACaseWinsNothing) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "render/view/units.hpp"
 
@@ -57,7 +58,12 @@ Document view_of(const Ranking& ranking) {
     document.totals += fmt::format(", {} not judged", count(CaseStatus::skipped));
   if (std::ranges::any_of(all, &RankedCandidate::is_tied))
     document.remarks.emplace_back(
-        "= marks a tie: the interval overlaps that of the group's first.");
+        "= marks a tie: the intervals do not show that one is faster than another.");
+  const auto is_unbounded = [](const RankedCandidate& one) {
+    return one.interval && std::isinf(one.interval->high);
+  };
+  if (std::ranges::any_of(all, is_unbounded))
+    document.remarks.emplace_back("A speed-up with no interval needs a larger --time-budget.");
   const auto lacks_original = [](const RankedCandidate& one) {
     return !one.speedup && one.status == CaseStatus::passed && !one.cases.front().original;
   };

@@ -51,6 +51,8 @@ Cell number_cell(std::optional<double> number, std::string (*format)(double), To
 
 Cell interval_cell(const std::optional<Interval>& interval) {
   if (!interval || (interval->low == 0 && std::isinf(interval->high))) return {};
+  if (interval->high >= 1e6)
+    return {fmt::format("[{:.2g}, {:.2g}]", interval->low, interval->high), Tone::muted};
   const int decimals = 1 + (interval->low < 10) + (interval->high < 0.5);
   return {fmt::format("[{:.{}f}, {:.{}f}]", interval->low, decimals, interval->high, decimals),
           Tone::muted};
