@@ -102,8 +102,8 @@ void put_in_order(std::vector<RankedCandidate>& candidates) {
                       one.speedup);
   });
   RankedCandidate* leader = nullptr;
-  double to_reach =
-      0;  // the highest low end in the group, since its first may have a wide interval
+  // The highest low end in the group, since its first may have a wide interval.
+  double to_reach = 0;
   for (RankedCandidate& one : candidates) {
     if (!one.interval) break;
     if (leader != nullptr && one.interval->high >= to_reach) {
