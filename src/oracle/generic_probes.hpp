@@ -20,6 +20,9 @@ struct GenericProbe {
 // Those most likely to show a fault come first.
 std::vector<GenericProbe> generic_probes(const Problem& problem, const Tensors& declared,
                                          const Hints& hints, uint64_t seed);
+// Those that change floats.
+std::vector<GenericProbe> float_probes(const Problem& problem, const Tensors& declared,
+                                       const Hints& hints, uint64_t seed);
 // Those that change integers and booleans.
 std::vector<GenericProbe> integer_probes(const Problem& problem, const Hints& hints, uint64_t seed);
 
