@@ -1,6 +1,6 @@
 """Rows for Python kernels."""
 
-from machine import HERE, KERNELS, judged, summary
+from machine import HERE, KERNELS, judge_all, summary
 
 TORCH = KERNELS / "torch_ops.py"
 JAX = KERNELS / "jax_ops.py"
@@ -29,13 +29,6 @@ def fp8_tensors(depth, out):
         "b": {"shape": [depth, 64], "dtype": "f8e4m3", "order": [1, 0]},
         "out": {"shape": [64, 64], "dtype": out, "role": "output"},
     }
-
-
-def judge_all(machine, name, wanted, *flags, **options):
-    """`wanted` pairs each case with the kinds that it must fail with."""
-    by_name = {case["name"]: expected for case, expected in wanted}
-    for case in machine.gate(name, [case for case, _ in wanted], *flags, **options):
-        yield judged(case, *by_name[case["id"]])
 
 
 def pytorch(machine):

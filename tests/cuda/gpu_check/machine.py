@@ -71,6 +71,13 @@ def judged(case, *wanted):
     return case["id"], good, summary(case)
 
 
+def judge_all(machine, name, wanted, *flags, **options):
+    """`wanted` pairs each case with the kinds that it must fail with."""
+    by_name = {case["name"]: expected for case, expected in wanted}
+    for case in machine.gate(name, [case for case, _ in wanted], *flags, **options):
+        yield judged(case, *by_name[case["id"]])
+
+
 class Machine:
     def __init__(self, output, device, simulator, seconds):
         self.output, self.device, self.simulator = output, device, simulator

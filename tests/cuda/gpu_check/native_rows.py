@@ -2,7 +2,7 @@
 
 import json
 
-from machine import KERNELS, Skipped, judged, kinds, summary
+from machine import KERNELS, Skipped, judge_all, judged, kinds, summary
 
 EXPECTED = json.loads((KERNELS / "faulty_findings.json").read_text())
 MIB = 2**20
@@ -83,9 +83,9 @@ def sequence_case(machine, symbol):
 
 def sequences(machine):
     names = ("clears_workspace", "never_joins", "modifies_input")
-    cases = [sequence_case(machine, name) for name in names]
-    for case in machine.gate("sequences", cases, "--time-budget", "1", "--max-slowdown", "900"):
-        yield judged(case, *EXPECTED[case["id"]])
+    wanted = [(sequence_case(machine, name), EXPECTED[name]) for name in names]
+    flags = ("--time-budget", "1", "--max-slowdown", "900")
+    yield from judge_all(machine, "sequences", wanted, *flags)
 
 
 def packed(machine):
@@ -98,8 +98,8 @@ def packed(machine):
         "original": f"{KERNELS}/mxfp4.cu:right",
     }
     cases = [shared | {"name": name, "candidate": f"{KERNELS}/mxfp4.cu:{name}"} for name in wanted]
-    for case in machine.gate("packed", cases, "--no-timing"):
-        yield judged(case, *wanted[case["id"]])
+    pairs = [(case, wanted[case["name"]]) for case in cases]
+    yield from judge_all(machine, "packed", pairs, "--no-timing")
 
 
 def debugging(machine):
@@ -124,5 +124,5 @@ def sanitizer(machine):
         "races_quietly": ["data_race"],
     }
     cases = [machine.rmsnorm(name) | {"params": {"rows": 3, "cols": 300}} for name in wanted]
-    for case in machine.gate("sanitizer", cases, "--no-timing", "--sanitize"):
-        yield judged(case, *wanted[case["id"]])
+    pairs = [(case, wanted[case["name"]]) for case in cases]
+    yield from judge_all(machine, "sanitizer", pairs, "--no-timing", "--sanitize")

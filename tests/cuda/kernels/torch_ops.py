@@ -55,22 +55,25 @@ def wide_matmul(a, b):
     return a.float() @ b.float()
 
 
-def fp8_matmul(a, b, scale=1.0):
+def scaled_mm(a, b, dtype, scale=1.0, fast=False):
     one = torch.ones((), device=a.device)
-    return torch._scaled_mm(a, b, one * scale, one, out_dtype=torch.bfloat16)
+    return torch._scaled_mm(a, b, one * scale, one, out_dtype=dtype, use_fast_accum=fast)
+
+
+def fp8_matmul(a, b):
+    return scaled_mm(a, b, torch.bfloat16)
 
 
 def fp8_matmul_scaled_wrongly(a, b):
-    return fp8_matmul(a, b, 1.125)
+    return scaled_mm(a, b, torch.bfloat16, scale=1.125)
 
 
-def promoted_fp8_matmul(a, b, fast=False):
-    one = torch.ones((), device=a.device)
-    return torch._scaled_mm(a, b, one, one, out_dtype=torch.float32, use_fast_accum=fast)
+def promoted_fp8_matmul(a, b):
+    return scaled_mm(a, b, torch.float32)
 
 
 def fast_fp8_matmul(a, b):
-    return promoted_fp8_matmul(a, b, fast=True)
+    return scaled_mm(a, b, torch.float32, fast=True)
 
 
 def leaky_sum(x, h):
