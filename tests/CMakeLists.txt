@@ -1,6 +1,6 @@
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE kg_commands GTest::gtest_main rapidcheck)
+target_link_libraries(unit_tests PRIVATE kg_commands kg_render GTest::gtest_main rapidcheck)
 target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(unit_tests PRIVATE KERNELGATE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # The code under test stays optimised; the tests themselves only need to compile fast.

@@ -2,7 +2,11 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
+
+#include "render/view/ranking_view.hpp"
+#include "render/view/units.hpp"
 
 namespace kg {
 namespace {
@@ -37,6 +41,17 @@ TEST(Ranking, AWideIntervalTiesNobodyWithAFasterOne) {
   EXPECT_EQ(all[1].rank, 1);
   EXPECT_EQ(all[2].rank, 3);
   EXPECT_FALSE(all[2].is_tied);
+}
+
+TEST(Ranking, AnIntervalThatSaysLittleIsShownBriefly) {
+  EXPECT_EQ(view::interval_cell(Interval{1e-90, 3e100}).text, "[1e-90, 3e+100]");
+  for (const double high : {3.0, double{INFINITY}}) {
+    Ranking ranking{{}, {{"unsure", "", {timed(0, 2.5, high)}}}};
+    put_in_order(ranking.candidates);
+    EXPECT_EQ(std::ranges::count(view::view_of(ranking).remarks,
+                                 "A speed-up with no interval needs a larger --time-budget."),
+              std::isinf(high) ? 1 : 0);
+  }
 }
 
 TEST(Ranking, LeavingOutACaseWinsNothing) {
