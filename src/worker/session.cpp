@@ -21,9 +21,19 @@ double cpu_seconds(clockid_t clock) {
   return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
 }
 
-double other_threads_seconds() {
-  return cpu_seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu_seconds(CLOCK_THREAD_CPUTIME_ID);
-}
+// The CPU time that other threads have used since it was made. This thread's own span encloses the
+// process's, so an interruption between two readings is never put down to another thread.
+class OtherThreads {
+ public:
+  double seconds() const {
+    const double all = cpu_seconds(CLOCK_PROCESS_CPUTIME_ID) - process_;
+    return all - (cpu_seconds(CLOCK_THREAD_CPUTIME_ID) - own_);
+  }
+
+ private:
+  double own_ = cpu_seconds(CLOCK_THREAD_CPUTIME_ID);
+  double process_ = cpu_seconds(CLOCK_PROCESS_CPUTIME_ID);
+};
 
 FindingKind kind_of(int status) {
   switch (status) {
@@ -164,7 +174,7 @@ Reply Session::call(CallRequest& request) {
   if (request.allocation_poison && host_.guard_allocations != nullptr)
     host_.guard_allocations(*request.allocation_poison);
 
-  const double others_before = other_threads_seconds();
+  const OtherThreads others;
   Reply measured;
   const int usual_rounding = std::fegetround();
   if (request.rounding) std::fesetround(*request.rounding);
@@ -178,8 +188,7 @@ Reply Session::call(CallRequest& request) {
   reply.fingerprint = fingerprint;
   reply.seconds = measured.seconds;
   reply.throttled = measured.throttled;
-  // Reading the two clocks one after the other leaves a few microseconds between them.
-  reply.threaded = other_threads_seconds() - others_before > 5e-6 + 0.02 * reply.seconds;
+  reply.threaded = others.seconds() > 5e-6 + 0.02 * reply.seconds;
   reply.unheld = measured.unheld;
   if (!std::exchange(called_, true) || request.audit)
     reply.peak_bytes = device_.peak_memory(host_.peak_bytes != nullptr ? host_.peak_bytes() : 0);
