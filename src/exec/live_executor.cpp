@@ -8,6 +8,7 @@
 #include "exec/scene.hpp"
 #include "judge/memory.hpp"
 #include "judge/pattern.hpp"
+#include "worker/host.h"
 
 namespace kg {
 namespace {
@@ -49,9 +50,6 @@ LiveExecutor::LiveExecutor(Kernels& kernels, const Kernel& kernel, std::vector<T
   usage_.record.kernel = kernel.report_key;
   usage_.record.compile_ms = kernel.resolved->compile_ms;
   const bool is_cpu_case = traits_of(kernel.device).is_host;
-  if (kernel.affinity == Affinity::interpreted ||
-      (is_cpu_case && kernel.affinity == Affinity::prefers_cuda))
-    usage_.record.ran_on = "triton_interpreter";
   if (!is_cpu_case && traits_of(kernel.runs_on()).is_host) usage_.record.ran_on = "host";
   if (!kernel.starts_quickly) usage_.record.peak_is_warm = true;
   lay_out();
@@ -241,9 +239,11 @@ void LiveExecutor::account(const Reply& reply, bool measures_peak) {
   });
   if (measures_peak || !has_run_once_)
     record.peak_bytes = std::max(record.peak_bytes, reply.peak_bytes);
+  if (reply.notes.contains(KG_HOST_INTERPRETED_NOTE)) record.ran_on = "triton_interpreter";
   if (has_run_once_) return;
   if (!record.first_call_ms) record.first_call_ms = reply.seconds * 1e3;
   for (const auto& [key, json] : reply.notes) record.notes[key] = json;
+  record.notes.erase(KG_HOST_INTERPRETED_NOTE);
 }
 
 void LiveExecutor::inspect(const Reply& reply, CallResult& result) {

@@ -55,6 +55,8 @@ constexpr auto rules = std::to_array<Rule>({
      "base_unavailable"},
     {Outcome::waived, WHEN(is_gap(seen) && seen.circumstance == Circumstance::not_called),
      "not_called"},
+    {Outcome::waived, WHEN(is_gap(seen) && seen.circumstance == Circumstance::interpreted),
+     "interpreted"},
     // On a probe, with no reference to judge it.
     {Outcome::waived,
      WHEN(seen.kind == skipped && seen.circumstance == Circumstance::original_is_wrong),

@@ -19,6 +19,7 @@ enum class Circumstance : uint8_t {
   too_costly,         // it ran out of time or memory
   accident,           // its error is a slip in its code, and no refusal
   not_called,         // a case that must be refused has no tensors to call it with
+  interpreted,        // a side has run in Triton's interpreter, so it is not timed
   unwitnessed,        // no other kernel is known to get these values right
   approximate,        // on a generic probe, of a kernel that needs its tolerance
   doubtful,           // the sanitizer itself only warns

@@ -42,6 +42,10 @@ std::string why_on_wall_clock(const Examination& exam, bool paired) {
   return "";
 }
 
+bool is_interpreted(const Examination& exam, Side side) {
+  return exam.sides[side].usage().record.ran_on == "triton_interpreter";
+}
+
 void add_phases(const Examination& exam, Timing& timing) {
   const Case& one = exam.definition;
   std::optional<int64_t> tokens;
@@ -118,6 +122,11 @@ void measure(const CaseContext& context, const Examination& exam, Timing timing,
 }  // namespace
 
 void time_pairs(const CaseContext& context, const Examination& exam, double alpha) {
+  if (is_interpreted(exam, Side::candidate) ||
+      (exam.evidence.original_runs && is_interpreted(exam, Side::original))) {
+    exam.evidence.add({{.kind = FindingKind::skipped, .circumstance = Circumstance::interpreted}});
+    return;
+  }
   // A ring takes over their workers, and needs the memory.
   if (!is_sequence(context.definition)) exam.sides.release(exam.evidence);
   exam.oracle.declared().wait_for_digests();

@@ -20,10 +20,12 @@ enum {
 /* Where a kernel can run. */
 enum {
   KG_HOST_ANYWHERE = 0,
-  KG_HOST_ONLY = 1,         /* it cannot reach a device's memory */
-  KG_HOST_PREFERS_CUDA = 2, /* on the CPU, it is interpreted */
-  KG_HOST_INTERPRETED = 3   /* on any device */
+  KG_HOST_ONLY = 1,        /* it cannot reach a device's memory */
+  KG_HOST_PREFERS_CUDA = 2 /* on the CPU, it is interpreted */
 };
+
+/* The key of a note which says that the call has run code in Triton's interpreter. */
+#define KG_HOST_INTERPRETED_NOTE "kernelgate.interpreted"
 
 typedef struct kg_host {
   /* Returns NULL, or why the kernel cannot be loaded. */

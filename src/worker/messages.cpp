@@ -37,7 +37,7 @@ class Wire {
         static_cast<FindingKind>(choice(static_cast<size_t>(value), finding_kind_names().size()));
   }
   void operator()(Affinity& value) {
-    value = static_cast<Affinity>(choice(static_cast<size_t>(value), 4));
+    value = static_cast<Affinity>(choice(static_cast<size_t>(value), 3));
   }
   void operator()(Extent& extent) {
     (*this)(extent.begin);

@@ -150,7 +150,7 @@ struct AddressedRequest {
 };
 
 // As in host.h.
-enum class Affinity : uint8_t { any, host_only, prefers_cuda, interpreted };
+enum class Affinity : uint8_t { any, host_only, prefers_cuda };
 
 struct Reply {
   std::optional<FindingKind> failure;

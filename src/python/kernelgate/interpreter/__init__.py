@@ -7,12 +7,12 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from ..abi import Tensor
+from ..abi import INTERPRETED_NOTE, Tensor
 
 # Loop counters are Python's numbers there, and tensors once they are compiled.
 _PLAIN_NUMBER = re.compile(r"'(int|float|bool)' object has no attribute '(to|dtype|type|shape)'")
@@ -22,18 +22,28 @@ class Gap(NotImplementedError):
     """The interpreter cannot compute this as a card would."""
 
 
-class CallValues:
-    """Tells one call's inputs from another's."""
+class CurrentCall:
+    """The harness's call, as far as the interpreter needs it."""
 
     def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
         self.tensors: Iterable[Tensor] = ()
+        self.note: Callable[[str, object], None] | None = None
+
+    def report_launch(self) -> None:
+        """So that the call is not timed. To import Triton is no sign that it is used."""
+        if self.note is not None:
+            self.note(INTERPRETED_NOTE, True)
 
     def digest(self) -> int:
+        """Tells one call's inputs from another's."""
         inputs = (each for each in self.tensors if each.role == "input" and not each.on_cuda)
         return sum(zlib.crc32(each.host_bytes()) for each in inputs if each.span)
 
 
-CALL = CallValues()
+CALL = CurrentCall()
 
 
 def gap_behind(error: BaseException) -> str:

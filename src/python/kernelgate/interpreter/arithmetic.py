@@ -141,6 +141,12 @@ def _argument(value: Any, usual: Any) -> Any:
     return usual(value)
 
 
+@_replaces(interpreter.GridExecutor, "__call__")
+def _launch(*arguments: Any, usual: Any, **keywords: Any) -> Any:
+    CALL.report_launch()
+    return usual(*arguments, **keywords)
+
+
 @_replaces(autotuner.Autotuner, "run")
 def _tune(tuner: Any, *arguments: Any, usual: Any, **keywords: Any) -> Any:
     """A card might choose any configuration, so other values meet another."""

@@ -68,6 +68,7 @@ class Host:
             call = arguments.call
             arguments.framework.begin_case(list(call.tensors.values()), call.threads, call.stream)
             interpreter.CALL.tensors = call.tensors.values()
+            interpreter.CALL.note = call.note
             under = _as_requested(arguments)
             if self._kernel.prepare is not None:
                 self._state = under(arguments.bind(self._kernel.prepare, None))()
@@ -119,7 +120,7 @@ class Host:
         except BaseException:  # the case has been judged
             traceback.print_exc()
         self._bindings.clear()
-        interpreter.CALL.tensors = ()
+        interpreter.CALL.forget()
         self._state = None
         with contextlib.suppress(BaseException):  # the harness will notice a device that has failed
             self._kernel.framework.end_case()
@@ -137,7 +138,7 @@ class Host:
         if not self._kernel.uses_triton:
             return abi.ANYWHERE
         can_compile = not self._settings.wants_interpreter and self._kernel.framework.has_cuda()
-        return abi.PREFERS_CUDA if can_compile else abi.INTERPRETED
+        return abi.PREFERS_CUDA if can_compile else abi.ANYWHERE
 
     def peak_bytes(self) -> int:
         with contextlib.suppress(BaseException):  # the harness will notice a device that has failed
