@@ -72,7 +72,7 @@ add_dependencies(kernelgate kernelgate-worker kernelgate-stored kernelgate_worke
 
 configure_file(abi/kernelgate/kernel.h ${KERNELGATE_RESOURCES}/include/kernelgate/kernel.h COPYONLY)
 
-foreach(schema case.schema.json report.schema.json)
+foreach(schema case.schema.json layout.schema.json report.schema.json)
   configure_file(../reports/${schema} ${KERNELGATE_RESOURCES}/schemas/${schema} COPYONLY)
 endforeach()
 

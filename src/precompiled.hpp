@@ -1,6 +1,6 @@
+// Lists what most files include, so that it is compiled once. Each file still names what it needs.
 #pragma once
 
-// What most files include, compiled once. Each file still names what it needs.
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// A stopwatch measures the time since it was made, on a clock that never goes back.
 #pragma once
 
 #include <chrono>

@@ -1,3 +1,4 @@
+// Reads the memory limit of the container that we run in, which the machine's own count ignores.
 #pragma once
 
 #include "base/files.hpp"

@@ -1,3 +1,5 @@
+// Gives access to the data files that are compiled into the program, so that it needs no others to
+// write a page or read a result file.
 #pragma once
 
 #include <span>

@@ -1,3 +1,5 @@
+// Defines the exception for mistakes that the user can mend. A kernel's fault is never one of
+// these: it is an Observation.
 #pragma once
 
 #include <fmt/format.h>

@@ -1,3 +1,5 @@
+// Reads and writes files with errors that name the path, and finds the folder of installed
+// resources.
 #pragma once
 
 #include <filesystem>

@@ -1,3 +1,4 @@
+// Reads from /proc how much memory is free and how much a process holds, and formats sizes.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,5 @@
+// Spreads the driver's own loops, such as fills and references, over the cores. Kernels do not use
+// it.
 #pragma once
 
 #include <cstdint>

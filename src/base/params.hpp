@@ -1,3 +1,4 @@
+// Holds named scalars: a case's params, a kernel's settings, or the facts of an environment.
 #pragma once
 
 #include <cstdint>

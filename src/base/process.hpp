@@ -1,3 +1,4 @@
+// Runs another program, such as a compiler or git, and collects what it prints.
 #pragma once
 
 #include <limits>

@@ -1,3 +1,4 @@
+// Starts child processes so that neither they nor their own children can outlive this one.
 #pragma once
 
 #include <sys/types.h>

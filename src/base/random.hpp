@@ -1,3 +1,4 @@
+// Makes seeded random numbers that are the same on every machine, so that a seed reproduces a case.
 #pragma once
 
 #include <cstdint>

@@ -1,9 +1,10 @@
+// Makes text safe to show in a terminal or in markup. Kernels and other people's files may hold any
+// bytes at all.
 #pragma once
 
 #include <string>
 #include <string_view>
 
-// Kernels and other people's files may hold any bytes at all.
 namespace kg {
 
 // With U+FFFD for each byte that is not part of a well-formed character.

@@ -1,8 +1,8 @@
+// Keeps the values of a case's `env` out of results, since they may be tokens or passwords.
 #pragma once
 
 #include "base/process.hpp"
 
-// The values of a case's `env` may be tokens or passwords, so results never hold them.
 namespace kg {
 
 // What is recorded in place of a value. It shows that the value has changed.

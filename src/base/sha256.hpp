@@ -1,3 +1,4 @@
+// Computes SHA-256 digests with OpenSSL, and gives them in hexadecimal.
 #pragma once
 
 #include <memory>

@@ -1,3 +1,5 @@
+// Holds the string helpers that many folders need: splitting, globs, suggestions for a misspelt
+// name, and shell quoting.
 #pragma once
 
 #include <span>

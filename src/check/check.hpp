@@ -1,3 +1,5 @@
+// Runs the one validation loop: it calls the two sides on the oracle's values, and adds what it
+// sees to the evidence. It does not decide how much any of that matters.
 #pragma once
 
 #include "exec/sides.hpp"

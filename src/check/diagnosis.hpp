@@ -1,4 +1,5 @@
-// Further calls that find why a plain case's values are wrong.
+// Makes further calls to find why a plain case's values are wrong, and rewrites the observation to
+// name the cause.
 #pragma once
 
 #include "exec/executor.hpp"

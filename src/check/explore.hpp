@@ -1,3 +1,5 @@
+// Implements --explore, which checks a kernel on other sizes and layouts than the declared ones,
+// and shrinks each failure to a small case.
 #pragma once
 
 #include <functional>

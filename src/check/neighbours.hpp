@@ -1,3 +1,5 @@
+// Lists the variations of a case that --explore tries: other sizes, and other ways to store one
+// tensor.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// Implements --sanitize, which finds stray accesses and races that leave no trace in the results.
 #pragma once
 
 #include "check/check.hpp"

@@ -1,3 +1,4 @@
+// Turns the log of NVIDIA's compute-sanitizer into observations.
 #pragma once
 
 #include "model/evidence.hpp"

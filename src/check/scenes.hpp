@@ -1,3 +1,5 @@
+// Attaches to a failure the calls and tensors that led to it, its scene, so that --save can store
+// them and `debug` can make the calls again.
 #pragma once
 
 #include "check/check.hpp"

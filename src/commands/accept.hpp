@@ -1,3 +1,5 @@
+// Implements `accept`, which records a report's slowdowns as meant, so that the change that causes
+// them can pass.
 #pragma once
 
 #include "commands/accepted.hpp"

@@ -1,3 +1,5 @@
+// Implements `debug`, which repeats the candidate's failing calls in one foreground process that a
+// debugger or another tool can run.
 #pragma once
 
 #include "exec/scene.hpp"

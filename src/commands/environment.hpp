@@ -1,3 +1,4 @@
+// Collects the facts that a report gives about where and when it was made.
 #pragma once
 
 #include "base/files.hpp"

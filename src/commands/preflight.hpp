@@ -1,8 +1,9 @@
+// Lists the files that a case and its kernels read, so that a run can digest them and refuse to
+// write over them.
 #pragma once
 
 #include "exec/kernels.hpp"
 
-// What can be known of a case before it runs.
 namespace kg {
 
 // Its tensor files and checkpoints.

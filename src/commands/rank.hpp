@@ -1,3 +1,5 @@
+// Implements `rank`, which runs many candidates on the same cases and orders the right ones by
+// speed.
 #pragma once
 
 #include "commands/runner.hpp"

@@ -1,3 +1,5 @@
+// Keeps the report of a run in progress, and the journal from which --resume takes finished cases.
+// `gate`, `sweep` and `tune` share it.
 #pragma once
 
 #include "base/error.hpp"

@@ -1,3 +1,5 @@
+// Joins the steps that every case takes: checking, timing, a second try in a fresh worker,
+// exploring, and the policy's decision.
 #pragma once
 
 #include "exec/kernels.hpp"

@@ -1,3 +1,5 @@
+// Owns what lasts for a whole run, such as kernels, workers and the digests of files, and hands
+// each case to run_case.
 #pragma once
 
 #include <deque>

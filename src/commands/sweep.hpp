@@ -1,3 +1,4 @@
+// Loops over a suite's cases, or over one shard of them, and gives the report.
 #pragma once
 
 #include "commands/run.hpp"

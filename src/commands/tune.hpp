@@ -1,3 +1,5 @@
+// Implements `tune`, which picks the best right setting of a kernel's params and confirms it on
+// cases that had no part in the choice.
 #pragma once
 
 #include "commands/run.hpp"

@@ -1,3 +1,5 @@
+// Decides whether one figure has moved between two runs by more than noise, and whether that is a
+// regression.
 #pragma once
 
 #include "compare/results/results.hpp"

@@ -1,3 +1,5 @@
+// Implements `diff`, which matches the cases of two result files by id and lists what has changed,
+// worst first.
 #pragma once
 
 #include "compare/change.hpp"

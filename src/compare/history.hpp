@@ -1,3 +1,5 @@
+// Implements `history`, which follows each case's figures through a folder of runs and finds where
+// they moved.
 #pragma once
 
 #include "compare/results/loader.hpp"

@@ -1,3 +1,4 @@
+// Loads the result files that `history` works on, and puts them in order.
 #pragma once
 
 #include "compare/history.hpp"

@@ -1,3 +1,5 @@
+// Applies change-point detection to one case's history, with thresholds that suit each kind of
+// figure.
 #pragma once
 
 #include "compare/history.hpp"

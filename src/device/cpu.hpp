@@ -1,3 +1,5 @@
+// Provides the Device for kernels that run on the host, with guard pages around its scratch and a
+// wall clock.
 #pragma once
 
 #include "device/device.hpp"

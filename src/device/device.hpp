@@ -1,3 +1,5 @@
+// Defines what a worker needs of the CPU or of a card: memory, copies, a clock and a gauge of peak
+// memory.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// Opens a Device by name inside a worker, and loads the CUDA back end only when a case needs it.
 #pragma once
 
 #include "base/files.hpp"

@@ -1,3 +1,5 @@
+// Holds the few facts about a device that code in the driver may depend on, so that it need not ask
+// for one by name.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,5 @@
+// Places tensors in memory that is shared with a worker, with guard pages and canaries around each,
+// so that a stray access shows.
 #pragma once
 
 #include <memory>

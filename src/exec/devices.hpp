@@ -1,4 +1,4 @@
-// What the driver knows of devices. It opens none itself, and asks a worker instead.
+// Keeps what the driver knows of devices. It opens none itself, and asks a worker instead.
 #pragma once
 
 #include <mutex>

@@ -1,3 +1,5 @@
+// Defines how the checks call a kernel. One call takes inputs, and gives back the outputs and any
+// damage, wherever the kernel runs.
 #pragma once
 
 #include <sys/types.h>

@@ -1,3 +1,4 @@
+// Loads each kernel of a run once, and starts, reuses and ends the worker processes that hold them.
 #pragma once
 
 #include <list>

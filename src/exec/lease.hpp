@@ -1,3 +1,5 @@
+// Lends a shared worker to one case, and notes what the case leaves behind in it, since that may
+// break the next one.
 #pragma once
 
 #include "exec/kernels.hpp"

@@ -1,3 +1,5 @@
+// Implements the Executor that really runs a kernel. It poisons the outputs before each call, and
+// checks the inputs and canaries after it.
 #pragma once
 
 #include <set>

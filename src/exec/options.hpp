@@ -1,3 +1,4 @@
+// Holds the settings that apply to a whole run. Most come straight from the command line's flags.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// Saves `rank` from computing the same truth again for each candidate.
 #pragma once
 
 #include "base/memory.hpp"

@@ -1,3 +1,5 @@
+// Describes one arrangement of a kernel and its tensors in memory. Timing goes through many, so
+// that no side is judged by the luck of one.
 #pragma once
 
 #include <cstdint>

@@ -1,10 +1,11 @@
+// Writes and reads what --save keeps of a case: one safetensors file that is enough to judge it
+// again.
 #pragma once
 
 #include "base/files.hpp"
 #include "exec/step_log.hpp"
 #include "model/evidence.hpp"
 
-// What --save keeps of a case: one safetensors file that is enough to judge it again.
 namespace kg {
 
 // The indices kept of each `sample_axis`; nothing for whole tensors.

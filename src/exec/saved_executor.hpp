@@ -1,3 +1,4 @@
+// Lets `verify` run the usual checks on a saved case, with stored outputs in place of kernels.
 #pragma once
 
 #include "exec/saved_case.hpp"

@@ -1,4 +1,5 @@
-// What is kept of one run of the candidate, for --save and for `debug`.
+// Holds what is kept of one run of the candidate, for --save and for `debug`: its tensors, and the
+// requests that would repeat it.
 #pragma once
 
 #include "tensor/tensor.hpp"

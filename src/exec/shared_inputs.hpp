@@ -1,3 +1,4 @@
+// Holds one copy of a case's inputs for both workers, in timing and in sequences.
 #pragma once
 
 #include "exec/arena.hpp"

@@ -1,3 +1,4 @@
+// Pairs the executors of the candidate and the original, which are the two sides of a case.
 #pragma once
 
 #include "exec/executor.hpp"

@@ -1,3 +1,4 @@
+// Stores every step of a sequence compactly, so that `verify` can judge the steps again.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,5 @@
+// Turns JSON as editors and Python save it into strict JSON, without moving any byte, so that
+// errors can still name a line and column.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,4 @@
+// Reads typed values from parsed JSON, with errors that say where in the file a value is wrong.
 #pragma once
 
 #include <memory>

@@ -1,3 +1,4 @@
+// Parses the text of a JSON file, and maps a path of keys back to a line and column.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Streams JSON text. Reports can be too large to build as a tree first.
 #pragma once
 
 #include <cstdint>

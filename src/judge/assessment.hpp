@@ -1,3 +1,4 @@
+// Scores one output of one side against both budgets, and describes where it is wrong.
 #pragma once
 
 #include "judge/code_intervals.hpp"

@@ -1,4 +1,5 @@
-// What the bytes of outputs show, with no reference.
+// Finds what the bytes of outputs show with no reference: elements that were never written, and
+// differences between calls.
 #pragma once
 
 #include "model/evidence.hpp"

@@ -1,3 +1,5 @@
+// Turns each element's allowed error into a score for a whole output, by three tests: the worst
+// element, the root mean square and the bias.
 #pragma once
 
 #include <span>

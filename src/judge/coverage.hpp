@@ -1,3 +1,5 @@
+// Keeps a case from passing on next to no evidence, where its truth is mostly NaN and so allows
+// anything.
 #pragma once
 
 #include <map>

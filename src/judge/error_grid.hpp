@@ -1,3 +1,4 @@
+// Builds the coarse picture of an output's errors that a finding shows.
 #pragma once
 
 #include "model/finding.hpp"

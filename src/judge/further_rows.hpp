@@ -1,3 +1,5 @@
+// Checks more rows of a large output than the fair sample holds. They feed only the worst-element
+// test, since they are not picked at random.
 #pragma once
 
 #include "judge/judge.hpp"

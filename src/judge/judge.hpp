@@ -1,3 +1,5 @@
+// Compares the outputs of both sides with the truth for one set of inputs, and chooses which rows
+// are worth the reference's cost.
 #pragma once
 
 #include <functional>

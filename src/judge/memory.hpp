@@ -1,3 +1,4 @@
+// Gives the verdict of --max-memory-growth, from the two sides' peak memory.
 #pragma once
 
 #include "model/evidence.hpp"

@@ -1,3 +1,5 @@
+// Puts into words where an output's wrong elements lie, which often points at the faulty tile or
+// index.
 #pragma once
 
 #include "judge/error_grid.hpp"

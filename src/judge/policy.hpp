@@ -1,4 +1,4 @@
-// From evidence to findings, statuses and the exit code. Nothing else decides any of them.
+// Turns evidence into findings, statuses and the exit code. Nothing else decides any of them.
 #pragma once
 
 #include "model/case.hpp"

@@ -1,3 +1,5 @@
+// Cuts an output into the rows that a reference can compute separately, and samples them where all
+// would cost too much.
 #pragma once
 
 #include "model/op.hpp"

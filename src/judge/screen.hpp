@@ -1,3 +1,5 @@
+// Picks the rows of a large output that are most likely to be wrong, without a reference or an
+// original.
 #pragma once
 
 #include "judge/rows.hpp"

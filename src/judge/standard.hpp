@@ -1,3 +1,5 @@
+// Hides from the judge whether an output is held to error budgets, to a tolerance that the case
+// sets, or to exact values.
 #pragma once
 
 #include "judge/budget.hpp"

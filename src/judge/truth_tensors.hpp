@@ -1,3 +1,5 @@
+// Writes out the truth and the allowed errors as whole tensors, which --save keeps beside a
+// failure.
 #pragma once
 
 #include "judge/judge.hpp"

@@ -1,4 +1,5 @@
-// What a right kernel on the same values says about a candidate that is outside a budget.
+// Weighs a candidate that is outside a budget against a witness: another kernel that is taken to be
+// right, run on the same values.
 #pragma once
 
 #include "judge/assessment.hpp"

@@ -1,3 +1,5 @@
+// Declares what the CPU attention builtins share: the parsed call with its masking rules, and the
+// forward and backward loops.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,4 @@
+// Defines a Case: a Problem, the kernels to run on it, and how they are to be checked and timed.
 #pragma once
 
 #include <map>

@@ -1,3 +1,5 @@
+// Defines what checking and timing record about a case. None of it has a severity until
+// judge/policy.hpp gives it one.
 #pragma once
 
 #include <set>

@@ -1,3 +1,9 @@
+// Defines what a reference gives for each element of an output: its true value, and how far a right
+// kernel may be from it.
+//
+// A careful kernel keeps its intermediate results in the accumulator's type, though it may round a
+// product's operands to the tensors' dtype. A staged one rounds after every stage. The tight budget
+// describes the first, and the loose budget is twice what the second needs.
 #pragma once
 
 #include <array>

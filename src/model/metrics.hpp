@@ -1,3 +1,4 @@
+// Defines the figures that a report gives on each output's errors.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,5 @@
+// Defines the interface that each op implements: its params and tensors, its fp64 reference with
+// error budgets, and its probes.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,5 @@
+// Describes the work that a case poses: the op, its params, and each tensor's layout, values and
+// tolerance.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,5 @@
+// Defines a report in memory. Fields carry their JSON names; an empty one is left out of the file
+// unless the schema requires it.
 #pragma once
 
 #include <map>
@@ -11,8 +13,6 @@
 #include "stats/paired.hpp"
 #include "tensor/layout.hpp"
 
-// A report in memory. Fields carry their JSON names; an empty one is left out of the file unless
-// the schema requires it.
 namespace kg {
 
 enum class CaseStatus : uint8_t { passed, failed, skipped };

@@ -1,3 +1,5 @@
+// Tells a kernel where one call lies in its case. A sequence, such as prefill and then decode, is a
+// list of these.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,5 @@
+// Holds the shorthands with which an op declares its params and tensors, and computes its reference
+// row by row.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +9,6 @@
 #include "ops/precision.hpp"
 #include "ops/probe.hpp"
 
-// What the files that define ops have in common.
 namespace kg {
 
 ParamSpec size_param(std::string name, std::optional<int64_t> fallback = {});

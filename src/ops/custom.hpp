@@ -1,3 +1,5 @@
+// Guesses from the shapes and dtypes of a `custom` case what its error budgets need to know, since
+// its mathematics is unknown.
 #pragma once
 
 #include "model/op.hpp"

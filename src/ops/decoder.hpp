@@ -1,3 +1,5 @@
+// Gives the oracle the sizes and the prompt of a `decoder` case, which is a whole Llama or Qwen3
+// model run as a sequence.
 #pragma once
 
 #include "model/op.hpp"

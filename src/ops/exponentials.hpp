@@ -1,3 +1,5 @@
+// Computes the sum of exponentials, its error and its probes once, for every op that has a softmax
+// in it.
 #pragma once
 
 #include "ops/authoring.hpp"

@@ -1,3 +1,5 @@
+// Defines how an op adds a backward pass, and joins the two passes so that a gradient is judged
+// like any other output.
 #pragma once
 
 #include "model/op.hpp"

@@ -1,3 +1,4 @@
+// Gives the references matrix products in fp64.
 #pragma once
 
 #include <cstdint>

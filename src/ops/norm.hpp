@@ -1,3 +1,4 @@
+// Holds the params, probes and error model that the two norms have in common.
 #pragma once
 
 #include "ops/authoring.hpp"

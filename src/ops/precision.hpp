@@ -1,3 +1,5 @@
+// Models the rounding error of sums and products, from which every built-in op's budget is made.
+// precision.cpp has the formulas.
 #pragma once
 
 #include <span>

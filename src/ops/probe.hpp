@@ -1,3 +1,5 @@
+// Turns an op's probes into input tensors, and helps to choose values that the case's dtypes can
+// hold.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// Finds the built-in ops by name. A new op is added to the list in registry.cpp.
 #pragma once
 
 #include <span>

@@ -1,10 +1,10 @@
+// Measures error budgets for a chain of products too long to analyse by hand. The chain runs once
+// exactly, and a few times with errors like a kernel's own, whose effects set the budget.
 #pragma once
 
 #include "ops/authoring.hpp"
 #include "ops/matrix.hpp"
 
-// Error budgets for a chain of products too long to analyse by hand: the chain runs once exactly,
-// and a few times with errors like a kernel's own, whose effects are then measured.
 namespace kg {
 
 // fp64 arithmetic. In a trial, each result also gets a seeded error as large as a right kernel's.

@@ -1,4 +1,5 @@
-// What has been measured for one output, and the tensors in which --save keeps it.
+// Holds the error budgets that have been measured for each output, and converts them to and from
+// the tensors in which --save keeps them.
 #pragma once
 
 #include <map>

@@ -1,3 +1,4 @@
+// Implements Trial for a case that is not a sequence.
 #pragma once
 
 #include "oracle/trial.hpp"

@@ -1,4 +1,5 @@
-// Which inputs feed an element, as told by moving some of them and calling the reference again.
+// Finds which inputs feed an element of a `custom` op, by moving some of them and calling the
+// reference again.
 #pragma once
 
 #include <functional>

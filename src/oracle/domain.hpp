@@ -1,3 +1,4 @@
+// Keeps generic probes to the values that a kernel is meant for, as far as each input's fill tells.
 #pragma once
 
 #include <cmath>

@@ -1,3 +1,5 @@
+// Estimates what a case will cost kernelgate itself, so that one that is too large is skipped with
+// a reason and does not exhaust the machine.
 #pragma once
 
 #include "tensor/layout.hpp"

@@ -1,3 +1,5 @@
+// Makes a case's input tensors: the declared values, and the variations of them that probes and
+// timing need.
 #pragma once
 
 #include <optional>

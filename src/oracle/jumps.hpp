@@ -1,3 +1,4 @@
+// Finds the elements of a `custom` op for which more than one result is right.
 #pragma once
 
 #include <cmath>

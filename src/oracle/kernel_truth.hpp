@@ -1,4 +1,5 @@
-// The truth according to a reference kernel, with the budgets that have been measured for it.
+// Gives the judge the truth according to a reference kernel, with budgets that are measured in
+// rounds as the judge asks for them.
 #pragma once
 
 #include "judge/judge.hpp"

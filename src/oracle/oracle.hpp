@@ -1,3 +1,5 @@
+// Hands out a Trial for each set of values that a case is checked on: the declared ones, new draws
+// and probes.
 #pragma once
 
 #include <list>

@@ -1,3 +1,4 @@
+// Implements Trial for a case whose kernel is called many times and carries state.
 #pragma once
 
 #include "oracle/step_judge.hpp"

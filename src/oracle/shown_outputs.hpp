@@ -1,3 +1,5 @@
+// Finds the shapes and dtypes of outputs that a `custom` case leaves out, by calling its Python
+// reference or original once.
 #pragma once
 
 #include "exec/kernels.hpp"

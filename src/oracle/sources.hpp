@@ -1,3 +1,5 @@
+// Gathers the functions from which a trial gets its truth, its budgets and its witness, so that
+// live kernels and a saved case look alike to it.
 #pragma once
 
 #include "exec/sides.hpp"

@@ -1,3 +1,5 @@
+// Estimates each element's rounding error from a few runs of a reference. budget_meter.hpp makes
+// the runs.
 #pragma once
 
 #include <span>

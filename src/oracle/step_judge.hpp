@@ -1,3 +1,5 @@
+// Judges a sequence one step at a time, so that a failure names the first step, layer and position
+// that went wrong.
 #pragma once
 
 #include "ops/decoder/transcript.hpp"

@@ -1,4 +1,4 @@
-// What the way in which an output is stored means for its truth.
+// Adjusts the truth for outputs that are stored as complex numbers or as quantised codes.
 #pragma once
 
 #include "judge/judge.hpp"

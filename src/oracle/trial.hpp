@@ -1,3 +1,5 @@
+// Defines what the checks and timing see of one set of input values. They hand it each side's
+// outputs, and it says what is wrong with them.
 #pragma once
 
 #include "oracle/screening.hpp"

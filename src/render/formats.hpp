@@ -1,3 +1,4 @@
+// Lists the output formats. Each is one function from a Document to text.
 #pragma once
 
 #include "render/view/document.hpp"

@@ -1,3 +1,4 @@
+// Describes the JSON form of one case of a report; see report_fields.hpp.
 #pragma once
 
 #include "model/report.hpp"
@@ -5,7 +6,6 @@
 #include "report/metrics.hpp"
 #include "report/summary.hpp"
 
-// The JSON form of one case of a report; see report_fields.hpp.
 namespace kg::codec {
 
 using Names = std::span<const std::string>;

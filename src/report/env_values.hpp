@@ -1,9 +1,9 @@
+// Keeps the values of a case's `env` out of its result, since they may be secrets.
 #pragma once
 
 #include "base/process.hpp"
 #include "model/report.hpp"
 
-// Keeps the values of a case's `env` out of its result.
 namespace kg {
 
 // Takes them out of all that a kernel has said: messages, notes and refusals.

@@ -1,3 +1,4 @@
+// Compares and words flat sets of named values: environments, policies and settings.
 #pragma once
 
 #include <span>
@@ -5,7 +6,6 @@
 
 #include "model/report.hpp"
 
-// Flat sets of named values: environments, policies, settings.
 namespace kg {
 
 // The names that only one holds, or whose values read differently.

@@ -1,3 +1,4 @@
+// Digests a case's result, so that `verify` can tell when a report has been edited.
 #pragma once
 
 #include "model/report.hpp"

@@ -1,3 +1,4 @@
+// Saves each case as it finishes, so that --resume can go on after a run has been killed.
 #pragma once
 
 #include "base/files.hpp"

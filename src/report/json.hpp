@@ -1,3 +1,4 @@
+// Converts a whole report to and from its file. report_fields.hpp lists the fields.
 #pragma once
 
 #include "base/files.hpp"

@@ -1,8 +1,9 @@
+// Finds the numbers among a kernel's notes, and averages them over cases that differ only in their
+// seed.
 #pragma once
 
 #include "model/report.hpp"
 
-// The numbers among a kernel's notes.
 namespace kg {
 
 enum class Better : uint8_t { lower, higher };

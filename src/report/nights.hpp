@@ -1,5 +1,6 @@
-// The folder of `sweep --history`. It holds nothing but reports, and each case's baseline is in the
-// latest that has the case. So a night that fails, or runs only some cases, takes nothing away.
+// Reads and writes the folder of `sweep --history`. It holds nothing but reports, and each case's
+// baseline is in the latest that has the case. So a night that fails, or runs only some cases,
+// takes nothing away.
 #pragma once
 
 #include "base/files.hpp"

@@ -1,4 +1,4 @@
-// Many candidates' results on the same cases, in order of merit.
+// Holds many candidates' results on the same cases, and puts them in order of merit.
 #pragma once
 
 #include "report/nights.hpp"

@@ -1,11 +1,11 @@
+// Describes the report's JSON form. A new field is one line here or in case_fields.hpp, and one in
+// reports/report.schema.json.
 #pragma once
 
 #include "report/case_fields.hpp"
 #include "report/scaling.hpp"
 #include "report/tuning.hpp"
 
-// The report's JSON form. A new field is one line here or in case_fields.hpp, and one in
-// reports/report.schema.json.
 namespace kg::codec {
 
 constexpr std::string_view report_schema = "kernelgate.report";

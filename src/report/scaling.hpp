@@ -1,3 +1,5 @@
+// Finds how time and memory grow with a size across a sweep's cases, and where the faster kernel
+// changes.
 #pragma once
 
 #include "model/report.hpp"

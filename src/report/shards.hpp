@@ -1,3 +1,4 @@
+// Splits a sweep among machines, and merges reports into one again.
 #pragma once
 
 #include "base/files.hpp"

@@ -1,3 +1,5 @@
+// Works out the parts of a report that follow from its cases: the counts, the manifest's digest and
+// the status.
 #pragma once
 
 #include "judge/policy.hpp"

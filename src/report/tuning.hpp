@@ -1,3 +1,5 @@
+// Scores the settings of a tuning run and picks the best. `tune` and `verify` share it, so that
+// they choose alike.
 #pragma once
 
 #include <span>

@@ -1,8 +1,9 @@
+// Holds what `verify` made of a report: each field that does not follow from the raw data, and what
+// could not be checked.
 #pragma once
 
 #include "report/summary.hpp"
 
-// What `verify` made of a report.
 namespace kg {
 
 struct Disagreement {

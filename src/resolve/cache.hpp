@@ -1,3 +1,4 @@
+// Provides the private folders in which kernels are compiled and old revisions are checked out.
 #pragma once
 
 #include "base/files.hpp"

@@ -1,3 +1,4 @@
+// Compiles a C, C++ or CUDA source into a shared library that a worker can load.
 #pragma once
 
 #include "resolve/kind.hpp"

@@ -1,3 +1,5 @@
+// Finds the headers and libraries behind a compiled kernel, from the compiler's make rules and the
+// linker's trace.
 #pragma once
 
 #include <set>

@@ -1,3 +1,5 @@
+// Reads a shared library without loading it, to digest its code and to list what it exports and
+// needs.
 #pragma once
 
 #include <string>

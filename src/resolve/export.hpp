@@ -1,3 +1,5 @@
+// Copies a repository's files into another folder. None of this writes to the repository, its index
+// or its work tree.
 #pragma once
 
 #include <functional>
@@ -6,8 +8,6 @@
 
 #include "base/files.hpp"
 
-// Copies of a repository's files. None of this writes to the repository, its index or its work
-// tree.
 namespace kg {
 
 // All files of a commit in a new folder, with those of the submodules that are cloned. Files in Git

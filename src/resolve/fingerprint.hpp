@@ -1,3 +1,5 @@
+// Identifies the content of a file or a package cheaply, so that --resume can tell whether the code
+// behind a result has changed.
 #pragma once
 
 #include <chrono>

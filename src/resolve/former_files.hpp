@@ -1,3 +1,4 @@
+// Gets a case file's earlier text from git, for --base.
 #pragma once
 
 #include "suite/suite.hpp"

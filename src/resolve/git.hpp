@@ -1,3 +1,5 @@
+// Asks git about commits and submodules. Only `fetch_commit` writes to a repository, and nothing
+// here to an index or a work tree.
 #pragma once
 
 #include <optional>
@@ -5,8 +7,6 @@
 
 #include "base/process.hpp"
 
-// Questions to git. Only `fetch_commit` writes to a repository, and none to an index or a work
-// tree.
 namespace kg {
 
 Process git(const Path& folder, std::vector<std::string> arguments);

@@ -1,3 +1,5 @@
+// Defines what each kind of kernel, such as a builtin, a C source or a Python function, must supply
+// to be made loadable.
 #pragma once
 
 #include "base/process.hpp"

@@ -1,3 +1,5 @@
+// Makes a kernel of a shared library, whether it was given or has just been compiled, and sets the
+// paths that its loader needs.
 #pragma once
 
 #include "resolve/kind.hpp"

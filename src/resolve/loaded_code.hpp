@@ -1,3 +1,5 @@
+// Records all the code that a kernel has used while it ran, so that a result is reused only while
+// none of that has changed.
 #pragma once
 
 #include <map>

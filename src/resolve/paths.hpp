@@ -1,3 +1,4 @@
+// Compares paths, and rewrites those inside search paths and compiler flags.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// Chooses the interpreter that runs Python kernels, and tells which files it can load.
 #pragma once
 
 #include "base/process.hpp"

@@ -1,3 +1,5 @@
+// Takes a kernel as a case spells it, and gives what to load and what to record about it. The other
+// headers of this folder mostly serve this one.
 #pragma once
 
 #include <memory>

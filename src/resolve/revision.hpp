@@ -1,3 +1,5 @@
+// Lets a kernel be built and run as it was at another commit, in a copy that cannot reach the work
+// tree's code by mistake.
 #pragma once
 
 #include "base/error.hpp"

@@ -1,3 +1,4 @@
+// Parses the text by which a case names a kernel, such as "flash.cpp:attention@main".
 #pragma once
 
 #include <string>

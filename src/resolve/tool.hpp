@@ -1,3 +1,4 @@
+// Runs an outside program that has to succeed, and turns its failure into a message for the user.
 #pragma once
 
 #include "base/error.hpp"

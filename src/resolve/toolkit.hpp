@@ -1,3 +1,4 @@
+// Says where to look for nvcc and compute-sanitizer.
 #pragma once
 
 #include "base/process.hpp"

@@ -1,3 +1,4 @@
+// Finds steps in a noisy series, such as a kernel's time from night to night.
 #pragma once
 
 #include <cmath>

@@ -1,3 +1,4 @@
+// Tells a gradual change from a series of steps, for change_points.hpp.
 #pragma once
 
 #include "stats/change_points.hpp"

@@ -1,3 +1,5 @@
+// Puts a confidence interval on a speed-up, and gives the timing verdict. The interval stays valid
+// however often it is looked at, so timing may stop as soon as it settles.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Computes the medians and quartiles that reports give.
 #pragma once
 
 #include <vector>

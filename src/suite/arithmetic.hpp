@@ -1,3 +1,5 @@
+// Does the single operations in a case file's expressions, with checks for overflow and for a
+// division that was not meant to floor.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,4 @@
+// Builds one Case from its source and one point of its matrix.
 #pragma once
 
 #include "suite/params.hpp"

@@ -1,3 +1,4 @@
+// Decides which points of a matrix a case leaves out.
 #pragma once
 
 #include <unordered_set>

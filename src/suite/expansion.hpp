@@ -1,3 +1,4 @@
+// Expands each case's matrix into single cases, gives them ids, and applies --only.
 #pragma once
 
 #include <unordered_map>

@@ -1,3 +1,5 @@
+// Parses the arithmetic that a case file may write in place of a number, such as "heads *
+// head_dim".
 #pragma once
 
 #include <functional>

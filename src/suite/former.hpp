@@ -1,3 +1,4 @@
+// Implements --base for a suite: it matches today's cases with those of another revision.
 #pragma once
 
 #include <unordered_map>

@@ -1,3 +1,5 @@
+// Adds the tensors of `"mode": "forward_backward"` to a case: "grad_out", and "grad_NAME" for each
+// differentiable input.
 #pragma once
 
 #include "suite/source.hpp"

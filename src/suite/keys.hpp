@@ -1,3 +1,5 @@
+// Declares the tables of keys that a case file may have. They drive both the parsing and the
+// suggestion for a misspelt key.
 #pragma once
 
 #include <array>

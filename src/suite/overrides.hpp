@@ -1,3 +1,5 @@
+// Applies the command line's changes, such as --set and --candidate, to cases before they are
+// expanded.
 #pragma once
 
 #include "suite/source.hpp"

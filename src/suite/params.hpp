@@ -1,3 +1,4 @@
+// Turns a case's params as they were written into the typed values that its op and its kernels get.
 #pragma once
 
 #include "suite/arithmetic.hpp"

@@ -1,4 +1,5 @@
-// A tensor entry's "quantized", and the tensors of scales and zero points that it adds.
+// Reads a tensor entry's "quantized", and adds the tensors of scales and zero points that go with
+// it.
 #pragma once
 
 #include "suite/source.hpp"

@@ -1,9 +1,10 @@
+// Cuts a sequence into stages and steps. A sequence is a case in which one kernel is called many
+// times, with state carried in its `inout` tensors.
 #pragma once
 
 #include "model/case.hpp"
 #include "model/step.hpp"
 
-// Cases in which one kernel is called many times, with state carried in its `inout` tensors.
 namespace kg {
 
 // A run of positions that is covered `chunk` at a time.

@@ -1,3 +1,5 @@
+// Holds a case as it was written, before its matrix is expanded and its arithmetic is worked out.
+// Each value keeps its place in the file, for errors.
 #pragma once
 
 #include <set>

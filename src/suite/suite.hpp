@@ -1,3 +1,5 @@
+// Loads case files into Cases, makes variations of a case, and writes one back as a file. Other
+// folders mostly need only this header.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// Turns the entries of a case's `tensors` into TensorSpecs, for one set of params.
 #pragma once
 
 #include "suite/source.hpp"

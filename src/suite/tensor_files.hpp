@@ -1,4 +1,4 @@
-// A tensor entry's "file", and what the file's header says of the tensor.
+// Reads a tensor entry's "file", and checks the entry against the file's header.
 #pragma once
 
 #include "suite/source.hpp"

@@ -1,3 +1,5 @@
+// Collects from a suite the settings that `tune` is to try, and splits its cases into those for
+// tuning and those held out.
 #pragma once
 
 #include "suite/suite.hpp"

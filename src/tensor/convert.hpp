@@ -1,3 +1,4 @@
+// Converts runs of elements between any dtype and float or double.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,5 @@
+// Compares two tensors element by element, for the figures of a report and to find where they
+// disagree most.
 #pragma once
 
 #include <vector>

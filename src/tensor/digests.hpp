@@ -1,3 +1,4 @@
+// Hides the time that a report's digests of tensors take, by computing them on other threads.
 #pragma once
 
 #include <future>

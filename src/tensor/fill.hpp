@@ -1,3 +1,4 @@
+// Generates a tensor's values from a seed and the distribution that the case names.
 #pragma once
 
 #include <cstdint>

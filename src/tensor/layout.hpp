@@ -1,3 +1,4 @@
+// Describes how a tensor lies in memory, by its dtype, shape and strides, without its data.
 #pragma once
 
 #include <cstdint>

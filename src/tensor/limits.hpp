@@ -1,3 +1,5 @@
+// Bounds the size of a tensor, so that other code can compute offsets without checking for
+// overflow.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// Breaks a strided tensor into evenly spaced runs, so that copies and conversions can be simple
+// loops.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Parses the headers of .npy and safetensors files. tensor_file.hpp loads the data.
 #pragma once
 
 #include <map>

@@ -1,3 +1,5 @@
+// Defines the tensor that the driver works with, in any dtype and layout, and its copies,
+// comparisons and digests.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// Loads tensors from .npy and safetensors files, and writes the latter.
 #pragma once
 
 #include <map>

@@ -1,9 +1,9 @@
+// Computes every figure in a Timing that follows from its samples. `verify` runs the same code.
 #pragma once
 
 #include "model/problem.hpp"
 #include "model/report.hpp"
 
-// Every figure in a Timing that follows from its samples. `verify` runs the same code.
 namespace kg {
 
 // For each placement, the original's median time / the candidate's. A released report names no

@@ -1,3 +1,5 @@
+// Times the two sides back to back, so that a busy neighbour or a change of clock speed meets both
+// alike.
 #pragma once
 
 #include "timing/sampler.hpp"

@@ -1,3 +1,4 @@
+// Sets the processor affinity for the length of one placement, and restores it afterwards.
 #pragma once
 
 #include <sched.h>

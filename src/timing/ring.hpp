@@ -1,3 +1,5 @@
+// Sets up the buffers that timed calls rotate through, so that a worker can make many calls in one
+// sample and still have them checked.
 #pragma once
 
 #include "exec/lease.hpp"

@@ -1,3 +1,5 @@
+// Defines how the timing loop gets one sample from a side, so that one loop serves both plain cases
+// and sequences.
 #pragma once
 
 #include "base/random.hpp"

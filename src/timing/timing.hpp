@@ -1,3 +1,5 @@
+// Times one case: it picks the clock and the phases, runs the timing loop, and starts again where a
+// kernel does not suit them.
 #pragma once
 
 #include "check/check.hpp"

@@ -1,3 +1,4 @@
+// Decides how many calls make a sample, and when a kernel has reached its steady speed.
 #pragma once
 
 #include <span>

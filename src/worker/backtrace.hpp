@@ -1,3 +1,5 @@
+// Turns the addresses that a crashed worker has left into a readable stack for the finding. It runs
+// in the driver.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// Maps a case's tensors into a worker, and moves them to and from the device.
 #pragma once
 
 #include <functional>

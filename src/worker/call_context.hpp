@@ -1,3 +1,5 @@
+// Implements the worker's side of kernel.h: the callbacks by which a kernel gets its tensors,
+// params and workspace.
 #pragma once
 
 #include <mutex>

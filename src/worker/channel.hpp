@@ -1,3 +1,5 @@
+// Carries requests and replies between the driver and a worker, apart from anything that a kernel
+// prints.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,5 @@
+// Catches the signals of a crashing kernel, and names the tensor that a stray access was nearest
+// to.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// Relays what a kernel prints, in the driver, and keeps the end of it to quote if the worker dies.
 #pragma once
 
 #include <string>

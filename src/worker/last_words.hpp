@@ -1,4 +1,5 @@
-// A dying worker's side of LastWords. Nothing here allocates, so a signal handler may call it.
+// Lets a dying worker write why and where it died into memory that the driver reads. Nothing here
+// allocates, so a signal handler may call it.
 #pragma once
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// Describes how to start a worker for a kernel. src/resolve makes these, and Worker takes them.
 #pragma once
 
 #include <map>

@@ -1,8 +1,9 @@
+// Tracks which shared libraries a worker has held, so that a report can name all the code behind a
+// result.
 #pragma once
 
 #include "worker/messages.hpp"
 
-// Which shared libraries this process has held.
 namespace kg {
 
 // Adds those that no earlier reply has named. For one that a call has loaded, it also names the

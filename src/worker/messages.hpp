@@ -1,3 +1,5 @@
+// Defines what the driver and a worker say to each other. Each request gets one reply. `fields`
+// lists what is sent.
 #pragma once
 
 #include <algorithm>
@@ -11,8 +13,6 @@
 #include "tensor/layout.hpp"
 #include "worker/process_state.hpp"
 
-// What the driver and a worker say to each other. Each request gets one reply. `fields` lists what
-// is sent.
 namespace kg {
 
 // A page-aligned part of an arena that holds one tensor. The rest of the arena is unreadable.

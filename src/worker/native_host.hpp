@@ -1,3 +1,5 @@
+// Loads and calls compiled kernels through host.h, the same interface that the Python worker
+// implements.
 #pragma once
 
 #include "worker/host.h"

@@ -1,3 +1,5 @@
+// Reads the parts of a worker's state that are compared before and after a case, to find leaks and
+// changed floating-point modes.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Makes a worker serve recorded requests from a file, for `debug`.
 #pragma once
 
 #include <functional>

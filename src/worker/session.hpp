@@ -1,3 +1,5 @@
+// Serves a case's requests inside a worker: it prepares the kernel, makes single calls and timed
+// samples, and releases it.
 #pragma once
 
 #include "worker/call_context.hpp"

@@ -1,3 +1,4 @@
+// Looks up an address in a library's debugging information, with libdw.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,5 @@
+// Starts a worker process and sends it requests, under limits of time and memory. Kernels run only
+// there, so that a crash or a hang becomes a finding.
 #pragma once
 
 #include <chrono>

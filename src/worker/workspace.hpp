@@ -1,3 +1,5 @@
+// Hands out scratch memory that is dirty and guarded, so that a kernel which assumes zeros or
+// writes past the end shows.
 #pragma once
 
 #include <optional>

@@ -1,9 +1,10 @@
+// Runs real cases for `doctor`, to learn which languages work on this machine and how noisy its
+// timing is.
 #pragma once
 
 #include "exec/options.hpp"
 #include "model/report.hpp"
 
-// What `doctor` learns by running real cases on this machine.
 namespace kg {
 
 struct LanguageCheck {

@@ -1,7 +1,7 @@
+// Measures the ceilings that a CPU kernel's GB/s and GFLOP/s can be held against. Each is the best
+// of several tries, since a disturbance only ever slows a try down.
 #pragma once
 
-// The ceilings that a CPU kernel's GB/s and GFLOP/s can be held against. Each is the best of
-// several tries, since a disturbance only ever slows a try down.
 namespace kg {
 
 // Reading memory that no cache holds.

@@ -1,3 +1,4 @@
+// Builds the `git bisect` command that a nightly report suggests for a failing case.
 #pragma once
 
 #include "base/files.hpp"

@@ -1,3 +1,5 @@
+// Runs one night of a nightly job, in which each case's original is its own candidate at an earlier
+// commit.
 #pragma once
 
 #include "commands/run.hpp"

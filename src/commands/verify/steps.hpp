@@ -1,3 +1,6 @@
+// Declares the steps of `verify`. Each overwrites what it can recompute in a copy of the report,
+// which is then compared with the file field by field. Only what that comparison cannot show is
+// returned as a disagreement.
 #pragma once
 
 #include <set>
@@ -7,8 +10,6 @@
 #include "model/case.hpp"
 #include "report/verification.hpp"
 
-// Each step overwrites what it can recompute in a copy of the report, which is then compared with
-// the file field by field. Only what that comparison cannot show is returned as a disagreement.
 namespace kg {
 
 using Disagreements = std::vector<Disagreement>;

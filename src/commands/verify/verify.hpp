@@ -1,3 +1,5 @@
+// Implements `verify`, which shows whether a report's figures and verdicts follow from its raw
+// data.
 #pragma once
 
 #include "base/files.hpp"

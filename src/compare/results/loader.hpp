@@ -1,3 +1,5 @@
+// Opens a file for `diff`, `history` or `show`, whether it is one of our reports or another tool's
+// output.
 #pragma once
 
 #include <variant>

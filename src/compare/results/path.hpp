@@ -1,3 +1,4 @@
+// Implements the small path language with which a layout points at values in another tool's JSON.
 #pragma once
 
 #include "json/node.hpp"

@@ -1,3 +1,5 @@
+// Turns the raw values that a layout finds in one row of another tool's file into measures with
+// spreads.
 #pragma once
 
 #include "compare/results/file_layout.hpp"

@@ -1,3 +1,5 @@
+// Names the enums of a result set for the JSON codec, which both layouts and the output of `diff`
+// need.
 #pragma once
 
 #include "compare/results/results.hpp"

@@ -1,8 +1,9 @@
+// Defines the common form that `diff` and `history` work on: named rows of measures, from our
+// reports or another tool's.
 #pragma once
 
 #include "report/metrics.hpp"
 
-// What `diff` and `history` work on: named rows of measures, from our reports or another tool's.
 namespace kg {
 
 enum class MeasureKind : uint8_t {

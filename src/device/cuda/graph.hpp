@@ -1,3 +1,5 @@
+// Captures a kernel's launches as a CUDA graph, for `"clock": "graph"`, which leaves out the gaps
+// between tiny kernels.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// Stalls a stream while a sample is queued, so that the device's clock leaves out launch latency.
 #pragma once
 
 #include <cuda_runtime_api.h>

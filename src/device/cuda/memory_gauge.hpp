@@ -1,3 +1,4 @@
+// Measures `peak_bytes` for a kernel on a card.
 #pragma once
 
 #include "device/cuda/monitor.hpp"

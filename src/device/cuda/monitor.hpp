@@ -1,3 +1,5 @@
+// Asks the driver what the CUDA runtime cannot tell: whether the card is throttled, and how much of
+// its memory this process holds.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Wraps the CUDA runtime, so that a failed call throws and each handle has an owner.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -8,7 +9,6 @@
 #include <string_view>
 #include <type_traits>
 
-// Checked calls of the CUDA runtime, and owners for what they return.
 namespace kg::cuda {
 
 // Throws DeviceError, naming the call, if it failed or if an earlier clean-up did.

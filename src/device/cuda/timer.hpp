@@ -1,3 +1,4 @@
+// Implements the three clocks of a CUDA case: events, a graph, and the host's wall clock.
 #pragma once
 
 #include "device/cuda/runtime.hpp"

@@ -1,3 +1,5 @@
+// Watches a few bytes of some tensors on the card, by which the timer tells that another stream has
+// written to them.
 #pragma once
 
 #include <span>

@@ -1,3 +1,4 @@
+// Holds a matmul call's tensors and sizes, for the simple, tiled and cuBLAS kernels.
 #pragma once
 
 #include "view.cuh"

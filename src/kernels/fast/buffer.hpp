@@ -1,3 +1,4 @@
+// Provides the working memory of the tuned builtins.
 #pragma once
 
 #include <hwy/aligned_allocator.h>

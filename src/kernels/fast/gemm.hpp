@@ -1,3 +1,4 @@
+// Multiplies matrices by packed panels, for the tuned matmul, attention and decoder builtins.
 #pragma once
 
 #include "kernels/fast/buffer.hpp"

@@ -1,3 +1,5 @@
+// Declares the vector loops of the tuned builtins. Highway compiles them for several instruction
+// sets, and one is chosen at run time.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
+// Limits the instruction sets that the builtins are compiled for. Include it before Highway. Each
+// further set would cost compile time and gain little.
 #pragma once
 
-// Include before Highway. Each further instruction set would cost compile time and gain little.
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))

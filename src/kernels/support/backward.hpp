@@ -1,3 +1,4 @@
+// Lets a builtin add a backward pass to its forward one, under the same exported name.
 #pragma once
 
 #include <functional>

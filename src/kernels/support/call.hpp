@@ -1,3 +1,4 @@
+// Wraps the C interface for the CPU builtins, so that each is a plain C++ function that may throw.
 #pragma once
 
 #include <kernelgate/kernel.h>

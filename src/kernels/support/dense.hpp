@@ -1,3 +1,4 @@
+// Gives the builtins simple matrix algebra, which shares no code with the references' Matrix.
 #pragma once
 
 #include "kernels/support/math.hpp"

@@ -1,3 +1,4 @@
+// Defines what a builtin throws to refuse a call. run() in call.hpp turns each into a status.
 #pragma once
 
 #include <stdexcept>

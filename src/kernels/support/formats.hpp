@@ -1,3 +1,5 @@
+// Converts between float and each stored dtype for the builtins. It is apart from src/tensor on
+// purpose, so that a fault in one shows against the other.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// Does the builtins' arithmetic on rows of float or double, in an order that is the same on every
+// machine.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +9,6 @@
 #include <limits>
 #include <vector>
 
-// Arithmetic on rows of float or double, in an order that is the same on every machine.
 namespace kg::kernels {
 
 template <class T>

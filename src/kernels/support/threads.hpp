@@ -1,3 +1,4 @@
+// Runs a builtin's tasks on a pool of threads that belongs to the builtins alone.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Lets a builtin read and write a tensor of any dtype and strides as plain floats or doubles.
 #pragma once
 
 #include <kernelgate/kernel.h>

@@ -1,3 +1,9 @@
+// The transport kernels are made of two passes over all pairs of points. A back end, dense or
+// streaming, is a class that is built from Clouds and has these:
+//
+//   log_sums(side, bias)     for each point of `side`, the log-sum-exp over the other cloud of
+//                            bias - |x - y|^2 / epsilon
+//   pulls(side, own, other)  see Pulls
 #pragma once
 
 #include <cstdint>
@@ -6,12 +12,6 @@
 #include "kernels/support/call.hpp"
 #include "kernels/support/math.hpp"
 
-// The transport kernels are made of two passes over all pairs of points. A back end, dense or
-// streaming, is a class that is built from Clouds and has these:
-//
-//   log_sums(side, bias)     for each point of `side`, the log-sum-exp over the other cloud of
-//                            bias - |x - y|^2 / epsilon
-//   pulls(side, own, other)  see Pulls
 namespace kg::kernels {
 
 enum class Side : uint8_t { x, y };

@@ -1,3 +1,5 @@
+// Implements the pairwise_lse and Sinkhorn builtins once, for both the dense and the streaming back
+// end.
 #pragma once
 
 #include <array>
@@ -7,7 +9,6 @@
 
 #include "kernels/transport/pairs.hpp"
 
-// The two ops, on either back end.
 namespace kg::kernels {
 
 // The gradients of sum_i upstream_i * log_sums_i, into those of the tensors that the case has.

@@ -1,3 +1,5 @@
+// Declares the inner loops of the streaming transport builtins, which work out distances as they go
+// and never store all pairs.
 #pragma once
 
 #include <cstdint>

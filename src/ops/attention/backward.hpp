@@ -1,11 +1,12 @@
+// Computes the fp64 truth and the error model of attention's backward pass, for each pair of query
+// and key. With p the probabilities and g the upstream gradient:
+//   dp = g v^T    delta = sum(g out)    ds = p (dp - delta)
+//   grad_q = scale ds k    grad_k = scale ds^T q    grad_v = p^T g    grad_mask = ds
 #pragma once
 
 #include "ops/attention/query_rounding.hpp"
 #include "ops/matrix.hpp"
 
-// Attention's backward pass, with p the probabilities and g the upstream gradient:
-//   dp = g v^T    delta = sum(g out)    ds = p (dp - delta)
-//   grad_q = scale ds k    grad_k = scale ds^T q    grad_v = p^T g    grad_mask = ds
 namespace kg {
 
 // What the whole call has in common.

@@ -1,3 +1,5 @@
+// Declares what attention's forward reference, backward reference and probes share, above all which
+// keys each query sees.
 #pragma once
 
 #include "ops/authoring.hpp"

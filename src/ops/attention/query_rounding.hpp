@@ -1,3 +1,5 @@
+// Models the one error in attention's scores that does not average out over keys: that of a rounded
+// query.
 #pragma once
 
 #include "ops/attention/parts.hpp"

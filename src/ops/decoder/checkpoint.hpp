@@ -1,3 +1,4 @@
+// Loads a trained model's sizes and weights into a `decoder` case.
 #pragma once
 
 #include "model/problem.hpp"

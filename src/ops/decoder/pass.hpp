@@ -1,3 +1,4 @@
+// Runs the decoder's reference, either exactly or with imitated rounding errors.
 #pragma once
 
 #include "ops/decoder.hpp"

@@ -1,3 +1,5 @@
+// Supplies the errors that the decoder's reference adds at each stage, by which its budget is
+// measured.
 #pragma once
 
 #include <span>

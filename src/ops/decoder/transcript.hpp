@@ -1,3 +1,5 @@
+// Holds the truth and the budgets for a decoder's caches and logits, and extends them as tokens are
+// generated.
 #pragma once
 
 #include "ops/decoder/pass.hpp"

@@ -1,3 +1,5 @@
+// Declares the sizes and the reference of `lowrank_attention`, a self-attention layer whose heads
+// share one matrix u.
 #pragma once
 
 #include "ops/authoring.hpp"

@@ -1,10 +1,11 @@
+// Declares the fp64 loops that every pair of points goes through in the transport references. They
+// round alike on every machine.
 #pragma once
 
 #include <span>
 
 #include "ops/matrix.hpp"
 
-// The fp64 loops that every pair of points goes through. They round alike on every machine.
 namespace kg {
 
 // scores[j] = bias[j] - |point - column j of coordinates|^2 / epsilon. Returns the largest.

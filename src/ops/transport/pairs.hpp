@@ -1,3 +1,5 @@
+// Holds what the references of `pairwise_lse` and `sinkhorn` share: a log-sum-exp over all pairs of
+// two clouds of points, and its error.
 #pragma once
 
 #include "ops/authoring.hpp"

@@ -1,3 +1,4 @@
+// Computes the truth and the error model for the gradients of both transport ops.
 #pragma once
 
 #include "ops/gradients.hpp"

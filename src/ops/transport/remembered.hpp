@@ -1,3 +1,4 @@
+// Caches one costly result inside a transport reference, keyed by the digests of its inputs.
 #pragma once
 
 #include <initializer_list>

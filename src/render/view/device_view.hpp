@@ -1,4 +1,4 @@
-// What a report says of the devices that its cases ran on.
+// Puts into words which devices a report's cases ran on.
 #pragma once
 
 #include "model/report.hpp"

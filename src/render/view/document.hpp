@@ -1,11 +1,12 @@
+// Defines what a person is shown, in no particular format. A view turns a report, a diff or a
+// history into a Document, and each renderer writes any Document. Its strings are raw: renderers
+// escape them.
 #pragma once
 
 #include <functional>
 
 #include "model/report.hpp"
 
-// What a person is shown, in no particular format. A view turns a report, a diff or a history into
-// a Document, and each renderer writes any Document. Its strings are raw: renderers escape them.
 namespace kg::view {
 
 enum class Tone : uint8_t { plain, good, warning, bad, muted };

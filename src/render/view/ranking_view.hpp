@@ -1,3 +1,4 @@
+// Lays out the result of `rank` as a Document, with a line for each candidate.
 #pragma once
 
 #include "render/view/document.hpp"

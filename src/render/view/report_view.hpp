@@ -1,3 +1,5 @@
+// Lays out a report as a Document: the table of cases, and the sections on phases, scaling, metrics
+// and tuning.
 #pragma once
 
 #include "render/view/document.hpp"

@@ -1,3 +1,4 @@
+// Lays out another tool's results, a diff or a history as a Document.
 #pragma once
 
 #include "compare/diff.hpp"

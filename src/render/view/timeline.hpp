@@ -1,3 +1,4 @@
+// Gives the sparklines and charts of `history` one axis of time.
 #pragma once
 
 #include "compare/history.hpp"

@@ -1,10 +1,10 @@
+// Formats numbers as people read them: about three digits, in a unit that suits.
 #pragma once
 
 #include <string>
 
 #include "render/view/document.hpp"
 
-// Numbers as people read them: about three digits, in a unit that suits.
 namespace kg::view {
 
 std::string format_time(double milliseconds);

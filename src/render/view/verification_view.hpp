@@ -1,3 +1,4 @@
+// Lays out the result of `verify` as a Document, with each disagreement under its case.
 #pragma once
 
 #include "render/view/document.hpp"

@@ -1,3 +1,4 @@
+// Reads JSON into any struct that has a `describe` function, as fields.hpp explains.
 #pragma once
 
 #include <span>
@@ -11,7 +12,6 @@ namespace kg::codec {
 
 enum class UnknownKeys : uint8_t { ignored, refused };
 
-// Reads described structs from one object; see fields.hpp.
 class Decoder {
  public:
   // Throws Error naming the place of whatever does not fit.

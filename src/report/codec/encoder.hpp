@@ -1,3 +1,4 @@
+// Writes as JSON any struct that has a `describe` function, as fields.hpp explains.
 #pragma once
 
 #include "base/params.hpp"
@@ -7,7 +8,6 @@
 
 namespace kg::codec {
 
-// Writes described structs; see fields.hpp.
 class Encoder {
  public:
   explicit Encoder(JsonWriter& writer) : writer_(writer) {}

@@ -1,12 +1,5 @@
-#pragma once
-
-#include <map>
-#include <optional>
-#include <string>
-#include <type_traits>
-#include <vector>
-
-// A struct is described once, for both directions, by a function in this namespace:
+// Lets one list of fields both write and read a struct as JSON. A struct is described by a function
+// in the namespace `codec`:
 //
 //   void describe(auto& field, Shard& shard) { field("index", shard.index); }
 //
@@ -20,6 +13,14 @@
 //   field.group(key, body)       an object with the fields that `body(field)` describes
 //
 // An enum is described by `names_of(Tag<Enum>)`, which lists its names in order.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <vector>
+
 namespace kg::codec {
 
 template <typename T>
