@@ -4,6 +4,7 @@ import json
 
 import pytest
 from zoo import catalog
+from zoo.catalog import zoo_case
 
 KERNELS = """
 import numpy as np
@@ -30,22 +31,13 @@ CUSTOM = {
 }
 
 
-def zoo_case(op, traits, **params):
-    return {
-        "op": op,
-        "params": catalog.USUAL_PARAMS[op] | params,
-        "original": f"builtin:{op}_simple",
-        "candidate": catalog.kernel(op, traits),
-    }
-
-
 def shrunk(outcome):
     assert outcome.code == 1, outcome
     return json.loads(outcome.case["findings"][0]["case_file"])
 
 
 def test_a_failure_is_shrunk_to_a_case_file_that_fails_by_itself(kg):
-    case = zoo_case("attention", "drops_tail", kv_len=256, q_len=8, head_dim=8)
+    case = zoo_case("attention", "drops_tail", {"kv_len": 256, "q_len": 8, "head_dim": 8})
     assert kg.gate(case).code == 0
     outcome = kg.gate(case, "--explore")
     small = shrunk(outcome)
@@ -69,7 +61,7 @@ def test_a_declared_failure_is_shrunk_too(kg):
     ],
 )
 def test_masks_near_the_declared_one_are_tried(kg, traits, params):
-    case = zoo_case("attention", traits, **params)
+    case = zoo_case("attention", traits, params)
     assert kg.gate(case).code == 0
     assert kg.gate(case, "--explore").code == 1
 
@@ -94,7 +86,7 @@ def test_unsupported_on_a_neighbour_is_no_failure(kg):
 
 
 def test_a_fault_that_the_original_shares_only_warns(kg):
-    case = zoo_case("matmul", "drops_tail", k=64)
+    case = zoo_case("matmul", "drops_tail", {"k": 64})
     outcome = kg.gate(
         case | {"original": catalog.kernel("matmul", "drops_tail lanes")}, "--explore"
     )
@@ -120,7 +112,7 @@ def rmsnorm(x, weight, eps, always):
 @pytest.mark.parametrize(("always", "severity"), [(True, "failure"), (False, "warning")])
 def test_a_neighbours_loss_of_precision_must_repeat_on_another_seed(kg, always, severity):
     kg.write("cuts.py", CUTS_AT_65)
-    case = zoo_case("rmsnorm", "", rows=16, cols=64, dtype="bf16")
+    case = zoo_case("rmsnorm", "", {"rows": 16, "cols": 64, "dtype": "bf16"})
     case["candidate"] = {"kernel": "cuts.py:rmsnorm", "params": {"always": always}}
     outcome = kg.gate(case, "--explore")
     assert outcome.code == always and outcome.kinds(severity) == {"precision_loss"}, outcome

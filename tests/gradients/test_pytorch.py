@@ -18,18 +18,12 @@ PLAIN = catalog.USUAL_PARAMS | {
 }
 
 
-def assert_all_pass(outcome):
-    alarms = [
-        catalog.explain(each) for each in outcome.report["cases"] if each["status"] != "passed"
-    ]
-    assert outcome.code == 0 and not alarms, "\n".join(alarms)
-
-
 def test_on_plain_and_random_cases(kg):
     plain = [drawn.against_builtin(op, PLAIN[op], matrix={"dtype": DTYPES}) for op in drawn.OPS]
-    assert_all_pass(
-        kg.gate(plain + [drawn.random_case(seed, DTYPES) for seed in range(16)], *drawn.ONE_THREAD)
-    )
+    cases = plain + [drawn.random_case(seed, DTYPES) for seed in range(16)]
+    outcome = kg.gate(cases, *drawn.ONE_THREAD)
+    catalog.assert_all_pass(outcome.report["cases"])
+    assert outcome.code == 0, outcome
 
 
 def test_the_builtins_pass_in_every_dtype(kg):
@@ -37,5 +31,5 @@ def test_the_builtins_pass_in_every_dtype(kg):
     for case in cases:
         case["candidate"] = case.pop("original")
     outcome = kg.gate(cases, *drawn.ONE_THREAD)
-    assert_all_pass(outcome)
-    assert "precision_loss" not in outcome.kinds("warning"), outcome
+    catalog.assert_all_pass(outcome.report["cases"])
+    assert outcome.code == 0 and "precision_loss" not in outcome.kinds("warning"), outcome

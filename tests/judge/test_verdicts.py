@@ -2,6 +2,7 @@
 
 import pytest
 from zoo import catalog
+from zoo.catalog import zoo_case
 
 SPOILED = """
 import numpy as np
@@ -11,16 +12,6 @@ def rope(x, where):
     out[eval(f"np.s_[{where}]")] += 1
     return out
 """
-
-
-def zoo_case(op, traits, params=None, **more):
-    return {
-        "op": op,
-        "params": catalog.USUAL_PARAMS[op] | (params or {}),
-        "original": f"builtin:{op}_simple",
-        "candidate": catalog.kernel(op, traits),
-        **more,
-    }
 
 
 def alone(case):

@@ -13,11 +13,6 @@ def twice(x):
 """
 
 
-@pytest.fixture
-def repo(kg):
-    return Repository(kg)
-
-
 def gate(kg, *flags, file="cases.json", base="main", **options):
     return kg.gate(kg.folder / file, "--base", base, *flags, **options)
 

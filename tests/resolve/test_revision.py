@@ -6,12 +6,6 @@ import pytest
 from doubling import c_source, case, record
 from repository import Repository
 
-
-@pytest.fixture
-def repo(kg):
-    return Repository(kg)
-
-
 HEADER = "#define FACTOR (float){}\n"
 ASSERTING = c_source("(assert(x), FACTOR)", "#include <assert.h>\n#include <factor.h>")
 MODULE = "FACTOR = {}\n"

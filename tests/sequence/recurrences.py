@@ -2,6 +2,17 @@
 
 import numpy as np
 
+DECAY_CASE = {
+    "op": "custom",
+    "sequence": {"steps": 12, "fresh": ["x"]},
+    "tensors": {
+        "x": {"shape": [32]},
+        "gate": {"shape": [3, 32], "fill": {"uniform": [0.5, 1]}, "constant": True},
+        "h": {"shape": [3, 32], "role": "inout", "axes": ["layer", "channel"]},
+        "out": {"shape": [32], "role": "output"},
+    },
+}
+
 
 def decay(x, gate, h, step, fault="", at=-1):
     """A stack of leaky sums, which gets a new x at every step."""

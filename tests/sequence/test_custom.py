@@ -1,5 +1,6 @@
 """Sequences of the op `custom`."""
 
+import copy
 import json
 import re
 import shutil
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from sequence.recurrences import DECAY_CASE
 
 KERNELS = Path(__file__).with_name("recurrences.py")
 EXAMPLE = Path(__file__).parents[2] / "cases/examples/kv_cache"
@@ -14,16 +16,9 @@ EXAMPLE = Path(__file__).parents[2] / "cases/examples/kv_cache"
 
 def recurrence(function="decay", params=None, **others):
     return {
-        "op": "custom",
+        **copy.deepcopy(DECAY_CASE),
         "reference": f"{KERNELS}:decay",
         "candidate": {"kernel": f"{KERNELS}:{function}", "params": params or {}},
-        "sequence": {"steps": 12, "fresh": ["x"]},
-        "tensors": {
-            "x": {"shape": [32]},
-            "gate": {"shape": [3, 32], "fill": {"uniform": [0.5, 1]}, "constant": True},
-            "h": {"shape": [3, 32], "role": "inout", "axes": ["layer", "channel"]},
-            "out": {"shape": [32], "role": "output"},
-        },
         **others,
     }
 

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from sequence.recurrences import DECAY_CASE
 from verify.checks import check_agrees, edited, named, saved_file, verify
 
 KERNELS = Path(__file__).parents[1] / "sequence"
@@ -34,14 +35,7 @@ def test_decoders_right_and_wrong(kg):
 
 def test_custom_sequences_right_and_wrong(kg):
     case = {
-        "op": "custom",
-        "sequence": {"steps": 12, "fresh": ["x"]},
-        "tensors": {
-            "x": {"shape": [32]},
-            "gate": {"shape": [3, 32], "fill": {"uniform": [0.5, 1]}, "constant": True},
-            "h": {"shape": [3, 32], "role": "inout", "axes": ["layer", "channel"]},
-            "out": {"shape": [32], "role": "output"},
-        },
+        **DECAY_CASE,
         "variants": {
             "right": {"reference": decay(), "original": decay(), "candidate": decay()},
             "wrong": {"reference": decay(), "candidate": decay("forgets")},

@@ -48,6 +48,16 @@ def kernel(op, traits, **params):
     return {"kernel": f"{PLUGIN}:{op}", "params": {"traits": traits, **params}}
 
 
+def zoo_case(op, traits, params=None, **more):
+    return {
+        "op": op,
+        "params": USUAL_PARAMS[op] | (params or {}),
+        "original": f"builtin:{op}_simple",
+        "candidate": kernel(op, traits),
+        **more,
+    }
+
+
 @dataclass
 class Specimen:
     group: str
@@ -110,6 +120,11 @@ def is_caught(specimen, result):
 def explain(result):
     lines = [f"{finding['kind']}: {finding['message']}" for finding in result["findings"]]
     return "\n  ".join([f"{result['id']} {result['status']}", *lines])
+
+
+def assert_all_pass(results):
+    alarms = [explain(result) for result in results if result["status"] != "passed"]
+    assert results and not alarms, "\n".join(alarms)
 
 
 def gate_faulty(kg, specimens, seeds):

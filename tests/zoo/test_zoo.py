@@ -3,6 +3,7 @@
 import pytest
 
 from zoo import catalog, repeats
+from zoo.catalog import assert_all_pass
 
 
 def groups(specimens):
@@ -17,11 +18,6 @@ def resized(specimen, dtype, seed, **sizes):
     case = specimen.case(dtype, seed)
     case["params"] |= sizes
     return case
-
-
-def assert_all_pass(results):
-    alarms = [catalog.explain(result) for result in results if result["status"] != "passed"]
-    assert results and not alarms, "\n".join(alarms)
 
 
 @pytest.mark.parametrize("group", groups(catalog.FAULTY))

@@ -1,0 +1,7 @@
+import pytest
+from repository import Repository
+
+
+@pytest.fixture
+def repo(kg):
+    return Repository(kg)
