@@ -155,7 +155,8 @@ def test_compiled_cached_and_registered_functions_arrive():
 
 
 def test_other_frameworks_are_told_by_the_tensors():
-    mx = pytest.importorskip("mlx.core")
+    import mlx.core as mx
+
     x = np.random.default_rng(0).normal(size=(4, 16)).astype(np.float32)
     assert check(lambda x: np.einsum("ij->i", x), lambda x: x.sum(-1), x).passed
     assert not check(lambda x: x[:, 1:].sum(-1), lambda x: x.sum(-1), x).passed

@@ -1,6 +1,8 @@
 """Which device a case runs on, and what its workers see of the machine."""
 
+import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 TENSORS = {"x": {"shape": [3, 5]}, "y": {"shape": [3, 5], "role": "output"}}
 NUMPY = """
@@ -86,8 +88,6 @@ def test_numpy_runs_on_the_host_of_a_cuda_case(kg, simulator, symbol, kinds):
 
 
 def test_triton_goes_to_a_card_unless_something_holds_it_back(kg, simulator):
-    pytest.importorskip("torch")
-    pytest.importorskip("triton")
     source = (kg.root / "cases/examples/triton_softmax/softmax.py").read_text()
     kg.write("fused.py", source + "\nimport torch\ntorch.cuda.is_available = lambda: True\n")
     host_code = kg.build / "lib/kernelgate/builtins.so"
@@ -106,7 +106,6 @@ def test_triton_goes_to_a_card_unless_something_holds_it_back(kg, simulator):
 
 
 def test_a_pytorch_that_cannot_use_the_card_is_not_the_kernels_fault(kg, simulator):
-    pytest.importorskip("torch")
     kg.write("plain.py", "import torch\n\ndef softmax(x):\n    return torch.softmax(x, -1)\n")
     case = {"op": "softmax", "params": {"rows": 2, "cols": 8}, "candidate": "plain.py:softmax"}
     outcome = kg.gate(case, "--device", "cuda", env={"CUDA_VISIBLE_DEVICES": "-1"})
@@ -114,9 +113,7 @@ def test_a_pytorch_that_cannot_use_the_card_is_not_the_kernels_fault(kg, simulat
 
 
 def test_a_saved_result_is_compared_with_a_cuda_kernel_and_never_timed(kg, norm_case):
-    safetensors = pytest.importorskip("safetensors.numpy")
-    np = pytest.importorskip("numpy")
-    safetensors.save_file({"old.out": np.zeros((3, 300), "f4")}, kg.folder / "saved.safetensors")
+    save_file({"old.out": np.zeros((3, 300), "f4")}, kg.folder / "saved.safetensors")
     case = norm_case("right", original="saved.safetensors:old", probes=False)
     outcome = kg.gate(case, "--device", "cuda", timing=True, env={"KERNELGATE_SIM_NAME": "a card"})
     assert (outcome.code, outcome.kinds("warning")) == (0, {"mismatch"}), outcome

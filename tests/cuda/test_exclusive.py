@@ -62,7 +62,6 @@ def test_a_sequence_keeps_each_sides_state(kg, exclusive):
 
 
 def test_a_python_kernel_shares_its_worker_with_a_library(kg, norm_case, exclusive):
-    pytest.importorskip("jax")
     python = {"kernel": f"{kg.write('norm.py', JAX_ON_THE_HOST + NORM)}:norm", "framework": "jax"}
     outcome = kg.gate(norm_case("right", probes=False) | {"candidate": python}, *FLAGS, timing=True)
     assert (outcome.case["status"], outcome.case["findings"]) == ("passed", []), outcome
@@ -70,7 +69,6 @@ def test_a_python_kernel_shares_its_worker_with_a_library(kg, norm_case, exclusi
 
 
 def test_two_revisions_of_a_module_stay_apart(kg, exclusive):
-    pytest.importorskip("jax")
     kg.env["PYTHONPATH"] = str(kg.folder / "lib")
     Repository(kg).commit({"ops.py": JAX_ON_THE_HOST + SCALED, "lib/factors.py": "factor = 2\n"})
     kg.write("lib/factors.py", "factor = 3\n")

@@ -99,7 +99,8 @@ def test_any_function_becomes_a_custom_case(kg, monkeypatch):
 
 def test_160_calls_of_a_pretrained_model(kg):
     os.environ.setdefault("HF_HOME", kg.env["HF_HOME"])
-    transformers = pytest.importorskip("transformers")
+    import transformers
+
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
         model = transformers.AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.bfloat16)

@@ -1,6 +1,5 @@
 """What spares a Python kernel's author some writing: shown outputs, classes and adapters."""
 
-import pytest
 from repository import Repository
 
 NUMPY = """
@@ -139,7 +138,6 @@ def test_a_module_class_is_built_from_the_params(kg):
 
 
 def test_an_mlx_result_is_evaluated_within_its_call(kg):
-    pytest.importorskip("mlx.core")
     kg.write(
         "k.py",
         """
