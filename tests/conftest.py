@@ -12,6 +12,8 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("KERNELGATE_BUILD", ROOT / "build"))
 
+pytest_plugins = ["runner.time_limit", "runner.skips"]
+
 
 @dataclass
 class Outcome:

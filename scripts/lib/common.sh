@@ -30,14 +30,9 @@ configure() {
   cmake -S . -B "$KERNELGATE_BUILD" --log-level=WARNING "${first_time[@]}" "$@" >&2
 }
 
-# Arguments are for pytest, and leave the unit tests out.
+# Arguments are for pytest, which runs the C++ tests too.
 run_tests() {
-  local status=0
-  if (($# == 0)); then
-    RC_PARAMS="${RC_PARAMS:-seed=1}" "$KERNELGATE_BUILD/tests/unit_tests" --gtest_brief=1 || status=1
-  fi
-  python -m pytest -q --numprocesses="$((KERNELGATE_JOBS < 4 ? KERNELGATE_JOBS : 4))" "$@" || status=1
-  return "$status"
+  python -m pytest -q --numprocesses="$((KERNELGATE_JOBS < 4 ? KERNELGATE_JOBS : 4))" "$@"
 }
 
 use_installed_tools

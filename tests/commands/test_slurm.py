@@ -1,25 +1,30 @@
 """scripts/slurm-sweep on a real one-node Slurm, which with_slurm.sh starts and stops."""
 
+import functools
 import json
 import os
 import shutil
 import socket
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
+import waiting
 from nights.team import CASES, Team
 from plugins.knobs import case, over_sizes, prepared, verdicts
 
+wait_until = functools.partial(waiting.wait_until, limit_s=240)
+
 
 def skip_unless_slurm_can_run_apart():
-    if os.geteuid() != 0 or not all(map(shutil.which, ("slurmctld", "slurmd", "sbatch", "munged"))):
-        pytest.skip("needs root, and scripts/setup tools")
+    if os.geteuid() != 0:
+        pytest.skip("needs root, to start Slurm")
     if not Path("/sys/fs/cgroup/systemd/tasks").exists():
         pytest.skip("under cgroup v2, slurmd would ask the machine's systemd for a cgroup")
     if socket.gethostbyname(socket.gethostname()) != "127.0.0.1":
         pytest.skip("Slurm listens at the host name's address, which is not 127.0.0.1")
+    if not all(map(shutil.which, ("slurmctld", "slurmd", "sbatch", "munged"))):
+        pytest.skip("no Slurm: run scripts/setup tools")
 
 
 @pytest.fixture
@@ -36,13 +41,6 @@ def slurm(kg, tmp_path_factory):
         yield lambda *command: subprocess.check_output(
             command, cwd=kg.folder, env=env, text=True, timeout=60
         )
-
-
-def wait_until(holds):
-    deadline = time.monotonic() + 240
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
 
 
 def test_an_array_with_a_requeued_task_merges_into_the_whole(kg, slurm):

@@ -9,6 +9,7 @@ import time
 
 import pytest
 from plugins.knobs import SOURCE, case, over_sizes, prepared, verdicts
+from waiting import wait_until
 
 SWEEP = ("sweep", "cases.json", "--no-timing", "-o", "report.json")
 MIXED = [
@@ -27,8 +28,6 @@ def start(kg, *flags):
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,
-        # A shell starts a background job with Ctrl-C ignored.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
 
@@ -61,8 +60,7 @@ def held_after_two(kg, *flags):
     kg.write("cases.json", cases)
     process = start(kg, *flags)
     wait_for_lines(kg, process, 2)
-    while " 3" not in (kg.folder / "log").read_text():
-        time.sleep(0.001)
+    wait_until(lambda: " 3" in (kg.folder / "log").read_text())
     return process
 
 

@@ -3,12 +3,13 @@
 import json
 import signal
 import subprocess
-import time
-from pathlib import Path
 
 import doubling
+import psutil
 import pytest
 from plugins.misbehaving import case
+from waiting import is_gone, wait_until
+from zoo.catalog import failures
 
 MISCHIEF = {
     "segfault": ("crash", "SIGSEGV"),
@@ -22,10 +23,6 @@ MISCHIEF = {
     "fail": ("kernel_error", "the tile is too wide"),
     "refuse": ("kernel_error", "does not support"),
 }
-
-
-def failures(result):
-    return [finding for finding in result["findings"] if finding["severity"] == "failure"]
 
 
 @pytest.mark.parametrize("mischief", MISCHIEF)
@@ -62,38 +59,17 @@ def test_what_a_kernel_prints_stays_out_of_the_report(kg):
     assert "chatter" in outcome.stderr
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def is_gone(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return True
-
-
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
 @pytest.mark.parametrize("from_call", [1, 50], ids=["validating", "timing"])
 def test_no_worker_or_child_of_one_outlives_the_driver(kg, ending, from_call):
     pid_file = kg.folder / "pids"
     cases = kg.write("cases.json", case(does="hang", from_call=from_call, pid_file=str(pid_file)))
-    with subprocess.Popen(
-        [kg.binary, "gate", cases],
-        env=kg.env,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as driver:
-        try:
-            eventually(lambda: pid_file.exists() and pid_file.read_text().endswith("\n"))
-            workers = subprocess.check_output(["pgrep", "-P", str(driver.pid)], text=True).split()
-        finally:
-            driver.send_signal(ending)
+    with subprocess.Popen([kg.binary, "gate", cases], env=kg.env) as driver:
+        wait_until(lambda: pid_file.exists() and pid_file.read_text().endswith("\n"))
+        workers = [child.pid for child in psutil.Process(driver.pid).children()]
+        driver.send_signal(ending)
     assert len(workers) >= 2
-    for pid in workers + pid_file.read_text().split():
-        eventually(lambda pid=pid: is_gone(pid))
+    wait_until(lambda: all(map(is_gone, [*workers, *map(int, pid_file.read_text().split())])))
 
 
 def test_an_exception_that_leaves_a_kernels_own_thread_is_named(kg):

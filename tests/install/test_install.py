@@ -22,6 +22,10 @@ from nights.team import Team
 NOBODY = 65534
 
 pytestmark = pytest.mark.skipif(Kernelgate.sanitized, reason="a sanitized build is not installed")
+from_scratch = pytest.mark.skipif(
+    "KERNELGATE_TEST_FROM_SCRATCH" not in os.environ,
+    reason="it compiles everything again: set KERNELGATE_TEST_FROM_SCRATCH",
+)
 
 
 def run(*command, code=0, env=None, **options):
@@ -129,7 +133,7 @@ def test_the_build_tree_loads_no_library_from_the_working_folder():
     assert "" not in path.split(":")
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="every other test already runs as an ordinary user")
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to become another user")
 def test_an_ordinary_user_can_use_what_root_installed(prefix):
     check_installation(prefix, prefix.with_name("home"), user=NOBODY, group=NOBODY, extra_groups=[])
 
@@ -229,10 +233,8 @@ def test_the_ci_templates_install_a_wheel(kg):
     assert Job(kg, team.folder, wheel.as_uri()).on_gitlab("gate", base) == 1
 
 
-@pytest.mark.skipif(
-    "KERNELGATE_TEST_FROM_SCRATCH" not in os.environ,
-    reason="it compiles everything again: set KERNELGATE_TEST_FROM_SCRATCH",
-)
+@from_scratch
+@pytest.mark.timeout(3600)
 def test_a_release_needs_only_an_old_c_library(tmp_path):
     source = copy_checkout(tmp_path / "source")
     wheel, tarball = sorted(run(source / "scripts/release").split(), key=lambda n: "whl" not in n)
@@ -242,10 +244,8 @@ def test_a_release_needs_only_an_old_c_library(tmp_path):
     check_installation(next(tmp_path.glob("kernelgate-*")), tmp_path / "unpacked")
 
 
-@pytest.mark.skipif(
-    "KERNELGATE_TEST_FROM_SCRATCH" not in os.environ,
-    reason="it compiles everything again: set KERNELGATE_TEST_FROM_SCRATCH",
-)
+@from_scratch
+@pytest.mark.timeout(3600)
 def test_pip_builds_and_installs_from_git(tmp_path):
     source = copy_checkout(tmp_path / "source")
     check_pip_installation(f"git+{source.as_uri()}", tmp_path, {"PIP_NO_CACHE_DIR": "1"})
