@@ -1,4 +1,14 @@
+import functools
+import re
+import subprocess
+
 import pytest
+
+
+@functools.cache
+def has_toolkit():
+    release = re.search(r"release (\d+)", subprocess.getoutput("nvcc --version"))
+    return bool(release) and int(release[1]) >= 12
 
 
 @pytest.fixture
@@ -6,7 +16,8 @@ def simulator(kg):
     """The folder of the simulator's build. From here on, `kg` finds a simulated card."""
     folder = kg.build / "simulator"
     if not (folder / "device_cuda.so").exists():
-        pytest.skip("built without the CUDA Toolkit")
+        # CI accepts only the second, so that it sees a build that overlooks the toolkit.
+        pytest.skip("built without the CUDA back end" if has_toolkit() else "no CUDA Toolkit 12")
     kg.env["KERNELGATE_CUDA_BACKEND"] = str(folder / "device_cuda.so")
     kg.env["CUDACXX"] = str(folder / "nvcc")
     if kg.sanitized:  # whose dlopen ignores the caller's run path

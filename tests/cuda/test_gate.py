@@ -173,7 +173,6 @@ def tripled(x):
 
 
 def test_a_python_kernel_on_streams_of_its_own_waits_for_the_clock(kg, simulator, traced):
-    pytest.importorskip("jax")
     env, calls = traced
     source = kg.write("own_streams.py", JAX_ON_THE_HOST + MULTIPLES)
     kernel = {"framework": "jax"}
@@ -224,7 +223,7 @@ def test_the_starter_selects_cuda_and_can_fail(kg, simulator):
 
 def test_the_real_nvcc_builds_a_library_that_loads(kg, simulator):
     if not shutil.which("nvcc"):
-        pytest.skip("nvcc is not on the PATH")
+        pytest.skip("no CUDA Toolkit on the PATH")
     kg.run("init", "--language", "cuda")
     env = {"CUDACXX": "", "CUDA_VISIBLE_DEVICES": "-1"}  # which only the real runtime heeds
     outcome = kg.gate(kg.folder / "cases.json", "--only", "transposed", env=env)
@@ -248,7 +247,7 @@ def test_the_real_nvcc_builds_a_library_that_loads(kg, simulator):
 )
 def test_wgmma_compiles_and_a_target_of_the_users_stands_alone(kg, simulator, flags, targets):
     if not shutil.which("nvcc"):
-        pytest.skip("nvcc is not on the PATH")
+        pytest.skip("no CUDA Toolkit on the PATH")
     candidate = {"kernel": f"{KERNELS}/copies.cu:with_wgmma", "flags": flags}
     tensors = {"x": {"shape": [8]}, "out": {"shape": [8], "role": "output"}}
     case = {"op": "custom", "tensors": tensors, "original": candidate, "candidate": candidate}

@@ -54,8 +54,11 @@ def test_a_submodule_that_has_moved_is_fetched_at_its_old_commit(kg):
     assert job(**merge).on_github("gate") == 1
 
 
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="run scripts/setup tools")
 def test_actionlint_passes(tmp_path):
+    if not shutil.which("actionlint"):
+        if not shutil.which("micromamba"):
+            pytest.skip("no micromamba to install actionlint")
+        pytest.skip("no actionlint: run scripts/setup tools")
     workflows, action = tmp_path / ".github/workflows", tmp_path / "third_party/kernelgate"
     shutil.copytree(ROOT / ".github/workflows", workflows)
     action.mkdir(parents=True)

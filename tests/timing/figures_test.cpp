@@ -32,7 +32,8 @@ TEST(Figures, MatchAnotherHarnessOnItsOwnSamples) {
   const std::string named = variable("KERNELGATE_SAMPLES");
   const Path folder = named.empty() ? KERNELGATE_SOURCE_DIR "/../shared/samples" : named;
   const Path file = folder / "chunked_prefill_tuning.json";
-  if (!std::filesystem::exists(file)) GTEST_SKIP() << "no samples: set KERNELGATE_SAMPLES";
+  if (!std::filesystem::exists(folder))
+    GTEST_SKIP() << "no sample result files: set KERNELGATE_SAMPLES";
   const auto results = nlohmann::json::parse(read_file(file));
   int compared = 0;
   for (const char* part : {"tuning", "held_out"}) {

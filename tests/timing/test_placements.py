@@ -148,7 +148,7 @@ def test_a_python_kernel_is_placed_anew_without_importing_again(python_log):
     assert len(set(pids)) <= 2
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root is told which physical page it has")
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to be told the physical pages")
 def test_what_a_python_module_keeps_gets_new_pages(python_log):
     _, pages = python_log
     if set(pages) == {"0"}:
