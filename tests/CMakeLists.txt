@@ -7,7 +7,11 @@ target_compile_definitions(unit_tests PRIVATE KERNELGATE_SOURCE_DIR="${PROJECT_S
 target_compile_options(unit_tests PRIVATE -O0)
 target_precompile_headers(unit_tests PRIVATE ../src/precompiled.hpp <gtest/gtest.h> <rapidcheck.h>)
 add_test(NAME unit COMMAND unit_tests)
-set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 600)
+
+add_executable(runner_specimens runner/specimens.cpp)
+target_link_libraries(runner_specimens PRIVATE GTest::gtest_main)
+target_compile_options(runner_specimens PRIVATE -O0)
 
 # Lets Python hold the optimised tensor code against NumPy, ml_dtypes and PyTorch.
 add_library(tensor_exports MODULE tensor/exports.cpp)
