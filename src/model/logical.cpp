@@ -36,6 +36,7 @@ bool has_quantized(const Problem& problem) {
                              [](const TensorSpec& spec) { return spec.quantization.has_value(); });
 }
 
+// That is the case's dtype, or a coarser 16-bit type that an output or a plain matrix has.
 DType working_type(std::span<const TensorSpec> tensors, const Params& params) {
   DType type = dtype_param(params);
   if (!is_floating(type) || bits_of(type) < 16) type = DType::f32;

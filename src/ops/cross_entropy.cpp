@@ -10,6 +10,10 @@
 namespace kg {
 namespace {
 
+// A row's loss is logsumexp(x) - (1 - s) x[target] - s mean(x), where s is `label_smoothing`. It
+// errs as logsumexp does. A careful kernel may also round log-probabilities and partial sums to
+// storage, and store the gradient before it is scaled.
+
 // One row of logits with its target. Kernels subtract the target's logit from the log of the sum,
 // or take it from log-probabilities, which they may have stored.
 class Row {

@@ -158,6 +158,9 @@ std::optional<DType> storage_of(const Problem& problem) {
   return storage;
 }
 
+// Each element is taken to be a sum as long as the longest input axis, whose terms have the size of
+// NAME_scale, or else of the output's root mean square. So an element that is far smaller than the
+// rest may be wrong by much of its own size.
 std::vector<Expected> custom_expectations(const Problem& problem, const TensorSpec& output,
                                           std::span<const double> values,
                                           std::span<const double> scales) {

@@ -21,6 +21,9 @@ Exponentials::Exponentials(std::span<const double> logits, const Precision& prec
   sum_error.drift += absorbed;
 }
 
+// Shifted logits show exp without the maximum, a finite stand-in for minus infinity, and a maximum
+// that rows share. Spread ones show narrow exponents, constant ones a narrow sum, and a dominant
+// column a dropped end. Minus infinity shows a NaN from a tile or a row that has no finite logit.
 std::vector<Probe> logit_probes(const Problem& problem) {
   const int64_t last = problem.tensor("x").layout.shape.back() - 1;
   const double overflowing = problem.dtype() == DType::f64 ? 1024 : 128;  // where exp overflows

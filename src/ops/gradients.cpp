@@ -12,6 +12,8 @@ const Gradients* gradients_in(const Problem& problem) {
   return has_backward(problem) ? problem.op->gradients() : nullptr;
 }
 
+// Every op with a backward pass gets these. A constant upstream gradient shows a narrow sum or a
+// missing mean term, one in the end rows alone a lost row, and a tiny one a needless cast to f16.
 std::vector<Probe> upstream_probes(const Problem& problem) {
   Probe constant{"a constant upstream gradient"};
   Probe ends{"an upstream gradient in the first and last rows alone"};

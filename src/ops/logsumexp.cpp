@@ -11,8 +11,8 @@ Expected logsumexp_of(const std::vector<double>& x, const Precision& precision) 
   const double log_total2 = square(std::log(row.terms.total));
   Slack careful = row.sum_error;
   careful.noise += square(precision.arithmetic) * (1 + square(row.max) + log_total2);
-  // Parts of a row may be merged as logarithms, and each merge rounds a number of the result's
-  // size.
+  // Up to 1,024 parts of a row may be merged as logarithms, and each merge rounds a number of the
+  // result's size.
   const double merges = std::min(row.terms.count, 1024.0);
   if (precision.operand == 0)
     careful.noise += square(precision.accumulator * row.log_sum()) * merges / 2;

@@ -132,6 +132,7 @@ class LowrankAttention final : public Op {
   }
 
   std::vector<Probe> probes(const Problem& problem, const Tensors& /*declared*/) const override {
+    // A new u at the same address shows a kernel that keeps M = u u^T for too long.
     const double deviation = u_deviation(LowrankGeometry(problem.params));
     std::vector<Probe> probes{
         {"a new u and nothing else changed", {{"u", normal_rule(0, deviation)}}},

@@ -8,7 +8,11 @@
 namespace kg {
 namespace {
 
-// Integer codes that share their scales are summed exactly in i32, and each such sum is one term.
+// Each element errs as a sum of k products does in Precision::dot. A quantised operand adds the
+// error of rounding its values to the working type.
+
+// Under `"accumulate": "i32"`, integer codes that share their scales are summed exactly, and each
+// such sum is one term. Only the roundings of the scaling are left. Other ops keep f32's budget.
 double inexact_terms(const Problem& problem) {
   if (problem.accumulate != Accumulate::i32) return INFINITY;
   double terms = 4;  // for the scales and zero points
@@ -189,6 +193,7 @@ class MatmulGradients final : public Gradients {
   }
 
   std::vector<Probe> probes(const Problem& problem) const override {
+    // This shows a narrow accumulator in the sums over m and n, which only the gradients have.
     const double longest = std::max(problem.params.number("m"), problem.params.number("n"));
     const ProbeRule modest = same_sign_rule(std::min(1.0, std::sqrt(32 / (longest + 1))));
     return {{"same-sign terms in the gradients",
@@ -252,7 +257,8 @@ class Matmul final : public Op {
 
   std::vector<Probe> probes(const Problem& problem, const Tensors& /*declared*/) const override {
     const int64_t k = problem.params.integer("k");
-    // With this factor on one side, a sum of k like terms stays within fp8's range.
+    // Same-sign terms and constant rows show a narrow accumulator, since their sum only grows. With
+    // this factor on one side, a sum of k like terms stays within fp8's range.
     const double modest = std::min(1.0, std::exp2(std::floor(std::log2(64.0 / (k + 1)))));
     const ProbeRule normal = normal_rule(0, 1);
     // A sum of eight terms has a budget too small for a narrow product or a lost end to hide in.

@@ -4,6 +4,10 @@
 
 namespace kg {
 
+// Rows whose scales lie within a last place of one another round them the same way. In bf16 and f16
+// the scale may therefore drift by (1 - 2 / sqrt(rows)) exp(-(pi s / u)^2 / 2) of one rounding, in
+// the gradients too. Here u is the dtype's roundoff, and s the relative deviation of 16 rows'
+// scales.
 double common_scale_rounding(const Problem& problem, const Tensors& inputs) {
   const Tensor& x = inputs.at("x");
   const int64_t rows = x.shape()[0];
@@ -51,7 +55,8 @@ void Norm::check(const Problem& problem) const {
 std::vector<Probe> Norm::probes(const Problem& problem, const Tensors& /*declared*/) const {
   const int64_t last = problem.params.integer("cols") - 1;
   const bool narrow = has_narrow_range(problem);
-  // A mean square near eps shows where eps is added, and how much of it.
+  // A mean square near eps shows where eps is added, and how much of it. Tiny and large values show
+  // squares with too little range, a dominant column a dropped end, and constant rows a narrow sum.
   const double near_eps = std::max(std::sqrt(problem.params.number("eps")), tiny_scale(problem));
   const ProbeRule last_dominant = [last, narrow](double draw, const Shape& index) {
     return index[1] == last ? (narrow ? 16 : 256) : draw / 4;

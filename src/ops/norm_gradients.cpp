@@ -178,7 +178,8 @@ class NormPass {
   }
 
   // Kernels commonly add row after row to a block's partial sum, which is kept in the tensors'
-  // dtype.
+  // dtype. Longer blocks lose too much: PyTorch's CPU LayerNorm sums all of a thread's rows so, and
+  // rightly fails in f16 and bf16 from 128 of them.
   Slack stored_in_blocks(const Terms& terms) const {
     constexpr double most_rows = 64;
     if (terms.count < 2) return {};
@@ -241,7 +242,8 @@ class NormGradients final : public Gradients {
     return result;
   }
 
-  // The terms that take out the mean and the slope are small beside random upstream gradients.
+  // This shows a scale or a mean that is treated as constant. The terms that take out the mean and
+  // the slope are small beside random upstream gradients.
   std::vector<Probe> probes(const Problem& problem) const override {
     const int64_t last = problem.params.integer("cols") - 1;
     const auto pattern = [last](double size) -> ProbeRule {

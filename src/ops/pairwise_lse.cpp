@@ -42,7 +42,7 @@ class LseGradients final : public PairwiseGradients {
       const WeightedCloud of_x = normalizing(scoring, x, sums, std::move(upstream));
       return gradients_of(scoring, of_x, of_y, rows);
     }
-    // Any point of y needs the sum of every point of x.
+    // Any point of y needs the sum of every point of x, which takes one pass over all pairs.
     static Remembered<std::vector<LogSum>> last;
     const auto sums =
         last.get(problem, inputs, {"x", "y", "log_weights"}, [&] { return pairs.log_sums(); });
@@ -100,6 +100,8 @@ class PairwiseLse final : public PairwiseOp {
                    {{"x", near}, {"y", near}, {"log_weights", std::move(weights)}}};
     };
     const double overflowing = problem.dtype() == DType::f64 ? 1024 : 128;  // where exp overflows
+    // Beside those, the weights show exp without the maximum, a dropped end, and a NaN from a tile
+    // or a row that has no finite score.
     std::vector<Probe> probes = cloud_probes(problem);
     probes.push_back(weighted("log weights shifted far up", normal_rule(overflowing, 2)));
     probes.push_back(weighted("the first and last points dominant", [m](double draw, auto& index) {

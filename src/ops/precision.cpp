@@ -8,6 +8,21 @@
 namespace kg {
 namespace {
 
+// The error of a sum. Let w be the unit roundoff of `accumulate`, and a = 4w that of a short
+// formula (w if `accumulate` is 16 bits wide). Take n terms that are not zero, with the total r,
+// squares that add up to T2, and the largest partial sum P. Then the parts of a Slack are:
+//
+//   noise  a^2 ((sqrt(n) + n/32)^2 T2 + n P^2 / 4), for any order of summation. With 16-bit sums
+//          the factor on T2 is n/2.
+//   drift  up to n w |r| / 2, for terms that repeat or are nearly equal, and so round alike. Terms
+//          that are too small to move the sum add more.
+//
+// A sum of products also gets:
+//
+//   noise  2 o^2 T2, where o is the error of narrowing an operand to `accumulate`: 2^-10 for tf32,
+//          w for 16 bits, and otherwise 0.
+//   drift  2 o |r| for operands that are cut, and n w |r| / 8 for tensor cores, which cut the sum.
+
 constexpr int64_t repetition_sample = 48;
 
 template <typename ValueAt>
@@ -107,9 +122,9 @@ Slack Precision::dot(const Terms& terms) const {
   slack.drift += (2 * operand + cuts) * std::abs(terms.total);
   if (cut == 0 || !(terms.squares > 0)) return slack;
 
-  // An fp8 core cuts each term toward zero, at 13 bits below the largest term or the sum so far,
-  // and then the sum after every 32 terms. src/python/kernelgate/tracing/sums.py has the same
-  // model.
+  // An fp8 core, such as Hopper's, cuts each term toward zero, at 13 bits below the largest term or
+  // the sum so far, and then the sum after every 32 terms. This model has not been compared with a
+  // card. src/python/kernelgate/tracing/sums.py has the same one.
   const double n = std::max(terms.count, 1.0);
   const double run = cut_run(n);
   const double size = std::abs(terms.total);

@@ -4,6 +4,10 @@
 namespace kg {
 namespace {
 
+// Pair t of a head turns by the angle position * theta^(-2t / rotary_dim). The angle's error is
+// relative, so a result's grows with the position. The table of sines and cosines may be rounded to
+// storage too.
+
 class Rotation {
  public:
   Rotation(const Params& params, const Precision& precision)

@@ -82,6 +82,7 @@ Matrix TrialArithmetic::product(const Matrix& a, const Matrix& b) const {
 
 ExpectedByOutput expect_by_trials(
     const Trials& trials, const std::function<MatricesByName(const TrialArithmetic&)>& chain) {
+  // With the exact run, that makes three to six passes for each set of values, and more if tiny.
   const double fewest = trials.flops > 1e9 ? 2 : 5;
   const auto count = static_cast<int>(std::clamp(2e6 / (trials.flops + 1), fewest, 24.0));
   std::vector<MatricesByName> runs(1 + count);

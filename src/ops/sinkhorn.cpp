@@ -207,7 +207,8 @@ class Sinkhorn final : public PairwiseOp {
            pair_cost(problem);
   }
 
-  // Every element needs all the iterations, so each output is one row.
+  // Every element needs all the iterations over all pairs, so each output is one row. Each probe
+  // costs as much again, which is why large cases turn them off.
   Sampling sampling(const Problem& problem, const TensorSpec& /*output*/) const override {
     return {{}, flops(problem) + 1};
   }

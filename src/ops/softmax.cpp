@@ -4,6 +4,9 @@
 namespace kg {
 namespace {
 
+// A probability's error is relative, however small it is: that of the row's sum, and that of its
+// own exponent. With `staged_log_sum`, a kernel may take exp(x - logsumexp(x)) from a stored
+// logarithm.
 void softmax_row(const std::vector<double>& x, const Precision& precision, bool staged_log_sum,
                  std::span<Expected> out) {
   const Exponentials row(x, precision);
@@ -42,7 +45,8 @@ void softmax_gradient_row(const std::vector<double>& x, const std::vector<double
   const double concentration = weights.squares;
   // Probabilities within a few last places of one another are all rounded the same way.
   const bool flat = weights.count * concentration - 1 < 16 * u2;
-  // So are equal ones. Twice their share, since the larger of two values carries the gradient.
+  // So are equal ones, which may drift by one rounding times the chance that two are equal. That
+  // counts twice, since the larger of two values carries the gradient.
   const double rounded_alike = flat ? 1 : std::min(1.0, 2 * weights.repetition);
   Slack careful_common;  // relative errors of the whole row
   Slack staged_common;

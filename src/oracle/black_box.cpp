@@ -96,6 +96,8 @@ double bias_over_slopes(const Problem& problem, const Tensors& inputs) {
 }
 
 // With only two such inputs, a sum is taken to be their product, in which no operand is rounded.
+// Any other black box is allowed that rounding, in which a bf16 accumulator over a few blocks can
+// hide.
 bool has_exact_operands(const Problem& problem) {
   const auto is_operand = [](const TensorSpec& spec) {
     return spec.is_read() && is_floating(spec.layout.dtype) && spec.layout.rank() > 1;
@@ -109,6 +111,9 @@ bool has_exact_operands(const Problem& problem) {
 
 }  // namespace
 
+// The tight budget is that of a sum of `terms` terms in order, or what the reference's own steps
+// would lose in f32 if that is more, plus one rounding to the tensors' dtype. The loose one also
+// allows for cancellation inside, and for the error that a run in working precision has nearby.
 Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, const Tensors& inputs,
                           const BlackBoxOutput& seen, bool is_probe) {
   const DType stored = storage_of(problem).value_or(DType::f32);

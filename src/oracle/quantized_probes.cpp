@@ -13,6 +13,15 @@
 namespace kg {
 namespace {
 
+// What each probe exposes:
+//
+//   blocks of very different scales  the wrong block's scale, or the wrong layout of scales
+//   blocks of zeros                  a division by zero
+//   the last block dominant          a lost or partial last block
+//   an end of each block dominant    a search for the largest value that leaves out an end
+//   the largest and the least codes  two products that saturate 16 bits; a lost sign; a narrow sum
+//   every code, and subnormal ones   a wrong table or decoder
+
 // An input's own, or else that of an output of its shape, whose blocks it may well feed.
 const Quantization* blocks_for(const Problem& problem, const TensorSpec& input) {
   if (input.dequantized_from) return &*input.dequantized_from;

@@ -105,6 +105,8 @@ class ScaleChooser {
                                      : std::max(zero > least ? below / (zero - least) : 0,
                                                 zero < largest ? above / (largest - zero) : 0);
     if (format_.scales != DType::f8e8m0) return step;
+    // The OCP's rule rounds the exponent of the block's largest value down, and so may clip it. It
+    // has no zero points, so with those the scale is rounded up instead.
     if (format_.zeros) return std::exp2(std::ceil(std::log2(step)));
     return std::ldexp(1.0, std::ilogb(size) - std::ilogb(largest));
   }
@@ -238,6 +240,7 @@ std::vector<std::pair<double, double>> ranges_by_block(const Quantization& forma
   return ranges;
 }
 
+// Codes saturate, and a chosen scale stays a normal number. The tests hold both to torchao's bits.
 Quantized quantize(const Quantization& format, const Tensor& values, Quantized given) {
   Quantized stored = std::move(given);
   choose_factors(format, values, stored);

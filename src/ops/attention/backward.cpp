@@ -9,6 +9,10 @@
 namespace kg {
 namespace {
 
+// A careful backward pass may do what flash attention does: take delta from the stored output, and
+// round p and ds to storage before it multiplies by them. It must save each query's log-sum-exp in
+// the accumulator's type, since an error there moves all of that query's probabilities one way.
+
 Matrix centred(Matrix matrix) {
   const std::vector<double> means = matrix.column_means();
   for (int64_t i = 0; i < matrix.rows(); ++i)

@@ -160,7 +160,9 @@ class GradientReference {
     return std::clamp<int64_t>((1 << 15) / (width + 1), 4, 256);
   }
 
-  // As many as in PyTorch's CPU kernel, whose blocks of 32 to 256 queries grow with their number.
+  // How often grad_k and grad_v may be stored on the way, as each block of queries is added to
+  // them. It is as often as in PyTorch's CPU kernel, whose blocks of 32 to 256 queries grow with
+  // their number.
   double query_blocks() const {
     const auto queries = static_cast<double>(g_.q_len);
     const double a_head =
@@ -183,6 +185,7 @@ class GradientReference {
                   std::span<Expected> out) const {
     pass.learn(rows);
     const std::vector<int64_t> keys = range(0, pass.length());
+    // Likewise, grad_q may be stored once for every 512 keys.
     const double key_blocks =
         std::min(std::floor(static_cast<double>(pass.length()) / 512), most_stores);
     parallel_for(std::ssize(rows), tile_for(pass.length()), [&](int64_t begin, int64_t end) {

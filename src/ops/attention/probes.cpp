@@ -4,6 +4,19 @@
 namespace kg {
 namespace {
 
+// What each forward probe exposes:
+//
+//   first and last values dominant  a dropped end
+//   each key marked                 a key too many or too few: tile edges, causal and window limits
+//   scores far below zero           a finite stand-in for minus infinity; padding that counts
+//   scores far above zero           exp without the maximum; clamped scores
+//   one score far above the rest    a maximum over the wrong keys, or one that rows share
+//   widely spread scores            narrow scores; a wrong scale; no rescaling
+//   large same-sign values          a narrow accumulator
+//   masked keys and rows            NaN from an empty tile or row
+//   NaN in the unused slots         reading past kv_lens
+//   tiny values                     stages with too little range
+
 // A value that moves a score by `offset` when both q and k hold it. A power of two keeps that
 // exact.
 double operand_for(const Problem& problem, double offset) {
@@ -127,7 +140,8 @@ std::vector<Probe> attention_gradient_probes(const Problem& problem) {
   // Just where exp(0 - lse) overflows, as it does for the padding of a tile. An original that
   // cannot take the far lower scores of the forward probe still vouches for these.
   const double overflowing = problem.dtype() == DType::f64 ? 1024 : 128;
-  // Only a dominant key's gradients stand out from the rounding of all the others'.
+  // This shows a key that is lost from grad_q. Only a dominant key's gradients stand out from the
+  // rounding of all the others'.
   const int64_t last = problem.params.integer("kv_len") - 1;
   const ProbeRule end_keys_dominant = [last](double draw, const Shape& index) {
     return index[2] == 0 || index[2] == last ? 8 * draw : draw / 8;

@@ -82,12 +82,17 @@ double QueryRounding::chance_of_alike(std::span<const double> query) const {
   return rounded_ ? chance_of_equal_significands(query) : 0;
 }
 
-// A rounding's root mean square is 0.43 of its bound, so this is between four and five deviations.
+// An error s that all of a query's probabilities share may make a sum over queries drift by the
+// fraction 2 s sqrt(c). Here c, at most 1, is 2 over the number of queries, plus the chance that
+// two of them round alike. So many distinct queries make the sharpest test. A rounding's root mean
+// square is 0.43 of its bound, so this is between four and five deviations.
 double QueryRounding::drift_of_shared(double variance) const {
   return 2 * std::sqrt(queries_alike_ * variance);
 }
 
-// A single draw at four and a half deviations is six times the variance that the limit allows.
+// With few queries in the call, a peaked softmax or keys that differ in few directions leave only a
+// few draws of this error. A single draw at four and a half deviations is six times the variance
+// that the limit allows, so the factor goes from 1 to 6.
 double QueryRounding::margin(double concentration) const {
   return rounded_ ? 1 + 5 * queries_alike_ * std::max(keys_alike_, concentration) : 1;
 }

@@ -6,6 +6,16 @@
 namespace kg {
 namespace {
 
+// The error of an element, sum(p v) over the keys' probabilities p, has three sources:
+//
+// - The sum itself, as in Precision::dot.
+// - Each p is rounded to storage before it meets v, as in flash attention.
+// - Each score's error changes its p, which pulls the result toward that key's v.
+//
+// A careful kernel may round scale * q to storage (see query_rounding.hpp), but not the scores.
+// Only a staged one rounds those. Below, u2 is the squared roundoff of storage, and a2 that of
+// arithmetic.
+
 // The valid keys and values of one KV head.
 struct KeysAndValues {
   KeysAndValues(const Tensors& inputs, int64_t first_row, int64_t length)

@@ -6,8 +6,10 @@
 namespace kg {
 namespace {
 
-// A rounded pass is one draw of the errors, and a kernel's are another. Where a model amplifies
-// one direction the two can differ severalfold; docs/decoder.md has the measured scores.
+// A vector, which is one head's slot or the logits, may be off by this many times the largest error
+// that the rounded passes make in it, or its track's typical error if that is more. A rounded pass
+// is one draw of the errors, and a kernel's are another. Where a model amplifies one direction the
+// two can differ severalfold; cases/chunked_prefill.md has the measured scores.
 constexpr double margin = 8;
 
 double largest_gap(std::span<const double> a, std::span<const double> b) {
@@ -69,6 +71,7 @@ std::vector<TrueVector> Transcript::logits(const Tensors& weights, int64_t first
     for (int64_t i = 0; i < count; ++i)
       gaps[i] = std::max(gaps[i], largest_gap(exact.row(i), rounded.row(i)));
   }
+  // Logits have no track, so the last hidden state tells how lucky the draw was at each position.
   const int64_t hidden = errors_.rows() - 1;
   std::vector<TrueVector> rows;
   for (int64_t i = 0; i < count; ++i) {

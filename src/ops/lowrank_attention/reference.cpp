@@ -4,6 +4,9 @@
 namespace kg {
 namespace {
 
+// The budget is measured, as rounding_trials.hpp describes: the layer runs several more times, with
+// an error like a right kernel's added to every intermediate result.
+
 // One run of the layer, in the folded form: it rounds all that the expanded form does, and M too.
 class Layer {
  public:

@@ -40,6 +40,10 @@ std::vector<double> Cloud::point(int64_t index) const {
   return values;
 }
 
+// A score's budget is `unit` times (|x|^2 + |y|^2) / epsilon + |bias|. That lets f32 pass at a
+// small epsilon, and still fails a cross term in tf32 unless `accumulate` allows it. A staged
+// kernel may round scores to the dtype, so in f16 and bf16 the loose budget alone may then let
+// anything pass.
 Scoring::Scoring(const Problem& problem)
     : epsilon(problem.params.number("epsilon")),
       precision(problem, problem.tensor("x").layout.dtype) {
