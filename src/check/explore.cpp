@@ -14,6 +14,7 @@ namespace kg {
 namespace {
 
 constexpr int max_shrinking_attempts = 200;
+// Exploring ends at this many distinct failures, or at the second time-out.
 constexpr size_t most_failures = 8;
 
 struct Failure {

@@ -6,6 +6,8 @@
 namespace kg {
 namespace {
 
+// A larger peak depends on what the allocator has kept from earlier cases, so it gets a run of its
+// own, with each large block on its own pages.
 bool is_notable(const SideRecord& record) {
   return record.peak_bytes > notable_memory_bytes || record.inherited_bytes;
 }

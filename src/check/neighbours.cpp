@@ -46,6 +46,8 @@ bool breaks_a_rule(const Case& resized, const Case& declared) {
   });
 }
 
+// Where tiles and their tails go wrong: the smallest sizes, the case's own neighbours, powers of
+// two and theirs, and seeded odd ones, up to about twice the case's size.
 std::set<int64_t> sizes_near(int64_t size, const SizeRule& rule, Random& random) {
   const auto power =
       static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(size, 4))));

@@ -10,6 +10,10 @@
 namespace kg {
 namespace {
 
+// Probes run the declared shape and layout again, on values that expose what normal ones hide. A
+// fault there fails the case, unless the original has the same one on the same values: see
+// mark_shared.
+
 bool says_unsupported(const Observations& faults) {
   return !faults.empty() && faults.front().circumstance == Circumstance::unsupported;
 }
@@ -198,6 +202,8 @@ class Prober {
            !exam_.policy.is_settled(judgement.seen);
   }
 
+  // It has given the result for the declared scalars. If a new process is right, it had cached
+  // them, which is a fault. Otherwise it is built for them, which as a rule only warns.
   void name_fixed_scalars(const ProbeTrial& probe, bool original_passes, Observations& found) {
     if (is_right_afresh(Side::candidate, probe)) {
       const bool both = found.front().original_too && is_right_afresh(Side::original, probe);

@@ -20,6 +20,9 @@ int repeats_due(const Examination& exam, double call_seconds) {
   return may_race && call_seconds < 0.05 ? 16 : 2;
 }
 
+// The first call, which is the one judged, finds NaN in its outputs. Repeats find a finite pattern,
+// then zeros, and other dirt in the workspace, so that a result which depends on any of these
+// varies.
 CallSetting setting_of_repeat(const Examination& exam, int index) {
   // One run of a sequence is many calls, and each must find NaN in what it need not write.
   if (exam.sides.candidate->steps().front().in_sequence()) return {.dirt = 0x3C};

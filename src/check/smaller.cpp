@@ -114,6 +114,7 @@ std::vector<SmallerCase> smaller_cases(const Case& one) {
   if (!is_custom(*one.problem.op) || is_sequence(one) || one.expect_error ||
       elements_of(one.problem) <= most_measured_elements)
     return all;
+  // The second keeps lengths to steps of 128, for a kernel that does not get the first right.
   for (const bool keeps_a_tile : {false, true}) {
     std::optional<SmallerCase> smaller = smaller_case(one, keeps_a_tile);
     if (smaller && (all.empty() || all.back().name != smaller->name))

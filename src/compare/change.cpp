@@ -91,6 +91,8 @@ bool has_doubled(const Measure& before, const Measure& after) {
              std::max(bottom, greater.value / longest_reach);
 }
 
+// Whether a change for the worse is a regression. A speed-up comes from paired calls, so it can be
+// compared between runs. A raw time moves with the machine's load, so by default it must double.
 bool gates(const Measure& before, const Measure& after, const DiffOptions& options,
            Circumstances known) {
   const MeasureKind kind = after.rules.kind;

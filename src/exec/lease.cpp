@@ -64,6 +64,8 @@ void Lease::count_run() {
   if (runs_++ == 0) after_first_run_ = worker().state();
 }
 
+// What would break the next case: a changed floating-point mode, a timer, or a leak at every call.
+// The worker is then replaced.
 std::vector<std::string> Lease::lasting_damage(const ProcessState& now) const {
   const auto grows_each_run = [&](int64_t ProcessState::*count, int64_t step) {
     return runs_ > 2 && now.*count - after_first_run_.*count >= step * (runs_ - 1);

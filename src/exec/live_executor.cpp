@@ -51,6 +51,7 @@ LiveExecutor::LiveExecutor(Kernels& kernels, const Kernel& kernel, std::vector<T
   usage_.record.compile_ms = kernel.resolved->compile_ms;
   const bool is_cpu_case = traits_of(kernel.device).is_host;
   if (!is_cpu_case && traits_of(kernel.runs_on()).is_host) usage_.record.ran_on = "host";
+  // It keeps its worker, so what it holds in a static or a module is left out of its peak.
   if (!kernel.starts_quickly) usage_.record.peak_is_warm = true;
   lay_out();
 }

@@ -9,8 +9,19 @@
 #include "base/random.hpp"
 #include "tensor/convert.hpp"
 
-// Errors are measured in units of each element's scale, in which one rounding is at most 1 and has
-// a root mean square between 0.43 (values of any size) and 0.58 (just above a power of two).
+// Errors are measured in units of each element's scale. With r the truth, u the unit roundoff of
+// the output's dtype, e the floor for tiny values, and the rest from the element's Slack:
+//
+//   unit  = sqrt(noise + 2 shared + (u r)^2 + e^2)
+//   error = max(0, |got - r| - drift) / unit, with its sign
+//
+// The loose budget adds the staged slack, and then doubles both unit and drift. One rounding is at
+// most 1 in these units, and has a root mean square between 0.43 (values of any size) and 0.58
+// (just above a power of two). With n independent roundings in the sample, the limits are:
+//
+//   the worst element                  5
+//   the root mean square               0.6 + 1.5 / sqrt(n)
+//   the errors projected on the truth  0.1 + 2.5 / sqrt(n), and more for shared errors
 namespace kg {
 namespace {
 
@@ -220,6 +231,8 @@ Score Budget::score(std::span<const Expected> expected, std::span<const double> 
   };
   score.bias_beyond_staging = bias_allowing(lean_along_truth[0] + lean_along_truth[1]);
   score.bias = staged_ ? score.bias_beyond_staging : bias_allowing(lean_along_truth[0]);
+  // An output that is nearly always the truth cut toward zero is outside the tight budget, however
+  // much room its slack leaves.
   const bool may_be_cut = narrow && factor_ == 1 && score.toward_zero && score.bias > 0.1;
   if (may_be_cut && is_cut_toward_zero(expected, got)) {
     for (double* bias : {&score.bias, &score.bias_beyond_staging}) *bias = std::max(*bias, 2.0);

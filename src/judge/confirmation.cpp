@@ -68,6 +68,7 @@ Evidence reconcile(Evidence used, Evidence fresh, Side side, const Policy& polic
   if (trouble_of(fresh, side, policy) != nullptr) return fresh;
   const Observation& trouble = *trouble_of(used, side, policy);
   const std::vector<std::string> named = suspects(used, side, policy, fresh.workers.at(side).left);
+  // With no culprit the failure stands, since a fresh worker hides a race or a stale cache too.
   if (named.empty() && side == Side::candidate) {
     used.seen[&trouble - used.seen.data()].message +=
         "\nthis did not happen again in a fresh worker, so it depends on chance or on what the "

@@ -197,6 +197,12 @@ Tensors Judge::truth_and_budgets(const Tensors* original) const {
   return all;
 }
 
+// For an output that is too large to check whole. After the sample, the reference goes to:
+//
+// - The rows where the two sides disagree most.
+// - On the declared values, every other row if that is quick, and otherwise the unusual ones. These
+//   can show a fault that both sides share.
+// - The rest, as far as the effort allows, unless a right original vouches for them.
 void Judge::check_further_rows(Output& output, const Tensor& candidate, const Reference& reference,
                                Effort effort, Assessments& sides) const {
   const RowView& view = output.view;

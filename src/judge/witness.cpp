@@ -86,13 +86,17 @@ Observation imprecision(const Problem& problem, const Assessment& ours,
                         const Testimony& testimony) {
   Scores scores = tight_scores(ours, testimony);
   const Assessment* witness = testimony.witness;
-  // The most that a careful kernel could score.
+  // A simple kernel that is wrong, fails or is too slow counts as the most that a careful one could
+  // score.
   if (witness != nullptr ? witness->is_outside(Level::loose) : !is_custom(*problem.op))
     scores.witness = 1;
   return precision_loss(ours, testimony, scores,
                         fmt::format("builtin:{}_simple", problem.op->name()));
 }
 
+// A measured budget is less sure than a formula, so a candidate within 1.5 times the witness's
+// error passes. One that is ten times worse fails. In between it fails too, unless too few elements
+// tell.
 Observations beyond_measured_budget(const TensorSpec& spec, const Assessment& ours,
                                     const Testimony& given) {
   Testimony testimony = given;
@@ -128,6 +132,8 @@ Observations beyond_measured_budget(const TensorSpec& spec, const Assessment& ou
   return {precision_loss(ours, testimony, *scores, "the reference in working precision")};
 }
 
+// `x > 0 ? x : 0` and fmax both lose a NaN. That is a fault where the witness keeps it. If the
+// original loses it too it only warns, and if the reference in working precision does, it passes.
 Observations swallowed_nan(const TensorSpec& spec, const Assessment& ours, const Tensor* witness,
                            bool witness_is_original) {
   std::vector<int64_t> lost = ours.lost_nans();

@@ -17,6 +17,8 @@ constexpr double f32_roundoff = 0x1p-24;
 constexpr double margin = 2.6;
 constexpr double far_gain = 3;
 
+// How many runs have been made by the end of a round. `near` are a careful kernel's and `staged` a
+// staged one's. Each kind also has `far` runs, and more of them once one has crossed a jump.
 struct Runs {
   int near;
   int staged;
@@ -275,6 +277,8 @@ BudgetsByOutput BudgetMeter::after_round(int round) {
   if (!is_traced && round >= 2) add_directed_runs();
   const bool has_inner =
       std::ranges::any_of(outputs_, [](const Output& one) { return !one.inner.empty(); });
+  // These show what a kernel that is written like the reference loses, which the loose budget
+  // allows.
   const bool asks_plain = !is_traced && round >= 3;
   const Tensors plain = asks_plain ? kernel_.plain(point_) : Tensors();
   const Tensors original =

@@ -70,6 +70,8 @@ Reference marking_carried_nans(Reference reference, Tensors inputs, OtherTruth o
           least = std::fmin(least, one.at(name)[i].value);
           most = std::fmax(most, one.at(name)[i].value);
         }
+        // An undefined result, or one that a masked-out NaN has spoilt, does not move, and stays
+        // free.
         elements[i].carries_nan = least + least_change < most;
       }
     }

@@ -36,6 +36,7 @@ bool is_variable(const TensorSpec& spec) {
 
 std::vector<GenericProbe> generic_probes(const Problem& problem, const Tensors& declared,
                                          const Hints& hints, uint64_t seed) {
+  // A large case gets only the first few probes, so those for integers must not come last.
   constexpr int64_t floats_first = 4;
   std::vector<GenericProbe> probes = float_probes(problem, declared, hints, seed);
   const std::vector<GenericProbe> whole = integer_probes(problem, hints, seed);

@@ -44,6 +44,8 @@ void Jumps::add(std::span<const double> values, std::span<const double> reach, d
   }
 }
 
+// A result on either side of a jump passes, and nothing in between does. Only an element whose
+// outcomes cannot all be listed may lie anywhere in or near their range.
 std::vector<std::pair<int64_t, Alternative>> Jumps::by_position(bool is_probe) const {
   // With more than this, some have likely been missed. A probe can make ties of any width.
   const size_t most_outcomes = is_probe && is_selection_ ? 1 : 4;

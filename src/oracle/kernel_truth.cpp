@@ -96,6 +96,8 @@ class KernelTruth {
 
     const std::vector<double> scale =
         scales != nullptr ? view.read(*scales, rows) : std::vector<double>();
+    // NAME_scale sets a floor under the measured budget, for a kernel that cancels terms which the
+    // reference does not have.
     const bool is_scaled = !std::ranges::all_of(scale, [](double x) { return std::isnan(x); });
     std::vector<Expected> expected =
         is_scaled || is_coarse() ? expectations_from(problem_, spec, view, rows, values, scales)

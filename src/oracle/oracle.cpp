@@ -245,6 +245,7 @@ std::vector<ProbeTrial> Oracle::probes() {
   for (const FormatProbe& probe : format_probes()) add(probe.name, probe.make_inputs);
 
   const Case& one = setup_.definition;
+  // The last probe changes a scalar such as eps, unless a side has set that param for itself.
   const Params scalars = problem.op->other_scalars(declared().logical());
   std::string name = "the same shapes but";
   for (const auto& [key, value] : scalars) {

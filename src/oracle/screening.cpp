@@ -152,6 +152,9 @@ Observations Screening::gross_faults(const Tensors& candidate) {
   return faults;
 }
 
+// Each stage excuses more, and costs more, so it runs only if the candidate still seems wrong:
+// first the budgets are measured, then elements that the witnesses get wrong too are left out, and
+// then outputs that no witness gets right. With no witness, only gross faults count.
 Judgement Screening::judge(const Tensors& candidate, const Tensors* original) {
   // Most kernels are within a rounding of the truth, or are the plain computation itself.
   if (is_clean(first_judge_.value().judge(candidate, nullptr, Effort::quick))) return {};

@@ -8,9 +8,11 @@
 namespace kg {
 namespace {
 
-// The evidence against a fair coin after `heads` in `tosses`: the likelihood under a uniformly
-// unknown bias, over the fair one. Under a fair coin it is a martingale, so by Ville's inequality
-// it ever reaches 1 / alpha with probability at most alpha.
+// A value can be the true median only if the ratios fall on either side of it like tosses of a fair
+// coin, so an outlier counts as one toss. After h heads in n tosses, the evidence against a fair
+// coin is 2^n h! (n - h)! / (n + 1)!: the likelihood under a uniformly unknown bias, over the fair
+// one. Under a fair coin it is a martingale, so by Ville's inequality it ever reaches 1 / alpha
+// with probability at most alpha.
 bool rejects_fair_coin(double heads, double tosses, double alpha) {
   const double log_evidence = std::lgamma(heads + 1) + std::lgamma(tosses - heads + 1) -
                               std::lgamma(tosses + 2) + tosses * std::numbers::ln2;

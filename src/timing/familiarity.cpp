@@ -12,6 +12,11 @@
 namespace kg {
 namespace {
 
+// There are two questions. A side that is clearly slower on each of eight new draws gains from
+// familiar values, which is no fault, and the case is then timed on new ones. A candidate that is
+// several times slower on them, and owes a large speed-up to that, may keep results, which is one.
+// A smaller gain goes unseen, and so does a cost that varies both ways from draw to draw.
+
 // Single calls differ by less than these by chance, once the least of several is taken.
 constexpr double clear_ratio = 1.2;
 constexpr double clear_gap_ms = 0.02;

@@ -15,6 +15,15 @@
 namespace kg {
 namespace {
 
+// A placement prepares both kernels again on other memory, since the same code can be a quarter
+// quicker when its data falls otherwise into the caches. What moves each time:
+//
+// - The process, if the kernel starts quickly. Python, CUDA and slow libraries keep their workers.
+// - The stack and the heap, and the pages that a kept worker's calls use (worker/shuffle.hpp).
+// - Tensors, which get new pages and a random offset. Large inputs, and a sequence's, stay.
+//
+// Where a function lies within its library is part of the code, and no placement changes that.
+
 // Enough in one process to show a fault that starts late.
 constexpr int64_t first_placement_pairs = 30;
 constexpr size_t watched_placements = 3;

@@ -97,6 +97,8 @@ class RingSampler final : public Sampler {
 
   void remember_result() override { repeats_a_result(); }
 
+  // Each set of new values needs a truth of its own. So only the first, second, fourth, eighth pair
+  // and so on are judged, and a few in which the candidate repeats an earlier result.
   void spot_check(Trial& values) override {
     const bool is_repeat = repeats_a_result();
     const bool is_due = std::has_single_bit(++new_pairs_);

@@ -26,6 +26,16 @@ bool looks_slower(const TimingRound& round, double max_slowdown) {
   return round.speedup.value_or(1) * (1 + max_slowdown / 2 / 100) < 1;
 }
 
+// A case stops once its interval settles the verdict, or its budget is spent. Three kinds go on
+// past the budget:
+//
+// - One with no interval yet gets the fewest placements that give one.
+// - One that looks slower, or over 5% faster, gets enough for the interval that assumes no
+//   distribution. That is `ample_`, which is 11 in a run of one case.
+// - Under the default budget, one that looks slower or has under three times that many gets up to
+//   four times the budget.
+//
+// Under a budget that the user gives, the first two hold only while the time in pairs is within it.
 class Rule {
  public:
   Rule(const Timing& timing, const TimeBudget& budget, const Spent& spent)

@@ -53,6 +53,8 @@ double sample_target_ms(const Problem& problem, bool threaded) {
   return bytes > large_frame_bytes ? least_large_sample_ms : least_sample_ms;
 }
 
+// Calls are added until the faster side's sample lasts `target_ms`. Then it goes on until the
+// median of the last three pairs is no more than 2% below that of the three before.
 void find_inner(Pairs& pairs, Timing& timing, double target_ms, double most_seconds,
                 int64_t most_queued_calls) {
   std::vector<double> totals;

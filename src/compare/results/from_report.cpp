@@ -147,6 +147,7 @@ class RowBuilder {
     Measure& peak =
         add("peak memory", {.kind = MeasureKind::memory, .floor = memory_noise_bytes}, bytes);
     peak.basis = result_.candidate.peak_is_warm == true ? "warm" : "";
+    // Alone in a worker, it might also have needed what earlier cases had left there.
     if (const auto inherited = result_.candidate.inherited_bytes)
       peak.spread = Interval{bytes, bytes + static_cast<double>(*inherited)};
   }

@@ -33,6 +33,7 @@ int64_t MemoryGauge::peak(int64_t framework_bytes) const {
   const int64_t pooled =
       pool_ == nullptr ? 0 : pool_bytes(cudaMemPoolAttrUsedMemHigh) - pool_at_reset_;
   const int64_t counted = most_scratch_ + std::max<int64_t>(pooled, 0) + framework_bytes;
+  // A plain cudaMalloc shows only here: if it is large, is still held, and NVML knows this process.
   const std::optional<int64_t> held = monitor_.process_bytes();
   const int64_t growth = held && held_at_reset_ ? *held - *held_at_reset_ : 0;
   return growth > counted + kReserveBytes ? growth : counted;

@@ -85,6 +85,8 @@ Measurement Timer::by_wall_clock(const std::function<void()>& launch, bool cold)
   return {.seconds = stopwatch.seconds()};
 }
 
+// The events' own cost is on the clock, and dilutes a change in a cold kernel of a few
+// microseconds.
 Measurement Timer::by_events(const std::function<void()>& launch, const MeasureOptions& options) {
   std::optional<StreamHold> hold;
   if (!options.only_watches || expired_holds_ < kExpiriesBeforeGivingUp) hold.emplace(stream_);
@@ -129,6 +131,9 @@ double Timer::wait_for_other_streams() {
   return busy - 4 * idle;
 }
 
+// Events see only their own stream, so work on another would be free. One kind escapes this: under
+// 100 microseconds of work that is forked properly, never joined, and writes to none of the
+// outputs. Capturing a graph catches that.
 std::string Timer::untimed_work(double overhang_s) {
   overhangs_ = overhang_s > kLeastOverhangSeconds ? overhangs_ + 1 : 0;
   if (outputs_.changed(Moment::before_launch, Moment::at_stream_start)) {
