@@ -29,6 +29,7 @@ Sides live_sides(const CaseContext& context) {
   const Case& one = context.definition;
   const Problem& problem = one.problem;
   Sides sides{.is_parallel = !traits_of(context.device).is_host};
+  // The wall clock sees every stream. A sequence is watched only in its timed runs.
   sides.watches_streams =
       sides.is_parallel && one.timing.clock != ClockKind::wall && !is_sequence(one);
   if (is_sequence(one)) {

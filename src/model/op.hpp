@@ -44,7 +44,8 @@ using RowsByOutput = std::map<std::string, std::vector<int64_t>, std::less<>>;
 // For each output, the elements of those rows one after another.
 using ExpectedByOutput = std::map<std::string, std::vector<Expected>, std::less<>>;
 
-// With new values and a new scalar, which every case gets, this makes 12 calls a side.
+// With new values and a new scalar, which every case gets, this makes 12 calls a side. Gradients
+// and quantised tensors add probes of their own.
 constexpr size_t max_op_probes = 10;
 
 // Gives a probe's value for one element from a standard normal draw and the element's index.

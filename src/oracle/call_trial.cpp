@@ -148,6 +148,8 @@ class CallTrial final : public Trial {
         std::bind_front(&CallTrial::gross_faults, this));
   }
 
+  // Nothing counts as gross unless the reference's own roundings have been measured, which they
+  // cannot be if it uses several threads or a GPU.
   std::optional<GrossFaults> gross_faults() const {
     if (!setup_.sources.hints().shows_all_roundings) return std::nullopt;
     return GrossFaults(

@@ -6,9 +6,10 @@
 
 namespace kg::cuda {
 
-// This process's peak of device memory. The harness's scratch, the default pool and a framework's
+// This process's peak of device memory. The harness's scratch, the default pool and PyTorch's
 // allocator are counted exactly. Anything else shows only while it is held, and in large blocks.
-// The device's free memory would count other processes too.
+// What a kernel allocates once for its whole process cannot be told from loaded code, and is left
+// out. The device's free memory would count other processes too.
 class MemoryGauge {
  public:
   MemoryGauge(int device, Monitor monitor);
