@@ -1,6 +1,6 @@
-// Slowdowns that are meant. They are listed in a file beside the case file, which is committed with
-// the change. An entry is spent once the original's revision has it too, since that revision has
-// the slowdown in it. So it excuses the change that adds it, and no later one.
+// Keeps track of slowdowns that are meant. They are listed in a file beside the case file, which is
+// committed with the change. An entry is spent once the original's revision has it too, since that
+// revision has the slowdown in it. So it excuses the change that adds it, and no later one.
 #pragma once
 
 #include <mutex>

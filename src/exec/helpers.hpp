@@ -1,4 +1,5 @@
-// The untimed kernels that a case may name. They get row-major tensors, in workers of their own.
+// Calls the untimed kernels that a case may name, such as its reference. They get row-major
+// tensors, in workers of their own.
 #pragma once
 
 #include <stdexcept>

@@ -1,6 +1,6 @@
-// Budgets for a reference whose steps cannot be seen. Jittering its inputs shows each element's
-// conditioning, and other rounding modes show its own steps. Another order of a sum, or another
-// algorithm's cancellation, gets a formula.
+// Works out budgets for a reference whose steps cannot be seen. Jittering its inputs shows each
+// element's conditioning, and other rounding modes show its own steps. Another order of a sum, or
+// another algorithm's cancellation, gets a formula.
 #pragma once
 
 #include "model/problem.hpp"

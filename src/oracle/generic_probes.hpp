@@ -1,5 +1,5 @@
-// Probes for an op whose mathematics is unknown. Each changes the declared values in a way that has
-// exposed faults in many kernels.
+// Makes probes for an op whose mathematics is unknown. Each changes the declared values in a way
+// that has exposed faults in many kernels.
 #pragma once
 
 #include "oracle/reference_kernel.hpp"

@@ -1,4 +1,4 @@
-// Probes for what goes wrong with codes and scales, in any op that has quantised tensors or
+// Makes probes for what goes wrong with codes and scales, in any op that has quantised tensors or
 // narrow floats for operands.
 #pragma once
 

@@ -1,4 +1,5 @@
-// The element types. Each is one row of `all_dtypes`, from which its conversions are generated.
+// Lists the element types. Each is one row of `all_dtypes`, from which its conversions are
+// generated.
 #pragma once
 
 #include <array>

@@ -1,4 +1,5 @@
-// The fill "every", which tests elementwise maths exhaustively where the dtype is small enough.
+// Implements the fill "every", which tests elementwise maths exhaustively where the dtype is small
+// enough.
 #pragma once
 
 #include "tensor/fill.hpp"

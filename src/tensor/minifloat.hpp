@@ -1,4 +1,4 @@
-// The floats narrower than f32, converted by their row of the dtype table. Both directions are free
+// Converts the floats narrower than f32, by their row of the dtype table. Both directions are free
 // of branches, so loops over them become vector code.
 #pragma once
 

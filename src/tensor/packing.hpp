@@ -1,5 +1,5 @@
-// Elements of under 8 bits. Element i of a packed run has the bits from i * width on, counted from
-// the lowest bit of the first byte.
+// Reads and writes elements of under 8 bits. Element i of a packed run has the bits from i * width
+// on, counted from the lowest bit of the first byte.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// Tensors that are stored as narrow codes, with a scale for each block of elements:
+// Converts tensors to and from narrow codes, which have a scale for each block of elements:
 //   value = (code - zero point) * scale * global scale
 #pragma once
 

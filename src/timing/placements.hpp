@@ -1,4 +1,4 @@
-// The one timing loop. A kernel's speed depends on the memory that it happens to get, so the
+// Runs the one timing loop. A kernel's speed depends on the memory that it happens to get, so the
 // placement is the unit: each gives one ratio, and the interval is over those.
 //
 // The first placement is in the workers that were validated, and is the longest. It finds how many

@@ -1,5 +1,5 @@
-// The one stopping rule. The interval may be looked at as often as we like, so this decides only
-// how much time a case gets, and never how likely a false verdict is.
+// Holds the one rule for when timing stops. The interval may be looked at as often as we like, so
+// this decides only how much time a case gets, and never how likely a false verdict is.
 #pragma once
 
 #include "model/report.hpp"

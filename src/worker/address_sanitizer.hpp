@@ -1,4 +1,4 @@
-// What a worker does for AddressSanitizer, if its runtime has been preloaded.
+// Makes a worker cooperate with AddressSanitizer, if its runtime has been preloaded.
 #pragma once
 
 #include <cstddef>

@@ -1,5 +1,6 @@
-// What the C library's allocator does with a large block depends on every block before it. That
-// would make a kernel's time and peak memory depend on earlier cases in its worker.
+// Puts the C library's allocator into a known state. What it does with a large block depends on
+// every block before it. That would make a kernel's time and peak memory depend on earlier cases in
+// its worker.
 #pragma once
 
 #include <memory>

@@ -1,6 +1,6 @@
-// When a case's baseline moves. It is the first commit at which the case passed, and stays there
-// while nothing gives a reason, so that small slowdowns add up against it. It moves only on a night
-// that the case passes, and always to that night's commit.
+// Decides when a case's baseline moves. The baseline is the first commit at which the case passed,
+// and stays there while nothing gives a reason, so that small slowdowns add up against it. It moves
+// only on a night that the case passes, and always to that night's commit.
 #pragma once
 
 #include <functional>

@@ -1,5 +1,6 @@
-// The table that Triton's `perf_report` saves: a column for each x, and then one for each line of
-// the plot. Newer versions put the plot's y label after each line's name, as in "Triton (GB/s)".
+// Reads the table that Triton's `perf_report` saves: a column for each x, and then one for each
+// line of the plot. Newer versions put the plot's y label after each line's name, as in "Triton
+// (GB/s)".
 #pragma once
 
 #include "base/files.hpp"

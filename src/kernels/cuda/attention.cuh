@@ -1,4 +1,4 @@
-// An attention call, and the rules of which keys a query sees.
+// Holds an attention call, and the rules of which keys a query sees.
 #pragma once
 
 #include <cmath>

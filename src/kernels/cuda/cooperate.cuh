@@ -1,4 +1,4 @@
-// What the threads of a block do together.
+// Holds what the threads of a block do together: reductions, and loading and multiplying tiles.
 #pragma once
 
 #include <cmath>

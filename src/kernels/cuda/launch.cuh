@@ -1,4 +1,5 @@
-// Launching over any amount of work: the grid is capped, and each kernel strides over the rest.
+// Launches a kernel over any amount of work: the grid is capped, and each kernel strides over the
+// rest.
 #pragma once
 
 #include "view.cuh"

@@ -1,5 +1,5 @@
-// Tensors as the CUDA kernels see them. The dtype is a run-time switch in each load and store: all
-// threads take the same branch, and one compiled kernel serves every type.
+// Lets the CUDA kernels read and write strided tensors as floats. The dtype is a run-time switch in
+// each load and store: all threads take the same branch, and one compiled kernel serves every type.
 #pragma once
 
 #include <cuda_bf16.h>

@@ -1,4 +1,4 @@
-// Inputs that a View cannot address as they are: packed ones, and codes with scales.
+// Decodes the inputs that a View cannot address as they are: packed ones, and codes with scales.
 #pragma once
 
 #include <kernelgate/kernel.h>
