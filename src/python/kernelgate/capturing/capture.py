@@ -41,7 +41,36 @@ def _warn(message: str) -> None:
 
 
 class Capture:
-    """Call it in place of the function, or enter it to have the function patched everywhere."""
+    """Saves calls of `function` in `folder`, as cases that `kernelgate gate` can replay.
+
+    In a `with` block it replaces the function in every module that holds it. You may also call it
+    in the function's place.
+
+    - `function` is a function or `"module:name"`. By default it is PyTorch's SDPA, whose calls
+      become `attention` cases. Any other must be importable, and gives `custom` cases in which it
+      is both sides. Arrays become tensors and scalars become params.
+    - `limit` is how many calls this process saves, 16 by default.
+    - `when` is given a call's arguments, and says whether to save it.
+    - `candidate` is a spelling for the case file, or a function to run beside the captured one.
+      Both sides' outputs are then saved, and the program goes on with the original's.
+    - `save_outputs` keeps the captured function's outputs, as the candidate's if there is no other.
+    - `settings` are further defaults for the case file, such as a `reference`.
+    - `translate` is given a call's arguments, and returns an `OpCall(op, params, inputs)`.
+      `translate_sdpa` serves any function with SDPA's signature.
+
+    The folder gets a `call_NNNN.safetensors` for each call, `cases.json`, and `saved.json` for
+    judging saved outputs. `manifest.json` has the SHA-256 of every file and tensor, the strides,
+    and the calls that were skipped. Its `manifest_sha256` is what
+    `sha256sum call_*.safetensors | sha256sum` gives.
+
+    A capture only adds to its folder, so threads, processes and reruns can share one if its file
+    system has `flock`. Your edits to `cases.json` are kept. If that file is not a capture's, the
+    cases go to another, which `case_file` names. A program that is killed leaves a capture that
+    can be gated, though past 256 calls it may lack the last sixteenth.
+
+    A call that cannot be expressed or written still runs, and is counted in a warning. Examples are
+    attention with dropout, and arguments that are neither arrays nor scalars.
+    """
 
     def __init__(
         self,
