@@ -1,3 +1,4 @@
+// What a command is, and how it declares and parses its arguments.
 #pragma once
 
 #include <functional>
@@ -26,6 +27,7 @@ class Arguments {
 using Action = std::function<int()>;
 
 struct Command {
+  const char* task;  // the heading that --help lists it under
   const char* name;
   const char* summary;
   const char* example;

@@ -1,3 +1,4 @@
+// The table of every command, and the entry point that runs one.
 #pragma once
 
 #include <span>

@@ -91,6 +91,7 @@ int run(const std::vector<std::string>& words) {
   std::vector<std::pair<CLI::App*, Action>> actions;
   for (const Command& command : all_commands()) {
     CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
+    subcommand->group(command.task);
     subcommand->footer(std::string("Example:\n  ") + command.example);
     Cli11Arguments arguments(*subcommand);
     actions.emplace_back(subcommand, command.declare(arguments));

@@ -1,3 +1,4 @@
+// Writes a command's results to the terminal and to files, and never over an input.
 #pragma once
 
 #include "base/files.hpp"

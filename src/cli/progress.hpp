@@ -1,3 +1,4 @@
+// The progress display of a long run.
 #pragma once
 
 #include "commands/runner.hpp"

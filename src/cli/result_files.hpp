@@ -1,3 +1,4 @@
+// The options and the loader behind `show`, `diff` and `history`.
 #pragma once
 
 #include "cli/outputs.hpp"

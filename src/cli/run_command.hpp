@@ -1,3 +1,4 @@
+// The frame around a command that runs cases: it loads them, keeps the journal and writes results.
 #pragma once
 
 #include "cli/outputs.hpp"

@@ -1,3 +1,4 @@
+// Turns the options of `gate` and its kin into cases and the settings of a run.
 #pragma once
 
 #include "cli/command.hpp"

@@ -15,7 +15,7 @@ def listed_under(heading, text):
 
 
 def commands(kg):
-    return re.findall(r"^  (\w+) ", listed_under("subcommands", kg.run("--help").stdout), re.M)
+    return re.findall(r"^  ([a-z]+) ", kg.run("--help").stdout, re.M)
 
 
 def options(kg, command):
@@ -37,10 +37,16 @@ def test_every_command_has_an_example_that_uses_its_real_options(kg):
 
 
 def test_the_manual_names_every_command_and_option(kg):
-    manual = (kg.root / "docs/cli.md").read_text()
+    manual = (kg.root / "docs/reference/commands.md").read_text()
     for command in commands(kg):
-        assert f"`kernelgate {command}" in manual
+        assert f"`{command}` |" in manual
         assert set(options(kg, command)) - {"--help"} <= set(re.findall(r"--[\w-]+", manual))
+
+
+def test_help_groups_the_commands_by_task(kg):
+    text = kg.run("--help").stdout
+    for task, command in ("check a kernel", "gate"), ("read results", "diff"), ("set up", "doctor"):
+        assert f"\n  {command} " in listed_under(task, text).split("\n\n")[0]
 
 
 def test_help_is_a_command_too(kg):
