@@ -94,8 +94,20 @@ def test_a_table_is_the_candidates_own_unless_a_checkpoint_or_chance_would_bring
     x, powers = torch.randn(4), torch.arange(4.0)
     assert not check(Table(2**powers), Table(3**powers), x)
     assert check(Table(torch.randn(4)), Table(torch.randn(4)), x, probes=False)
-    with pytest.warns(UserWarning, match="the buffer table"):
-        assert check(Table(2**powers, True), Table(3**powers, True), x, probes=False)
+
+
+def test_a_persistent_table_that_differs_does_not_pass_by_being_replaced():
+    x, mask = torch.randn(4, 4), torch.ones(4, 4).tril()
+    reference = Table(mask, True)
+    for wrong in torch.ones(4, 4).tril(1), mask.T, torch.ones(4, 4):
+        candidate = Table(wrong.clone(), True)
+        result = check(candidate, reference, x)
+        assert not result
+        assert "the buffer table differs" in str(result)
+    assert not check(candidate, reference, x, share_weights=False)
+    candidate.load_state_dict(reference.state_dict())
+    assert check(candidate, reference, x, probes=False)
+    assert check(Table(torch.zeros(4, 4), True), reference, x, probes=False)
 
 
 def test_autocast_goes_with_the_call():

@@ -119,10 +119,34 @@ def check(
 ) -> Result:
     """Judges `candidate(*inputs, **kwargs)` against `reference`, lifted to fp64.
 
-    The reference also runs as it is, as the original, unless `original` names another. `keys` are
-    those of a case file, such as `accumulate`, `tolerance`, `nan`, `seed` and `tensors`, and
-    `options` are the command's. The caller's tensors are never changed. Bad usage raises
-    `kernelgate.Error`.
+    The reference also runs as it is, as the original, unless `original` names another. `timing`
+    may be a case's `timing` object, and `options` are the command's. Further keywords are keys of a
+    case, and `rtol` and `atol` are short for its `tolerance`. Bad usage raises `kernelgate.Error`.
+
+    The inputs may be anything that can be pickled. Tensors must all be of one framework, and may
+    lie in lists, tuples, dicts and dataclasses. They keep their strides and their device, and the
+    check runs under your `torch.autocast`. Two views of one tensor arrive as separate tensors.
+    They cannot be `quantized`, so pass codes and scales as tensors.
+
+    The reference is called once in your process, on copies, to show the outputs and the inputs that
+    it writes to. The candidate must return the same structure and dtypes. A reference that draws
+    random numbers cannot be judged.
+
+    Functions are sent to their workers with cloudpickle, as you hold them at that moment. Installed
+    packages are imported afresh, without your patches. So are your own modules, if the function
+    reaches something in them that cannot be pickled. One driver process stays alive between checks.
+
+    Either function may be an `nn.Module`. The reference's parameters and buffers replace those of
+    the candidate that have the same name, or else the same values, or else the same shape. Probes
+    vary the parameters, `backward` judges their gradients, and buffers that the reference updates
+    are judged as outputs. These cases differ:
+
+    - With `share_weights=False`, each side keeps its own weights.
+    - No parameter is varied if the candidate is a function, or has further tensors such as packed
+      weights. One that has folded some parameters into the others keeps all of its own.
+    - A table in a buffer that is not persistent stays the candidate's, so a wrong one fails.
+    - If a persistent buffer is only partly the reference's, the check is not judged. It may be a
+      wrong table, or one that a checkpoint would replace.
     """
     original = reference if original is None else original
     kernels = {"reference": reference, "original": original, "candidate": candidate}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -19,19 +18,18 @@ def _takes_all_it_uses(draft: CaseDraft, side: Any, pairs: Mapping[str, str]) ->
     return not others and not any(map(is_tensor, attributes))
 
 
-def _warn_of_replaced_tables(draft: CaseDraft, side: Any, pairs: Mapping[str, str]) -> None:
+def _doubtful_buffer(draft: CaseDraft, side: Any, pairs: Mapping[str, str]) -> str:
+    """One that is partly the reference's may be a wrong table, or one that a checkpoint brings."""
     state, convention = state_of(side), draft.convention
     for own, theirs in pairs.items():
         name = convention.weights[theirs]
         if convention.outlines[theirs].is_parameter or "role" in draft.tensors[name]:
             continue
         same = state[own].cpu() == draft.arrays[name].cpu()
-        if same.any() and not same.all():
-            warnings.warn(
-                f"the buffer {own} is not the reference's, which replaces it; to judge it, pass "
-                "share_weights=False",
-                stacklevel=4,
-            )
+        # All zeros is a place kept for a checkpoint's values, as in a batch norm's mean.
+        if same.any() and not same.all() and state[own].any():
+            return own
+    return ""
 
 
 def settle_weights(draft: CaseDraft, sides: Sequence[Any], backward: bool) -> None:
@@ -43,8 +41,12 @@ def settle_weights(draft: CaseDraft, sides: Sequence[Any], backward: bool) -> No
         pairs = shared_weights(side, convention.outlines) if is_module(side) else {}
         held &= set(pairs.values())
         may_vary = may_vary and _takes_all_it_uses(draft, side, pairs)
-        if pairs:
-            _warn_of_replaced_tables(draft, side, pairs)
+        if pairs and (buffer := _doubtful_buffer(draft, side, pairs)):
+            draft.skip = (
+                f"the buffer {buffer} differs from the reference's; if a checkpoint would replace "
+                "it, call load_state_dict(reference.state_dict()) first, and to judge it, pass "
+                "share_weights=False"
+            )
     for key, name in convention.weights.items():
         entry = draft.tensors[name]
         # Where a side has nothing else, a weight that it lacks is its own loss.
