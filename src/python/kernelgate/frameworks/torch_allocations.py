@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from .allocations import MARGIN, Blocks
+from .torch_dispatch import DispatchMode
 
 _UNWRITTEN = {
     "empty",
@@ -23,14 +23,10 @@ _WRITTEN = {"clone", "_to_copy"} | {
 _BACK_ENDS = {"cpu": torch._C.DispatchKey.CPU, "cuda": torch._C.DispatchKey.CUDA}
 
 
-class GuardedAllocations(TorchDispatchMode):  # type: ignore[misc]
+class GuardedAllocations(DispatchMode):
     def __init__(self, blocks: Blocks) -> None:
         super().__init__()
         self._blocks = blocks
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # or the first operation would import it, which takes seconds
 
     @classmethod
     def ignore_compile_internals(cls) -> bool:

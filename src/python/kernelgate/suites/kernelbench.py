@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.utils._python_dispatch import TorchDispatchMode
 
+from ..frameworks.torch_dispatch import DispatchMode
 from ..worker.arguments import Function
 from ..worker.call import Call
 from ..worker.classes import placed, placement_for, seeded
@@ -22,16 +22,12 @@ _NORMS = (nn.modules.batchnorm._NormBase, nn.LayerNorm, nn.GroupNorm, nn.RMSNorm
 _SAME_DRAWS = {"rand": "uniform", "randn": "normal"}
 
 
-class Draws(TorchDispatchMode):  # type: ignore[misc]
+class Draws(DispatchMode):
     """Lists the random numbers that are drawn."""
 
     def __init__(self) -> None:
         super().__init__()
         self.drawn: list[tuple[str, int]] = []
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))

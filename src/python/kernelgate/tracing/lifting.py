@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from ..dtypes import HELD_AS_BYTES, array_name_of
+from ..frameworks.torch_dispatch import DispatchMode
 from .guards import Untraceable
 
 Arguments = tuple[Any, ...]
@@ -71,14 +71,10 @@ def name_of(operation: Any) -> str:
     return name
 
 
-class Lifted(TorchDispatchMode):  # type: ignore[misc]
+class Lifted(DispatchMode):
     def __init__(self, watch: Callable[[str, Arguments, Keywords], None] | None = None) -> None:
         super().__init__()
         self._watch = watch
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # or the first operation would import it, which takes seconds
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Arguments = (), kwargs: Keywords | None = None
