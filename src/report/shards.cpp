@@ -138,6 +138,18 @@ Params joint(const std::vector<ReportFile>& parts, Params Report::*facts) {
   return joint_facts(all);
 }
 
+Report common_heading(const std::vector<ReportFile>& parts) {
+  const Report& first = parts.front().report;
+  Report whole{.method_version = first.method_version,
+               .created_at = first.created_at,
+               .command = first.command,
+               .environment = joint(parts, &Report::environment),
+               .policy = joint(parts, &Report::policy)};
+  for (const ReportFile& part : parts)
+    whole.created_at = std::min(whole.created_at, part.report.created_at);
+  return whole;
+}
+
 // Two runs may know different kernels by one name.
 void move_kernels(Report& from, Report& to) {
   std::map<std::string, std::string> keys;
@@ -176,6 +188,13 @@ std::vector<CaseResult> take_cases_in_order(std::vector<ReportFile>& parts) {
   return cases;
 }
 
+Report with_cases_of(std::vector<ReportFile>& parts, Report whole) {
+  whole.incomplete_reasons = why_incomplete(parts);
+  whole.cases = take_cases_in_order(parts);
+  conclude(whole);
+  return whole;
+}
+
 }  // namespace
 
 int shard_of(size_t position, int count) {
@@ -184,12 +203,7 @@ int shard_of(size_t position, int count) {
 }
 
 Report join_runs(std::vector<ReportFile> parts) {
-  const Report& first = parts.front().report;
-  Report joined{.method_version = first.method_version,
-                .created_at = first.created_at,
-                .command = first.command,
-                .environment = joint(parts, &Report::environment),
-                .policy = joint(parts, &Report::policy)};
+  Report joined = common_heading(parts);
   std::map<std::string, int> copies;
   for (ReportFile& part : parts) {
     Report& report = part.report;
@@ -205,27 +219,19 @@ Report join_runs(std::vector<ReportFile> parts) {
         result.id = fmt::format("{} ({})", id, copy);
       copies.try_emplace(result.id, 1);
     }
-    joined.created_at = std::min(joined.created_at, report.created_at);
     joined.case_files.merge(report.case_files);
     joined.tensor_files.merge(report.tensor_files);
   }
-  joined.incomplete_reasons = why_incomplete(parts);
-  joined.cases = take_cases_in_order(parts);
-  conclude(joined);
-  return joined;
+  return with_cases_of(parts, std::move(joined));
 }
 
 Report merge_reports(std::vector<ReportFile> parts) {
   const Report& first = parts.front().report;
-  Report merged{.method_version = first.method_version,
-                .created_at = first.created_at,
-                .command = first.command,
-                .environment = joint(parts, &Report::environment),
-                .policy = joint(parts, &Report::policy),
-                .case_files = first.case_files,
-                .tensor_files = first.tensor_files,
-                .base = first.base,
-                .night = first.night};
+  Report merged = common_heading(parts);
+  merged.case_files = first.case_files;
+  merged.tensor_files = first.tensor_files;
+  merged.base = first.base;
+  merged.night = first.night;
   Ledger ledger;
   for (const ReportFile& part : parts) {
     if (part.report.tuning) throw Error("{}: a tuning report has no shards", part.path.string());
@@ -233,7 +239,6 @@ Report merge_reports(std::vector<ReportFile> parts) {
     if (!why.empty()) Ledger::refuse(parts.front(), part, why);
     ledger.enter(part);
     check_whole(part);
-    merged.created_at = std::min(merged.created_at, part.report.created_at);
     if (merged.night && part.report.night) join_nights(*merged.night, *part.report.night);
     for (const auto& [key, kernel] : part.report.kernels) {
       auto& loaded = merged.kernels.try_emplace(key, kernel).first->second.loaded;
@@ -241,10 +246,7 @@ Report merge_reports(std::vector<ReportFile> parts) {
         add_fingerprint(loaded, name, fingerprint);
     }
   }
-  merged.incomplete_reasons = why_incomplete(parts);
-  merged.cases = take_cases_in_order(parts);
-  conclude(merged);
-  return merged;
+  return with_cases_of(parts, std::move(merged));
 }
 
 }  // namespace kg
