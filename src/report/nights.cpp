@@ -54,12 +54,14 @@ void add_night(const Path& folder, const Report& report) {
   write_file_atomically(folder / night_file_name(report), to_json(report));
 }
 
+bool shows_wrong_kernel(const Finding& finding) {
+  const FindingKind kind = finding.kind;
+  return finding.severity == Severity::failure && !is_cost(kind) &&
+         kind != FindingKind::inconclusive && kind != FindingKind::skipped;
+}
+
 bool is_wrong(const CaseResult& result) {
-  return std::ranges::any_of(result.findings, [](const Finding& finding) {
-    const FindingKind kind = finding.kind;
-    return finding.severity == Severity::failure && !is_cost(kind) &&
-           kind != FindingKind::inconclusive && kind != FindingKind::skipped;
-  });
+  return std::ranges::any_of(result.findings, shows_wrong_kernel);
 }
 
 const CommitRange* blamed_range(const CaseResult& result) {

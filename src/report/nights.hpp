@@ -33,7 +33,9 @@ EarlierNights read_nights(const Path& folder, std::span<const std::string> linea
 std::string night_file_name(const Report& report);
 void add_night(const Path& folder, const Report& report);
 
-// Whether a case fails, and for more than its time or memory.
+// Whether it is a failure, and of more than time, memory or a missing verdict.
+bool shows_wrong_kernel(const Finding& finding);
+// Whether a case has such a finding.
 bool is_wrong(const CaseResult& result);
 
 // The range for its failure; null if it has none.

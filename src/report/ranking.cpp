@@ -34,12 +34,8 @@ void describe(Encoder& field, const Ranking& ranking) {
 }  // namespace codec
 namespace {
 
-bool is_fault(const Finding& finding) {
-  return finding.severity == Severity::failure && !is_cost(finding.kind);
-}
-
 std::string outcome_of_fault(const CaseResult& result) {
-  switch (std::ranges::find_if(result.findings, is_fault)->kind) {
+  switch (std::ranges::find_if(result.findings, shows_wrong_kernel)->kind) {
     case FindingKind::timeout:
       return "hangs";
     case FindingKind::crash:
