@@ -17,6 +17,10 @@ void name_cause(Observations& found, FindingKind kind, const std::string& cause)
   }
 }
 
+void name_earlier_result(Observations& found) {
+  name_cause(found, FindingKind::stale_result, "it returned an earlier call's result");
+}
+
 // A thread that the kernel left running shows itself by writing some more.
 bool blame_late_work(const Problem& problem, Executor& candidate, const CallResult& call,
                      const Tensors& judged, uint8_t poison, Observations& found) {
@@ -37,9 +41,7 @@ void diagnose(Trial& trial, Executor& candidate, const CallResult& call, const T
               Observations& found) {
   const Tensors& first = *trial.result(Side::candidate);
   if (blame_late_work(trial.problem(), candidate, call, first, nan_poison, found)) return;
-  if (earlier != nullptr && all_same_bits(first, *earlier)) {
-    return name_cause(found, FindingKind::stale_result, "it returned an earlier call's result");
-  }
+  if (earlier != nullptr && all_same_bits(first, *earlier)) return name_earlier_result(found);
   const auto outputs_with = [&](const CallSetting& setting) {
     const CallResult result = candidate.call({}, trial.inputs(), setting);
     return result.returned ? result.outputs : first;
@@ -76,8 +78,7 @@ void diagnose(Trial& trial, Executor& candidate, const CallResult& call, const T
 }
 
 void blame_earlier_result(const Evidence& evidence, const Tensors& outputs, Observations& found) {
-  if (evidence.earlier_results.contains(digest_of(outputs)))
-    name_cause(found, FindingKind::stale_result, "it returned an earlier call's result");
+  if (evidence.earlier_results.contains(digest_of(outputs))) name_earlier_result(found);
 }
 
 void blame_stale_input(Oracle& oracle, const Trial& trial, Observations& found) {

@@ -9,6 +9,8 @@ namespace kg {
 
 // Gives each fault among them this kind, and starts its message with the cause.
 void name_cause(Observations& found, FindingKind kind, const std::string& cause);
+// The same, for outputs that are what an earlier call gave.
+void name_earlier_result(Observations& found);
 
 // Whether the call's outputs go on changing from the copy that was `judged`. If so, `found` is
 // rewritten to say that.

@@ -174,7 +174,7 @@ class Prober {
       if (probe.is_generic &&
           exam_.evidence.earlier_results.contains(digest_of(*trial.result(Side::candidate))) &&
           is_right_afresh(Side::candidate, probe))
-        return name_cause(found, FindingKind::stale_result, "it returned an earlier call's result");
+        return name_earlier_result(found);
       diagnose(trial, candidate_, call, probe.is_generic ? nullptr : &previous_, found);
       // Only redrawn values are sure to differ from the declared ones throughout.
       if (probe.is_redrawn) blame_stale_input(exam_.oracle, trial, found);

@@ -219,8 +219,7 @@ class RingSampler final : public Sampler {
     Observations wrong = faults_on(
         values, [&](Side side) { values.take(side, {}, canonical_snapshot(side, values)); });
     if (wrong.empty()) return;
-    if (is_repeat)
-      name_cause(wrong, FindingKind::stale_result, "it returned an earlier call's result");
+    if (is_repeat) name_earlier_result(wrong);
     fail(Side::candidate, wrong.front());
   }
 
