@@ -110,7 +110,7 @@ void store_values(const Problem& problem, const TensorSpec& spec, const Tensor& 
     put_quantized(quantize(*spec.quantization, logical, std::move(given)), spec, stored);
   } else if (is_complex(spec.layout.dtype)) {
     const Tensor whole = complex_from(logical.viewed_as(logical.layout.without_broadcast()));
-    stored[spec.name] = whole.viewed_as(whole.layout.broadcast_to(spec.layout.shape));
+    stored[spec.name] = whole.broadcast_to(spec.layout.shape);
   } else {
     stored[spec.name] = logical;
   }

@@ -26,7 +26,7 @@ Exponentials::Exponentials(std::span<const double> logits, const Precision& prec
 // column a dropped end. Minus infinity shows a NaN from a tile or a row that has no finite logit.
 std::vector<Probe> logit_probes(const Problem& problem) {
   const int64_t last = problem.tensor("x").layout.shape.back() - 1;
-  const double overflowing = problem.dtype() == DType::f64 ? 1024 : 128;  // where exp overflows
+  const double overflowing = overflowing_exponent(problem);
   // Below the finite numbers that kernels use for minus infinity, where the dtype reaches.
   const double far_below = problem.accumulate == Accumulate::f16 ? -3e4 : -1e5;
   const auto minus_infinity_where = [](auto hidden) -> ProbeRule {

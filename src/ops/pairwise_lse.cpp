@@ -99,9 +99,9 @@ class PairwiseLse final : public PairwiseOp {
       return Probe{std::move(name),
                    {{"x", near}, {"y", near}, {"log_weights", std::move(weights)}}};
     };
-    const double overflowing = problem.dtype() == DType::f64 ? 1024 : 128;  // where exp overflows
-    // Beside those, the weights show exp without the maximum, a dropped end, and a NaN from a tile
-    // or a row that has no finite score.
+    const double overflowing = overflowing_exponent(problem);
+    // The probes of log weights that follow these show exp without the maximum, a dropped end, and
+    // a NaN from a tile or a row that has no finite score.
     std::vector<Probe> probes = cloud_probes(problem);
     probes.push_back(weighted("log weights shifted far up", normal_rule(overflowing, 2)));
     probes.push_back(weighted("the first and last points dominant", [m](double draw, auto& index) {

@@ -36,7 +36,7 @@ Tensor evaluate(const ProbeRule& rule, const Layout& layout, uint64_t seed) {
       result.write(at, values);
     }
   });
-  return result.viewed_as(result.layout.broadcast_to(layout.shape));
+  return result.broadcast_to(layout.shape);
 }
 
 }  // namespace
@@ -63,6 +63,10 @@ double tiny_scale(const Problem& problem) {
   // Where squares are stored narrowly they must stay normal too.
   const int exponent = has_narrow_range(problem) ? least_exponent / 3 : least_exponent + 4;
   return std::ldexp(1.0, std::max(exponent, -24));
+}
+
+double overflowing_exponent(const Problem& problem) {
+  return problem.dtype() == DType::f64 ? 1024 : 128;
 }
 
 bool is_rewritable(const TensorSpec& spec, bool even_integers) {

@@ -20,6 +20,8 @@ ProbeRule same_sign_rule(double low);
 bool has_narrow_range(const Problem& problem);
 // A factor that takes normal values far toward zero without making most of them subnormal.
 double tiny_scale(const Problem& problem);
+// A value whose exp overflows the type that a kernel computes in.
+double overflowing_exponent(const Problem& problem);
 
 // Whether a probe may replace this tensor's values.
 bool is_rewritable(const TensorSpec& spec, bool even_integers = false);

@@ -104,7 +104,7 @@ class Swiglu final : public Op {
   }
 
   std::vector<Probe> probes(const Problem& problem, const Tensors& /*declared*/) const override {
-    const double overflowing = problem.dtype() == DType::f64 ? 1024 : 128;  // where exp overflows
+    const double overflowing = overflowing_exponent(problem);
     // Large gates show an exp that overflows, on either side. Spread ones show a clamped or
     // approximate sigmoid, and tiny ones a stage with too little range.
     const ProbeRule modest = normal_rule(0, 0.25);

@@ -29,7 +29,7 @@ std::vector<Reference> with_numbers_for_nans(const Tensors& inputs, const OtherT
       std::vector<double> changed = values;
       std::ranges::replace_if(changed, is_nan, numbers[i]);
       const Tensor made = Tensor::from_values(tensor.dtype(), stored.shape, changed);
-      replaced[i][name] = made.viewed_as(made.layout.broadcast_to(tensor.shape()));
+      replaced[i][name] = made.broadcast_to(tensor.shape());
     }
   }
   std::vector<Reference> references;

@@ -71,7 +71,7 @@ std::optional<Tensors> apply(const GenericProbe& probe, const Problem& problem,
     const Tensor made = Tensor::from_values(given.dtype(), stored.shape, values);
     if (same_bits(made, given)) continue;
     if (!changed) changed = declared;
-    (*changed)[name] = made.viewed_as(made.layout.broadcast_to(spec.layout.shape));
+    (*changed)[name] = made.broadcast_to(spec.layout.shape);
   }
   return changed;
 }

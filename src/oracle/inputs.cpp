@@ -21,7 +21,7 @@ Tensor filled(const TensorSpec& spec, uint64_t seed) {
   const Shape drawn = spec.layout.without_broadcast().shape;
   const Tensor values =
       make_filled(spec.layout.dtype, drawn, spec.fill, derive_seed(seed, spec.name));
-  return values.viewed_as(values.layout.broadcast_to(spec.layout.shape));
+  return values.broadcast_to(spec.layout.shape);
 }
 
 // Of a tensor that is not quantised.
@@ -29,7 +29,7 @@ Tensor values_of(const TensorSpec& spec, uint64_t seed) {
   Tensors stored;
   if (spec.file) {
     const Tensor values = load(*spec.file).converted(spec.layout.dtype);
-    stored[spec.name] = values.viewed_as(values.layout.broadcast_to(spec.layout.shape));
+    stored[spec.name] = values.broadcast_to(spec.layout.shape);
   } else {
     store_values({}, spec, filled(logical_spec(spec), seed), stored);
   }
@@ -151,7 +151,7 @@ std::optional<Tensors> nudged_inputs(const Problem& problem, const Tensors& decl
                        roundoff(stored.dtype);
     const Tensor made = Tensor::from_values(stored.dtype, stored.shape, values);
     Tensors nudged = declared;
-    nudged[spec.name] = made.viewed_as(made.layout.broadcast_to(spec.layout.shape));
+    nudged[spec.name] = made.broadcast_to(spec.layout.shape);
     return nudged;
   }
   return std::nullopt;
@@ -171,7 +171,7 @@ Tensors with_one_element_moved(const Tensors& inputs, const Tensors& other, Move
       const auto position = static_cast<int64_t>((seed + i) % parts.count());
       if (step_towards(parts, position, target.at(position), move)) break;
     }
-    tensor = stored.viewed_as(stored.layout.broadcast_to(tensor.shape()));
+    tensor = stored.broadcast_to(tensor.shape());
   }
   return changed;
 }

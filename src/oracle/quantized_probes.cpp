@@ -112,7 +112,7 @@ struct CodedInput {
   void fill(const Fill& fill, uint64_t seed, Tensors& stored) const {
     const Tensor codes = make_filled(dtype(), spec.layout.without_broadcast().shape, fill,
                                      derive_seed(seed, spec.name));
-    stored[spec.name] = codes.viewed_as(codes.layout.broadcast_to(spec.layout.shape));
+    stored[spec.name] = codes.broadcast_to(spec.layout.shape);
   }
 };
 

@@ -30,6 +30,8 @@ struct Tensor {
   int64_t count() const { return layout.count(); }
   // The same memory seen through another layout.
   Tensor viewed_as(Layout other) const { return {std::move(other), data, owner, first_bit}; }
+  // The same, stretched to `shape` by NumPy's rules.
+  Tensor broadcast_to(const Shape& shape) const { return viewed_as(layout.broadcast_to(shape)); }
   // A complex tensor as real numbers, with a last axis for the two parts; any other as it is.
   Tensor parts() const;
 

@@ -175,8 +175,7 @@ void KvHeadPass::learn_tile(std::span<const int64_t> rows) const {
     query.log_sum = row.log_sum();
     query.expected_dot = expected_value(row.probabilities, dots.row(i));
     query.rounds_alike = facts_.rounding.chance_of_alike(q.row(i));
-    query.tied =
-        std::ranges::all_of(scores, [&](double s) { return s == row.max || s == -INFINITY; });
+    query.tied = are_tied(scores, row.max);
     query.flat = row.terms.count * sum_of_squares(row.probabilities) - 1 < 16 * u2;
     // Queries with like scores round their log-sum-exp alike.
     query.normalizer =

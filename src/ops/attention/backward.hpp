@@ -32,7 +32,7 @@ struct Variance {
 // What a kernel keeps of one query's forward pass, and how far that may be off.
 struct QueryFacts {
   bool known = false;
-  bool tied = false;  // equal scores are rounded alike, and softmax does not see a common shift
+  bool tied = false;  // see are_tied()
   bool flat = false;  // nearly equal probabilities are all rounded the same way
   double max = -INFINITY;
   double total = 0;

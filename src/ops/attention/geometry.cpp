@@ -34,7 +34,7 @@ ScoreBias::ScoreBias(const Problem& problem, const Tensors& inputs) : geometry_(
   const AttentionGeometry& g = geometry_;
   if (problem.find("mask") != nullptr) {
     const Tensor& mask = inputs.at("mask");
-    mask_ = mask.viewed_as(mask.layout.broadcast_to({g.batch, g.heads, g.q_len, g.kv_len}));
+    mask_ = mask.broadcast_to({g.batch, g.heads, g.q_len, g.kv_len});
   }
   if (problem.find("alibi_slopes") != nullptr) slopes_ = inputs.at("alibi_slopes").values();
 }

@@ -41,6 +41,12 @@ inline double moved_probability(double p, double log_p, double variance) {
   return square(std::min(1.0, (std::exp(log_p + 2 * std::sqrt(variance)) - p) / 2));
 }
 
+// Whether every visible key has the score `max`. Equal scores are rounded alike, and softmax does
+// not see a common shift.
+inline bool are_tied(std::span<const double> scores, double max) {
+  return std::ranges::all_of(scores, [&](double s) { return s == max || s == -INFINITY; });
+}
+
 // The mean of `values` under these probabilities. A hidden key's value may be anything.
 inline double expected_value(std::span<const double> probabilities,
                              std::span<const double> values) {

@@ -86,7 +86,7 @@ std::vector<Probe> attention_probes(const Problem& problem, const Tensors& decla
   const AttentionGeometry geometry(problem.params);
   const std::vector<int64_t> lengths = geometry.key_lengths(declared);
   const int64_t width = std::max<int64_t>(geometry.head_dim, 1);
-  const double overflowing = problem.dtype() == DType::f64 ? 1024 : 128;  // where exp overflows
+  const double overflowing = overflowing_exponent(problem);
   const ProbeRule zero = normal_rule(0, 0);
 
   const ProbeRule ends_dominant = [lengths](double draw, const Shape& index) {
@@ -139,7 +139,7 @@ std::vector<Probe> attention_probes(const Problem& problem, const Tensors& decla
 std::vector<Probe> attention_gradient_probes(const Problem& problem) {
   // Just where exp(0 - lse) overflows, as it does for the padding of a tile. An original that
   // cannot take the far lower scores of the forward probe still vouches for these.
-  const double overflowing = problem.dtype() == DType::f64 ? 1024 : 128;
+  const double overflowing = overflowing_exponent(problem);
   // This shows a key that is lost from grad_q. Only a dominant key's gradients stand out from the
   // rounding of all the others'.
   const int64_t last = problem.params.integer("kv_len") - 1;

@@ -105,9 +105,7 @@ class QueryTile {
     const Exponentials row(scores, precision_);
     if (row.is_empty()) return {};
 
-    // Equal scores are rounded alike, and softmax does not see a common shift.
-    const bool tied =
-        std::ranges::all_of(scores, [&](double s) { return s == row.max || s == -INFINITY; });
+    const bool tied = are_tied(scores, row.max);
     const double u2 = square(precision_.storage);
     const double a2 = square(precision_.arithmetic);
     const double depth = q_.columns() - std::ranges::count(q_.row(i), 0.0);
