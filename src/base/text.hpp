@@ -9,6 +9,7 @@
 
 namespace kg {
 
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 std::string lowercase(std::string_view text);
 std::string_view trim(std::string_view text);
 std::string join(std::span<const std::string> parts, std::string_view separator);

@@ -8,8 +8,6 @@
 namespace kg {
 namespace {
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 bool is_identifier(std::string_view word) {
   const auto allowed = [](char c) {
     const bool beyond_ascii = static_cast<unsigned char>(c) > 127;

@@ -11,8 +11,6 @@
 namespace kg {
 namespace {
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 // Bytes above ASCII count as letters, so that a name may have accents.
 bool in_name(char c) {
   return is_digit(c) || c == '_' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || (c & 0x80) != 0;

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "suite/expression.hpp"
 #include "suite/params.hpp"
@@ -21,12 +20,6 @@ Shape read_per_axis(Node list, const Shape& shape, const Params& params) {
                                         shape.size(), to_string(shape), numbers.size()));
   }
   return numbers;
-}
-
-std::vector<int> all_axes(size_t rank) {
-  std::vector<int> axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
 }
 
 std::vector<int> read_order(Node list, const Shape& shape, const Params& params) {

@@ -4,15 +4,12 @@
 #include <numeric>
 
 namespace kg {
-namespace {
 
 std::vector<int> all_axes(size_t rank) {
   std::vector<int> axes(rank);
   std::iota(axes.begin(), axes.end(), 0);
   return axes;
 }
-
-}  // namespace
 
 int64_t element_count(std::span<const int64_t> shape) {
   if (std::ranges::find(shape, 0) != shape.end()) return 0;

@@ -15,6 +15,7 @@ using Shape = std::vector<int64_t>;
 constexpr size_t max_rank = 16;
 
 int64_t element_count(std::span<const int64_t> shape);
+std::vector<int> all_axes(size_t rank);  // 0, 1, ...
 Shape row_major_strides(const Shape& shape);
 // Dense strides with the axes stored in `order`, outermost first.
 Shape strides_in_order(const Shape& shape, const std::vector<int>& order);
