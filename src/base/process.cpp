@@ -11,7 +11,6 @@
 #include <cstdlib>
 
 #include "base/clock.hpp"
-#include "base/error.hpp"
 #include "base/process_group.hpp"
 #include "base/text.hpp"
 

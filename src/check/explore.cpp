@@ -5,7 +5,6 @@
 
 #include "base/error.hpp"
 #include "base/random.hpp"
-#include "base/text.hpp"
 #include "check/neighbours.hpp"
 #include "exec/scene.hpp"
 #include "model/op.hpp"

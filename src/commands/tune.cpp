@@ -5,11 +5,9 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "judge/policy.hpp"
 #include "model/op.hpp"
-#include "report/facts.hpp"
 #include "report/tuning.hpp"
 #include "suite/case_builder.hpp"
 #include "suite/sequence.hpp"

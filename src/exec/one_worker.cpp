@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <regex>
 
-#include "base/error.hpp"
 #include "resolve/cache.hpp"
 #include "resolve/elf.hpp"
 #include "resolve/library.hpp"

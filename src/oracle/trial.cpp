@@ -1,12 +1,12 @@
 #include "oracle/trial.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/parallel.hpp"
 #include "exec/helpers.hpp"
 #include "model/logical.hpp"
 #include "ops/custom.hpp"
-#include "ops/gradients.hpp"
 #include "ops/registry.hpp"
 #include "oracle/carried_nan.hpp"
 #include "oracle/kernel_truth.hpp"

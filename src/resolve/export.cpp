@@ -2,11 +2,9 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "resolve/cache.hpp"
 #include "resolve/git.hpp"
 #include "resolve/paths.hpp"
-#include "resolve/tool.hpp"
 
 namespace kg {
 namespace fs = std::filesystem;

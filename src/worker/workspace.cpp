@@ -7,7 +7,6 @@
 #include <cerrno>
 
 #include "abi/kernelgate/kernel.h"
-#include "base/memory.hpp"
 #include "device/cpu.hpp"
 #include "worker/address_sanitizer.hpp"
 

@@ -7,7 +7,6 @@
 #include "base/text.hpp"
 #include "compare/results/results.hpp"
 #include "judge/memory.hpp"
-#include "report/facts.hpp"
 #include "report/scaling.hpp"
 
 namespace kg {

@@ -4,7 +4,6 @@
 #include <array>
 
 #include "base/safe_text.hpp"
-#include "base/text.hpp"
 #include "render/view/results_view.hpp"
 #include "render/view/timeline.hpp"
 #include "render/view/units.hpp"

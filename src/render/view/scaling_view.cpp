@@ -5,7 +5,6 @@
 #include "base/text.hpp"
 #include "render/view/report_view.hpp"
 #include "render/view/units.hpp"
-#include "report/facts.hpp"
 
 namespace kg::view {
 namespace {

@@ -5,7 +5,6 @@
 #include "render/view/report_view.hpp"
 #include "render/view/results_view.hpp"
 #include "render/view/units.hpp"
-#include "report/facts.hpp"
 #include "report/tuning.hpp"
 
 namespace kg::view {
