@@ -12,7 +12,7 @@ from typing import Any
 
 from ..capturing.snapshot import write_safetensors
 from ..errors import Error
-from ..worker.weights import is_module
+from ..worker.weights import is_module, uncompiled
 from .case import INPUTS_FILE, CaseDraft, Json
 from .driver import DRIVER
 from .pickling import pickled
@@ -35,7 +35,7 @@ recorders: list[Recorder] = []
 
 
 def _name_of(function: Any) -> str:
-    inner = getattr(function, "func", None) or getattr(function, "_orig_mod", function)
+    inner = getattr(function, "func", None) or uncompiled(function)
     name = getattr(inner, "__name__", type(inner).__name__)
     return re.sub(r"[^A-Za-z0-9_]", "", str(name)).lstrip("0123456789_") or "kernel"
 

@@ -11,9 +11,14 @@ def is_module(value: object) -> bool:
     return hasattr(value, "named_parameters") and hasattr(value, "named_buffers")
 
 
+def uncompiled(kernel: Any) -> Any:
+    """What torch.compile's wrapper holds, if it is one."""
+    return getattr(kernel, "_orig_mod", kernel)
+
+
 def state_of(module: Any) -> dict[str, Any]:
     """By name. A tensor that is tied to an earlier one is left out."""
-    module = getattr(module, "_orig_mod", module)  # torch.compile's wrapper
+    module = uncompiled(module)
     return {**dict(module.named_parameters()), **dict(module.named_buffers())}
 
 
@@ -50,7 +55,7 @@ def paired(own: Mapping[str, Outline], theirs: Mapping[str, Outline]) -> dict[st
 
 def own_tables(module: Any, theirs: Mapping[str, Outline]) -> set[str]:
     """Buffers that no checkpoint would bring and that are not random, such as a rotary table."""
-    saved = getattr(module, "_orig_mod", module).state_dict()
+    saved = uncompiled(module).state_dict()
     return {
         name
         for name, outline in outlines_of(state_of(module)).items()
@@ -78,7 +83,7 @@ def _attributes_of(attributes: Mapping[str, Any]) -> dict[str, Any]:
 
 def twin_of(module: Any, stand_ins: Mapping[int, Any]) -> Any:
     """A copy that shares all but its containers, with other tensors for those of these ids."""
-    module = getattr(module, "_orig_mod", module)
+    module = uncompiled(module)
     twin = object.__new__(type(module))
     vars(twin).update(_attributes_of(vars(module)))
     for kind in ("_parameters", "_buffers"):
@@ -94,7 +99,7 @@ class PlacedWeights:
     def __init__(self, module: Any, names: Mapping[str, str], frozen: Container[str] = ()) -> None:
         """`names` gives the tensor for each of the module's that has one."""
         self._frozen = frozen
-        inner = getattr(module, "_orig_mod", module)
+        inner = uncompiled(module)
         state = state_of(module)
         by_identity = {id(state[own]): name for own, name in names.items()}
         self._places = [
