@@ -8,7 +8,6 @@
 
 #include "cli/progress.hpp"
 #include "render/view/report_view.hpp"
-#include "report/summary.hpp"
 
 namespace kg {
 namespace {

@@ -1,3 +1,4 @@
+// A finding is one thing that is wrong with a kernel, or worth a warning, as a report states it.
 #pragma once
 
 #include <cstdint>
@@ -9,36 +10,68 @@
 
 namespace kg {
 
+// scripts/reference copies these comments into the manual.
 enum class FindingKind : uint8_t {
+  // Values are outside the loose budget, or outside the case's `tolerance`.
   mismatch,
+  // Values are outside the tight budget only. It warns unless they are clearly less precise than
+  // the witness's.
   precision_loss,
+  // There is a NaN or an infinity where the truth is finite.
   non_finite,
+  // Some elements were never written, or are right only if they start as zeros.
   unwritten_output,
+  // The kernel touched memory outside its tensors.
   out_of_bounds,
+  // An input changed that is not `clobbered`, `inout` or an `alias`.
   input_modified,
+  // Identical calls differed. If all are right it only warns, unless the case is `deterministic`.
   nondeterministic,
+  // New values gave an earlier call's result.
   stale_result,
+  // Work went on after the call had returned.
   untimed_work,
+  // The kernel's process died.
   crash,
+  // A call ran out of time.
   timeout,
+  // The kernel passed its memory limit, or could not allocate.
   out_of_memory,
+  // The kernel returned an error or raised an exception.
   kernel_error,
+  // A case with `"expect": "error"` was accepted. As a warning, a `known_failure` did not happen.
   unexpected_success,
+  // The case is `bitwise`, and the two sides differ.
   not_bitwise,
+  // This warns that zeros or a constant would pass too.
   insensitive_case,
+  // This warns that the original could not be used.
   original_unavailable,
+  // This warns that both sides run the same code. Against a git revision, only `--fail-on` reports
+  // it.
   same_kernel,
+  // The candidate is slower than is tolerated.
   slower,
+  // This warns that the reference could not be used.
   reference_unavailable,
+  // This warns that the kernel is built for one `eps`, `scale` or the like. It fails if an earlier
+  // revision honoured the param.
   ignored_param,
+  // This warns that the kernel leaks, or leaves the rounding mode or a timer changed.
   leftover_state,
+  // There is a number where a NaN in the inputs reaches the truth.
   swallowed_nan,
+  // This warns that the reference does not keep to f64.
   narrow_reference,
+  // Peak memory is beyond `--max-memory-growth`.
   memory_growth,
+  // `--sanitize` found a race in CUDA shared memory.
   data_race,
+  // A sanitizer saw a use after free, a signed overflow or the like.
   undefined_behaviour,
-  // These two appear only under --fail-on, and the first on a night after a slowdown.
+  // The timing could not be decided. It appears under `--fail-on`, or on a night after a slowdown.
   inconclusive,
+  // The case could not be judged. It appears only under `--fail-on`.
   skipped,
 };
 

@@ -179,7 +179,7 @@ Value token_ids(Node list) {
 void read_elsewhere(CaseSource& /*source*/, Node /*value*/) {}
 
 // Read in this order, whatever the file's. A new key is one row here, one line in case_writer.cpp,
-// and an entry in reports/case.schema.json and docs/cases.md.
+// and an entry in reports/case.schema.json, from which scripts/reference writes the manual.
 constexpr auto keys = std::to_array<Key<CaseSource>>({
     {"$schema", [](CaseSource&, Node v) { v.text(); }},
     {"description", [](CaseSource&, Node v) { v.text(); }},

@@ -1,3 +1,4 @@
+// Lists every param and tensor that an op can have, for `kernelgate ops` and for messages.
 #pragma once
 
 #include <string>

@@ -1,10 +1,11 @@
+// A layout says where another tool's file keeps its results. reports/layout.schema.json describes
+// each field. The paths in `rows` and a FileLayout's own start at the root, and all others at a
+// row.
 #pragma once
 
 #include "compare/results/results.hpp"
 #include "json/node.hpp"
 
-// Where another tool's file keeps its results. docs/layouts.md describes each field, and path.hpp
-// the paths: `rows` and a FileLayout's own start at the root, and all others at a row.
 namespace kg {
 
 struct MeasureLayout {
