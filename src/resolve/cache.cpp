@@ -18,6 +18,7 @@ namespace {
 
 constexpr std::chrono::days kKeptFor{30};
 
+// Workers load what is built here, so no other user may enter the folder.
 bool make_private(const Path& folder) {
   std::error_code ignored;  // any failure shows below
   fs::create_directories(folder.parent_path(), ignored);

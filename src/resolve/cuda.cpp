@@ -50,6 +50,7 @@ ResolvedKernel resolve_cuda(const KernelRequest& request) {
   // Or both sides would have one copy of each static in a template. Clang needs no such flag.
   if (request.device.contains("gpu_one_worker") && !uses_clang(words))
     toolchain.options.emplace_back("-Xcompiler=-fno-gnu-unique");
+  // So that compute-sanitizer and debuggers can name a source line.
   if (request.options.sanitize || !request.options.debug_flags.empty())
     toolchain.options.emplace_back("-lineinfo");
   return compile_kernel(request, toolchain);

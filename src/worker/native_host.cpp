@@ -42,6 +42,7 @@ int catching(const kg_call* call, Body body) {
   try {
     const int status = body();
     const bool failed = status != KG_OK && status != KG_UNSUPPORTED;
+    // A kernel that gives up after a failed malloc has run out of memory, whatever it says.
     return failed && errno == ENOMEM ? KG_HOST_OUT_OF_MEMORY : status;
   } catch (const std::bad_alloc&) {
     call->fail(call, "threw std::bad_alloc");

@@ -87,6 +87,7 @@ class Torch(Framework):
         return view.set_(storage, 0, tensor.shape, tensor.strides).detach()
 
     def bytes_changed(self, view: Any, tensor: Tensor) -> None:
+        # A kernel may rightly keep what it derives from a tensor until its version changes.
         torch.autograd.graph.increment_version(view)
         if view.grad_fn is not None:  # written from a module's parameters: drop that history
             view.detach_()
