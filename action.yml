@@ -11,10 +11,10 @@ inputs:
     description: The path or URL of a kernelgate wheel or tarball. Without one, this action's source is built once and cached.
     default: ""
   base:
-    description: The commit that a gate compares with, if not the one that the change is based on.
+    description: The commit that a gate compares with, if not the one that the change is based on. Give a whole hash, or a name that the checkout has.
     default: ""
   options:
-    description: Further options for gate or sweep, separated by spaces.
+    description: Further options for gate or sweep, separated by spaces and without quotes.
     default: ""
   artifact:
     description: The name under which the report and pages are uploaded. Each job of a matrix needs its own.

@@ -1,4 +1,5 @@
-# Two jobs, kernel-gate and kernel-sweep. Include this file, and set these variables:
+# Two jobs, kernel-gate and kernel-sweep, in the stage `test` unless you give them another.
+# Include this file, and set these variables:
 #   KERNELGATE_CASES     case files, separated by spaces
 #   KERNELGATE_PACKAGE   the path or URL of a wheel or a tarball; or else
 #   KERNELGATE_SOURCE    the submodule that holds kernelgate's source, which is built once and cached
