@@ -129,3 +129,48 @@ def test_a_compiled_module_stays_compiled():
     assert_correct(torch.compile(Dense(), backend="eager"), nn.Linear(16, 6), x, probes=False)
     for candidate in (in_place, torch.compile(Dense(), backend=doubling)):
         assert failures(check(candidate, nn.Linear(16, 6), x)) == {"mismatch"}
+
+
+class Transposed(nn.Sequential):
+    """A norm and a linear layer, with a copy of the latter's weight."""
+
+    def __init__(self, layers, norm):
+        super().__init__(*copy.deepcopy(layers))
+        self.packed, self.norm = layers[1].weight.detach().t().contiguous(), norm
+
+    def forward(self, x):
+        return self.norm(self[0], x) @ self.packed + self[1].bias
+
+
+def test_a_dropped_norm_shows_beside_a_packed_weight():
+    x, layers = torch.randn(4, 16), nn.Sequential(nn.LayerNorm(16), nn.Linear(16, 6))
+    assert_correct(Transposed(layers, lambda norm, x: norm(x)), layers, x)
+    bare = Transposed(layers, lambda _, x: nn.functional.layer_norm(x, [16]))
+    assert failures(check(bare, layers, x)) == {"mismatch"}
+
+    widened = Transposed(layers, None)
+    widened.scale = scale = layers[0].weight.detach().double()
+    widened.norm = lambda norm, x: nn.functional.layer_norm(x, [16], scale.float(), norm.bias)
+    assert_correct(widened, layers, x)
+
+
+def test_a_fold_of_ones_is_explained_and_one_of_other_values_is_judged():
+    x, layers = torch.randn(4, 16), nn.Sequential(nn.LayerNorm(16, bias=False), nn.Linear(16, 6))
+
+    def folded(scale):
+        linear = copy.deepcopy(layers[1])
+        linear.weight.data *= scale
+        return nn.Sequential(nn.LayerNorm(16, elementwise_affine=False), linear)
+
+    assert "Probes vary 0.weight. If the candidate has folded" in str(check(folded(1), layers, x))
+    scale = layers[0].weight.data.normal_()
+    assert_correct(folded(scale), layers, x)
+    assert not check(folded(1), layers, x)
+
+
+def test_a_parameter_whose_gradient_is_not_judged_is_named():
+    x, layers = torch.randn(4, 16), nn.Sequential(nn.LayerNorm(16), nn.Linear(16, 6))
+    candidate = Transposed(layers, lambda norm, x: norm(x))
+    candidate.packed = nn.Parameter(candidate.packed)
+    with pytest.warns(UserWarning, match="nothing like packed"):
+        check(candidate, layers, x, backward=True, probes=False)

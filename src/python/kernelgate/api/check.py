@@ -98,7 +98,7 @@ def _gate(folder: Path, case: Json, options: Sequence[str]) -> tuple[Json, str]:
     finally:
         output.unlink(missing_ok=True)
     # The folder lasts only as long as the result does.
-    advice = "result.save_case(DIR), then kernelgate gate DIR/cases.json"
+    advice = "kernelgate.check(...).save_case(DIR), then kernelgate gate DIR/cases.json"
     text = text.replace(report["cases"][0]["repro"], advice)
     report["cases"][0]["repro"] = advice
     return report, text.rstrip()
@@ -142,8 +142,11 @@ def check(
     are judged as outputs. These cases differ:
 
     - With `share_weights=False`, each side keeps its own weights.
-    - No parameter is varied if the candidate is a function, or has further tensors such as packed
-      weights. One that has folded some parameters into the others keeps all of its own.
+    - No parameter is varied if the candidate is a function.
+    - If it has further tensors, such as packed weights, their gradients are not judged. Only the
+      norms that it shares and that still hold ones and zeros are then varied.
+    - One that has folded some parameters into the others keeps all of its own. Give the reference
+      random parameters before you fold them, since folding ones looks like leaving them out.
     - A table in a buffer that is not persistent stays the candidate's, so a wrong one fails.
     - If a persistent buffer is only partly the reference's, the check is not judged. It may be a
       wrong table, or one that a checkpoint would replace.
@@ -158,7 +161,7 @@ def check(
         ):
             kernels[role] = kernel.__self__  # type: ignore[attr-defined]
     draft = CaseDraft(kernels["reference"], inputs, kwargs or {}, share_weights)
-    settle_weights(draft, [kernels["candidate"], kernels["original"]], backward)
+    advice = settle_weights(draft, [kernels["candidate"], kernels["original"]], backward)
     if backward:
         draft.mark_differentiable()
     name = recorders[-1].name if recorders else _name_of(candidate)
@@ -174,9 +177,14 @@ def check(
         if " does not load: " not in str(error):
             raise
         gated = _gate(folder, {**case, **_write_kernels(folder, kernels, draft, True)}, options)
+    report, text = gated
     for recorder in recorders:
-        recorder.reports.append(gated[0])
-    return Result(*gated, home)
+        recorder.reports.append(report)
+    if advice and any(
+        each["severity"] == "failure" and "probe" in each for each in report["cases"][0]["findings"]
+    ):
+        text += f"\n{advice}"
+    return Result(report, text, home)
 
 
 def assert_correct(candidate: Kernel, reference: Kernel, *inputs: Any, **keys: Any) -> Result:

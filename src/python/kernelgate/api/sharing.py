@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,13 +10,54 @@ from ..worker.weights import is_module, own_tables, shared_weights, state_of
 from .case import CaseDraft, is_tensor
 
 
-def _takes_all_it_uses(draft: CaseDraft, side: Any, pairs: Mapping[str, str]) -> bool:
-    """Any other tensor may have been made from the weights when it was built."""
-    if side is draft.reference or not is_module(side):
-        return side is draft.reference
-    others = state_of(side).keys() - pairs.keys() - own_tables(side, draft.convention.outlines)
-    attributes = (value for part in side.modules() for value in vars(part).values())
-    return not others and not any(map(is_tensor, attributes))
+def _further_tensors(draft: CaseDraft, side: Any, pairs: Mapping[str, str]) -> dict[str, Any]:
+    """Those of a module that are not the reference's. It may have made them from the weights."""
+    state = state_of(side)
+    others = state.keys() - pairs.keys() - own_tables(side, draft.convention.outlines)
+    attributes = {
+        f"{place}.{name}": value
+        for place, part in side.named_modules()
+        for name, value in vars(part).items()
+        if is_tensor(value)
+    }
+    return {name: state[name] for name in sorted(others)} | attributes
+
+
+def _is_uniform(tensor: Any) -> bool:
+    flat = tensor.reshape(-1)
+    return len(flat) > 1 and bool((flat == flat[0]).all())
+
+
+def _untrained_norms(draft: CaseDraft) -> set[str]:
+    """The parameters of each layer that has only ones and zeros, which hide a layer left out."""
+    layers: dict[str, dict[str, bool]] = {}
+    for key, name in draft.convention.weights.items():
+        if draft.convention.outlines[key].is_parameter:
+            layers.setdefault(key.rpartition(".")[0], {})[key] = _is_uniform(draft.arrays[name])
+    return {key for layer in layers.values() if all(layer.values()) for key in layer}
+
+
+def _free_weights(draft: CaseDraft, side: Any, pairs: Mapping[str, str]) -> set[str]:
+    """The reference's weights that probes may vary, since this side has kept no copy of them."""
+    if side is draft.reference:
+        return set(draft.convention.weights)
+    if not is_module(side):
+        return set()
+    further = _further_tensors(draft, side, pairs)
+    if not further:
+        return set(draft.convention.weights)
+    if any(map(_is_uniform, further.values())):
+        return set()
+    return _untrained_norms(draft) & set(pairs.values())
+
+
+def _warn_of_unjudged_gradients(draft: CaseDraft, side: Any, pairs: Mapping[str, str]) -> None:
+    further = _further_tensors(draft, side, pairs)
+    if names := [name for name, each in further.items() if getattr(each, "requires_grad", False)]:
+        warnings.warn(
+            f"the reference has nothing like {', '.join(names)}, so no gradient is judged there",
+            stacklevel=4,
+        )
 
 
 def _doubtful_buffer(draft: CaseDraft, side: Any, pairs: Mapping[str, str]) -> str:
@@ -32,15 +74,18 @@ def _doubtful_buffer(draft: CaseDraft, side: Any, pairs: Mapping[str, str]) -> s
     return ""
 
 
-def settle_weights(draft: CaseDraft, sides: Sequence[Any], backward: bool) -> None:
+def settle_weights(draft: CaseDraft, sides: Sequence[Any], backward: bool) -> str:
+    """Gives advice for a candidate that fails on a probe, if its weights could explain that."""
     convention = draft.convention
     if not convention.weights:
-        return
-    held, may_vary = set(convention.weights), True
+        return ""
+    held, free = set(convention.weights), set(convention.weights)
     for side in sides:
         pairs = shared_weights(side, convention.outlines) if is_module(side) else {}
         held &= set(pairs.values())
-        may_vary = may_vary and _takes_all_it_uses(draft, side, pairs)
+        free &= _free_weights(draft, side, pairs)
+        if backward and is_module(side) and side is not draft.reference:
+            _warn_of_unjudged_gradients(draft, side, pairs)
         if pairs and (buffer := _doubtful_buffer(draft, side, pairs)):
             draft.skip = (
                 f"the buffer {buffer} differs from the reference's; if a checkpoint would replace "
@@ -50,10 +95,18 @@ def settle_weights(draft: CaseDraft, sides: Sequence[Any], backward: bool) -> No
     for key, name in convention.weights.items():
         entry = draft.tensors[name]
         # Where a side has nothing else, a weight that it lacks is its own loss.
-        is_judged = may_vary or key in held
-        if not (may_vary and convention.outlines[key].is_parameter):
+        is_judged = key in free or key in held
+        if not (key in free and convention.outlines[key].is_parameter):
             entry["probes"] = False
         if not is_judged and entry.pop("role", None):
             entry["clobbered"] = True
         if backward:
             entry["differentiable"] = is_judged and draft.arrays[name].requires_grad
+    # To fold ones and zeros into other weights looks just like leaving them out.
+    norms = sorted(_untrained_norms(draft) & free)
+    if not norms or free == held == set(convention.weights):
+        return ""
+    return (
+        f"Probes vary {', '.join(norms)}. If the candidate has folded them into other weights, "
+        "give them random values in the reference before you build it."
+    )
