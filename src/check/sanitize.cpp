@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "check/runs.hpp"
 #include "check/scenes.hpp"
 #include "exec/live_executor.hpp"
+#include "resolve/paths.hpp"
 #include "resolve/sanitizer_runtime.hpp"
 
 namespace kg {
@@ -86,10 +88,24 @@ class InstrumentedRuns {
   LiveExecutor executor_;
 };
 
+// The user's own compiled code that a kernel links, and that the second build leaves as it is.
+std::vector<std::string> uninstrumented_parts(const Kernel& kernel) {
+  std::vector<std::string> names;
+  for (const auto& [name, digest] : kernel.record.sources) {
+    const Path file = kernel.spec.folder / name;
+    const bool is_compiled =
+        name.ends_with(".a") || name.ends_with(".o") || is_shared_library(file);
+    if (is_compiled && read_file(file).find("__asan_") == std::string::npos) names.push_back(name);
+  }
+  return names;
+}
+
 Observations sanitize_on_host(const CaseContext& context, const Examination& exam, Kernel kernel) {
   const std::string& language = kernel.record.language;
+  std::vector<std::string> unchecked;
   if (language == "c" || language == "c++") {
     try {
+      unchecked = uninstrumented_parts(kernel);
       kernel = context.kernels.get("sanitized", with_sanitizers(kernel.spec), context.device);
     } catch (const Error& error) {
       return {{FindingKind::skipped, fmt::format("--sanitize cannot build {}", error.what())}};
@@ -100,7 +116,15 @@ Observations sanitize_on_host(const CaseContext& context, const Examination& exa
              "with -fsanitize=address"}};
   }
   kernel.role = "sanitized";
-  return InstrumentedRuns(context, exam, kernel).run_all();
+  Observations seen = InstrumentedRuns(context, exam, kernel).run_all();
+  if (!unchecked.empty()) {
+    seen.push_back(
+        {FindingKind::skipped,
+         fmt::format("--sanitize cannot check the code in {}; name its sources in "
+                     R"("flags", or link a shared library built with -fsanitize=address)",
+                     join(unchecked, ", "))});
+  }
+  return seen;
 }
 
 }  // namespace

@@ -120,3 +120,21 @@ def test_a_kernel_that_is_not_instrumented_is_not_passed_as_sanitized(
     outcome = kg.gate(twice(kernel), "--sanitize")
     assert outcome.code == 3
     assert "only C and C++ sources" in outcome.case["skip_reason"]
+
+
+@pytest.mark.parametrize(
+    ("build", "flags", "code"),
+    [
+        ("cc -c -fPIC {} faults.c && ar rc libfaults.a faults.o", "libfaults.a", 3),
+        ("cc -c -fPIC {} faults.c", "faults.o", 3),
+        ("cc -shared -fPIC {} faults.c -o libfaults.so", "-L. -lfaults", 3),
+        ("cc -shared -fPIC -fsanitize=address {} faults.c -o libfaults.so", "-L. -lfaults", 1),
+        ("true", "faults.c", 1),
+    ],
+)
+def test_nor_is_an_adapter_for_code_that_is_not(kg, twice, build, flags, code):
+    kg.write("shim.c", "int overreads(const void*);\nint f(const void* c) { return overreads(c); }")
+    build = build.format(f"-I{kg.build}/lib/kernelgate/include")
+    outcome = kg.gate(twice({"kernel": "shim.c:f", "build": build, "flags": flags}), "--sanitize")
+    assert outcome.code == code, outcome
+    assert ("cannot check the code in" in outcome.stdout) == (code == 3)
