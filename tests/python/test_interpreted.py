@@ -39,7 +39,7 @@ def test_a_case_with_an_interpreted_side_is_neither_slower_nor_faster(kg, sides)
     outcome = gate(kg, *sides)
     assert (outcome.code, outcome.report["waived"]) == (0, {"interpreted": 1}), outcome
     assert "timing" not in outcome.case
-    assert "times in Triton's interpreter say nothing of a card" in outcome.stdout
+    assert "a kernel in Triton's interpreter cannot be timed" in outcome.stdout
     assert not any(side.get("notes") for side in outcome.case["sides"].values())
 
 

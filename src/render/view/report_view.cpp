@@ -269,7 +269,7 @@ std::string waived_totals(const Report& report) {
       {"base_unavailable", "the base is new or broken"},
       {"base_differs", "the base's values differ, and the case's own original has judged them"},
       {"not_called", "the case is too invalid to call a kernel with"},
-      {"interpreted", "times in Triton's interpreter say nothing of a card"},
+      {"interpreted", "a kernel in Triton's interpreter cannot be timed"},
       {"original_failed", "the original failed"}};
   std::vector<std::string> parts;
   for (const auto& [reason, count] : count_waived(report)) {

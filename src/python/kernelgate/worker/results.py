@@ -78,7 +78,10 @@ class Returns:
         for names in (self.written, essential, self.required, unwritten):
             if len(names) == len(values):
                 return {name: values[index] for index, name in enumerate(names)}
-        raise WrongResult(f"returned {len(values)} values, but the outputs are {self._listed()}")
+        raise WrongResult(
+            f"returned {len(values)} values, but it may write {self._listed()}; "
+            "to return only some, use a dict with their names"
+        )
 
     def _listed(self) -> str:
         return ", ".join(self.written)
