@@ -15,7 +15,7 @@ from bench.common import BUILD, gate, show
 from bench.zoo import ASSERT_CLOSE_DEFAULTS
 
 SEEDS = range(int(os.environ.get("KERNELGATE_ANYOP_SEEDS", "9")))
-SETS = ("development", "held_out")
+SETS = ("development", "held_out", "unseen")
 FLAGS = ("--no-timing", "--threads", 1)
 # In a small process of its own, since a child starts with its parent's peak.
 PEAK_OF_COMMAND = """

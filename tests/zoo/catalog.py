@@ -1,4 +1,5 @@
-"""Turns the zoo's manifests into cases, and draws random cases for its right kernels."""
+"""Turns the zoo's manifests into cases, and draws random cases for its right kernels.
+Which kernels are right and which are faulty is model-labelled."""
 
 import copy
 import random

@@ -1,2 +1,2 @@
-"""The held-out set, one op a module, written after the method was fixed, from public bug reports.
-The right and wrong labels are model-labelled."""
+"""The held-out set, one op a module, from public bug reports. The method has since been improved
+with its help. The right and wrong labels are model-labelled."""
