@@ -8,6 +8,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import torch
+from api.calls import same_driver  # noqa: F401
 from kernelgate.dtypes import DTYPES
 from kernelgate.frameworks.numpy_arrays import numpy_dtype
 
