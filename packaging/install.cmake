@@ -1,5 +1,5 @@
 # What is installed, and the packages made of it. The layout is the same under every prefix, and
-# no file records the prefix, so an installation may be moved. See docs/install.md.
+# no file records the prefix, so an installation may be moved. See docs/reference/installing.md.
 set(resources lib/kernelgate)
 
 set(parts kernelgate-worker kernelgate-stored kernelgate_worker builtins)

@@ -1,9 +1,10 @@
-"""Reads the manual's code blocks. docs/contributing.md shows the convention with an example.
+"""Reads the manual's code blocks, which are marked in these ways.
 
 ```sh               Run by bash, in one shell for the page, in a folder that holds a copy of
                     cases/ and reports/. A command must exit 0, or N if it ends in `# exits N`.
 ```LANG file=NAME   Written to that file, at that point of the page.
-```console          Not run: for output, and for what needs a GPU, root, a cluster or minutes.
+```text output      Lines that the page's commands must print, though with any numbers and spacing.
+```console          Not run: for timings, and for what needs a GPU, root, a cluster or minutes.
                     Here, as in inline code, the commands and options named must exist.
 """
 
@@ -18,6 +19,7 @@ PAGES = [
     ROOT / "README.md",
     *sorted(ROOT.glob("docs/**/*.md")),
     *sorted(ROOT.glob("cases/**/*.md")),
+    ROOT / "tests/cuda/README.md",
 ]
 FENCE = re.compile(r"^ *(`{3,})(\w*)([^\n`]*)\n(.*?)^ *\1$", re.M | re.S)
 # A command with its continuation lines.
@@ -29,12 +31,13 @@ class Block:
     language: str
     file: str | None
     text: str
+    is_output: bool
 
 
 def blocks(markdown):
     for _, language, rest, text in FENCE.findall(markdown):
         file = re.search(r"\bfile=(\S+)", rest)
-        yield Block(language, file and file[1], dedent(text))
+        yield Block(language, file and file[1], dedent(text), rest.strip() == "output")
 
 
 def prose(markdown):
@@ -54,6 +57,15 @@ def script(markdown):
             checked = r"_code=0; {\n\1\n} || _code=$?; test $_code = \2"
             steps.append(EXPECTS_A_CODE.sub(checked, block.text))
     return "\n".join(steps)
+
+
+def missing_output(markdown, printed):
+    def outline(line):
+        return " ".join(re.sub(r"-?\d[\d.]*(e[-+]\d+)?", "0", line).split())
+
+    seen = set(map(outline, printed.splitlines()))
+    shown = (line for each in blocks(markdown) if each.is_output for line in each.text.splitlines())
+    return [line for line in shown if line and outline(line) not in seen]
 
 
 def quoted_lines(markdown):

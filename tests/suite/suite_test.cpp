@@ -197,7 +197,7 @@ TEST(CaseFile, TheSchemaAndTheManualHaveEveryKey) {
   const Path root = KERNELGATE_SOURCE_DIR;
   const auto definitions =
       JsonText::read(root / "reports/case.schema.json", 1 << 20).parse().at("$defs");
-  const std::string manual = read_file(root / "docs/cases.md");
+  const std::string manual = read_file(root / "docs/reference/cases.md");
   const auto check = [&](const nlohmann::json& object, std::vector<std::string> keys) {
     std::vector<std::string> in_schema;
     for (const auto& property : object.at("properties").items())

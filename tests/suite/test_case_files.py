@@ -152,7 +152,8 @@ def test_shipped_files_and_the_manuals_examples_load_and_fit_the_schema(kg):
     validator.check_schema(schema)
     assert not validator.is_valid({**MATMUL, "parmas": {}})
 
-    examples = re.findall(r"```json\n(.*?)```", (kg.root / "docs/cases.md").read_text(), re.S)
+    manual = (kg.root / "docs/reference/cases.md").read_text()
+    examples = re.findall(r"```json\n(.*?)```", manual, re.S)
     paths = [kg.write(f"example{number}.json", text) for number, text in enumerate(examples)]
     paths += [*kg.root.glob("cases/**/*.json"), *kg.root.glob("src/cli/templates/*/cases.json")]
     assert len(paths) >= 6
