@@ -52,6 +52,8 @@ def test_a_changed_mode_or_a_timer_is_named_at_once(kg, leaves, named):
 def test_a_failure_is_tried_again_and_the_culprit_named(kg, leaves):
     if leaves == "memory" and kg.sanitized:
         pytest.skip("a sanitizer's allocator keeps what is freed")
+    if leaves == "descriptors" and kg.sanitized:
+        pytest.skip("UBSan opens a pipe to check an object's type, and blames it if that fails")
     # Loading another kernel starts the count of memory afresh.
     victim = "culprit" if leaves == "memory" else "victim"
     cases = [case("first", "culprit", leaves=leaves), case("next", victim)]
