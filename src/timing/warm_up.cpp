@@ -35,9 +35,11 @@ bool is_slower_than_usual(const Pair& pair, const Timing& timing, double margin)
 
 int64_t count_cold(const std::vector<double>& times) {
   if (times.empty()) return 0;
-  // The last few give the usual time, unless the kernel has only just reached it.
+  // The last few give the usual time, unless the kernel has only just reached it. An interruption
+  // of the very last must not make the cold ones look usual.
   const auto tail = times.end() - std::min(window, std::ssize(times));
-  const double usual = std::min(1.02 * *std::max_element(tail, times.end()), 1.2 * times.back());
+  const auto [least, most] = std::minmax_element(tail, times.end());
+  const double usual = std::min({1.02 * *most, 1.2 * times.back(), 2 * *least});
   auto at = times.begin();
   while (*at > usual || (at < tail && median({at, at + window}) > usual)) ++at;
   return at - times.begin();
