@@ -207,6 +207,8 @@ def test_the_tarball_brings_the_libraries_that_another_machine_may_lack(tmp_path
 def test_the_deb_names_its_libraries_and_reaches_the_systems_python(tmp_path):
     deb = package("DEB", "*.deb", tmp_path / "dist")
     assert "libc6" in run("dpkg-deb", "--field", deb, "Depends")
+    assert "python3-cloudpickle" in run("dpkg-deb", "--field", deb, "Recommends")
+    assert "__pycache__" in run("dpkg-deb", "--info", deb, "prerm")
     run("dpkg-deb", "--extract", deb, tmp_path / "root")
     usr = tmp_path / "root/usr"
     check_installation(usr, tmp_path / "empty")
