@@ -307,6 +307,12 @@ CaseResult Runner::run(const Case& one, int job,
   return result;
 }
 
+void Runner::end_workers(int job) {
+  // A dying worker still holds a card that admits one process, so no case may start on it yet.
+  const Kernels::Turn turn(jobs_[job].kernels, false);
+  jobs_[job].kernels.retire_all();
+}
+
 bool Runner::lacks_saved_tensors(const CaseResult& result) const {
   if (options_.save.empty() || (result.inputs.empty() && result.outputs.empty())) return false;
   if (!result.saved) return true;

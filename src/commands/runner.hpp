@@ -33,7 +33,7 @@ class Runner {
   // within its turn at the machine.
   CaseResult run(const Case& one, int job = 0,
                  const std::function<void(const CaseResult&)>& on_done = {});
-  void end_workers(int job) { jobs_[job].kernels.retire_all(); }
+  void end_workers(int job);
   int job_count() const { return options_.jobs; }
   // Whether this run keeps tensors, and those of an earlier result are not in its folder.
   bool lacks_saved_tensors(const CaseResult& result) const;

@@ -39,7 +39,7 @@ def test_both_sides_are_judged_and_timed_and_a_fault_costs_one_case(kg, norm_cas
     assert [case["status"] for case in (crashed, twice, strayed, same)] == ["failed", "passed"] * 2
     assert outcome.kinds() == {"out_of_bounds"}, outcome
     assert twice["timing"]["speedup"] == pytest.approx(0.5, rel=0.01)
-    assert same["unchanged"] is True
+    assert same.get("unchanged") is True, outcome
 
 
 def test_a_sequence_keeps_each_sides_state(kg, exclusive):
