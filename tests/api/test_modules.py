@@ -2,7 +2,6 @@
 
 import copy
 
-import pytest
 import torch
 from api.calls import case_of, failures, same_driver  # noqa: F401
 from kernelgate import assert_correct, check
@@ -166,11 +165,3 @@ def test_a_fold_of_ones_is_explained_and_one_of_other_values_is_judged():
     scale = layers[0].weight.data.normal_()
     assert_correct(folded(scale), layers, x)
     assert not check(folded(1), layers, x)
-
-
-def test_a_parameter_whose_gradient_is_not_judged_is_named():
-    x, layers = torch.randn(4, 16), nn.Sequential(nn.LayerNorm(16), nn.Linear(16, 6))
-    candidate = Transposed(layers, lambda norm, x: norm(x))
-    candidate.packed = nn.Parameter(candidate.packed)
-    with pytest.warns(UserWarning, match="nothing like packed"):
-        check(candidate, layers, x, backward=True, probes=False)

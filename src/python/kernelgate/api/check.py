@@ -6,7 +6,8 @@ import json
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from ..worker.weights import is_module, uncompiled
 from .case import INPUTS_FILE, CaseDraft, Json
 from .driver import DRIVER
 from .pickling import pickled
+from .repacking import Part, repacked_parts
 from .result import CaseFolder, Result
 from .sharing import settle_weights
 
@@ -41,22 +43,29 @@ def _name_of(function: Any) -> str:
 
 
 def _write_kernels(
-    folder: Path, kernels: Mapping[str, Kernel], draft: CaseDraft, imports_modules: bool
+    folder: Path,
+    kernels: Mapping[str, Kernel],
+    repacked: Mapping[str, tuple[Part, ...]],
+    draft: CaseDraft,
+    imports_modules: bool,
 ) -> Json:
     def write(stem: str, name: str, value: object) -> str:
         content = pickled(name, value, draft.framework, imports_modules)
         (folder / f"{stem}.pkl").write_bytes(content)
         return f"{stem}.pkl:{name}"
 
-    shared = {
-        "adapter": write("arguments", "arguments", draft.convention),
-        "framework": draft.framework,
-    }
-    spellings: dict[int, str] = {}
+    plain = write("arguments", "arguments", draft.convention)
+    entries: dict[int, Json] = {}
     for role, kernel in kernels.items():
-        if id(kernel) not in spellings:
-            spellings[id(kernel)] = write(role, _name_of(kernel), kernel)
-    return {role: {"kernel": spellings[id(kernel)], **shared} for role, kernel in kernels.items()}
+        if id(kernel) in entries:
+            continue
+        own = replace(draft.convention, repacked=repacked.get(role, ()))
+        entries[id(kernel)] = {
+            "kernel": write(role, _name_of(kernel), kernel),
+            "adapter": write(f"{role}_arguments", "arguments", own) if own.repacked else plain,
+            "framework": draft.framework,
+        }
+    return {role: entries[id(kernel)] for role, kernel in kernels.items()}
 
 
 def _case_of(draft: CaseDraft, backward: bool, keys: Json) -> Json:
@@ -141,10 +150,12 @@ def check(
     vary the parameters, `backward` judges their gradients, and buffers that the reference updates
     are judged as outputs. These cases differ:
 
-    - With `share_weights=False`, each side keeps its own weights.
+    - With `share_weights=False`, each side keeps its own weights, whose gradients are not judged.
     - No parameter is varied if the candidate is a function.
-    - If it has further tensors, such as packed weights, their gradients are not judged. Only the
-      norms that it shares and that still hold ones and zeros are then varied.
+    - If it has further tensors, such as packed weights, only the norms that it shares and that
+      still hold ones and zeros are varied. Weights that it keeps in no parameter have no gradient.
+    - A parameter that holds the reference's rows or columns in another order keeps its values, and
+      its gradient is judged. Any other new parameter must be frozen, or `backward` is not judged.
     - One that has folded some parameters into the others keeps all of its own. Give the reference
       random parameters before you fold them, since folding ones looks like leaving them out.
     - A table in a buffer that is not persistent stays the candidate's, so a wrong one fails.
@@ -161,7 +172,13 @@ def check(
         ):
             kernels[role] = kernel.__self__  # type: ignore[attr-defined]
     draft = CaseDraft(kernels["reference"], inputs, kwargs or {}, share_weights)
-    advice = settle_weights(draft, [kernels["candidate"], kernels["original"]], backward)
+    repacked = {
+        role: repacked_parts(kernel, draft.reference)
+        for role, kernel in kernels.items()
+        if draft.convention.weights and is_module(kernel) and kernel is not draft.reference
+    }
+    sides = [(kernels[role], repacked.get(role, ())) for role in ("candidate", "original")]
+    advice = settle_weights(draft, sides, backward)
     if backward:
         draft.mark_differentiable()
     name = recorders[-1].name if recorders else _name_of(candidate)
@@ -171,12 +188,13 @@ def check(
     home = CaseFolder()
     folder = home.path
     write_safetensors(folder / INPUTS_FILE, draft.snapshots, {})
+    write_kernels = partial(_write_kernels, folder, kernels, repacked, draft)
     try:
-        gated = _gate(folder, {**case, **_write_kernels(folder, kernels, draft, False)}, options)
+        gated = _gate(folder, {**case, **write_kernels(False)}, options)
     except Error as error:
         if " does not load: " not in str(error):
             raise
-        gated = _gate(folder, {**case, **_write_kernels(folder, kernels, draft, True)}, options)
+        gated = _gate(folder, {**case, **write_kernels(True)}, options)
     report, text = gated
     for recorder in recorders:
         recorder.reports.append(report)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..worker.weights import is_module, own_tables, shared_weights, state_of
 from .case import CaseDraft, is_tensor
+from .repacking import Part, is_uniform
 
 
 def _further_tensors(draft: CaseDraft, side: Any, pairs: Mapping[str, str]) -> dict[str, Any]:
@@ -23,17 +23,12 @@ def _further_tensors(draft: CaseDraft, side: Any, pairs: Mapping[str, str]) -> d
     return {name: state[name] for name in sorted(others)} | attributes
 
 
-def _is_uniform(tensor: Any) -> bool:
-    flat = tensor.reshape(-1)
-    return len(flat) > 1 and bool((flat == flat[0]).all())
-
-
 def _untrained_norms(draft: CaseDraft) -> set[str]:
     """The parameters of each layer that has only ones and zeros, which hide a layer left out."""
     layers: dict[str, dict[str, bool]] = {}
     for key, name in draft.convention.weights.items():
         if draft.convention.outlines[key].is_parameter:
-            layers.setdefault(key.rpartition(".")[0], {})[key] = _is_uniform(draft.arrays[name])
+            layers.setdefault(key.rpartition(".")[0], {})[key] = is_uniform(draft.arrays[name])
     return {key for layer in layers.values() if all(layer.values()) for key in layer}
 
 
@@ -46,18 +41,25 @@ def _free_weights(draft: CaseDraft, side: Any, pairs: Mapping[str, str]) -> set[
     further = _further_tensors(draft, side, pairs)
     if not further:
         return set(draft.convention.weights)
-    if any(map(_is_uniform, further.values())):
+    if any(map(is_uniform, further.values())):
         return set()
     return _untrained_norms(draft) & set(pairs.values())
 
 
-def _warn_of_unjudged_gradients(draft: CaseDraft, side: Any, pairs: Mapping[str, str]) -> None:
-    further = _further_tensors(draft, side, pairs)
-    if names := [name for name, each in further.items() if getattr(each, "requires_grad", False)]:
-        warnings.warn(
-            f"the reference has nothing like {', '.join(names)}, so no gradient is judged there",
-            stacklevel=4,
+def _trained_sources(
+    draft: CaseDraft, side: Any, pairs: Mapping[str, str], parts: Sequence[Part]
+) -> set[str]:
+    """The reference's weights that this side has as parameters, in any order."""
+    trained = {name for name, each in state_of(side).items() if each.requires_grad}
+    unknown = sorted(trained - pairs.keys() - {part.own for part in parts})
+    if unknown and any(each.requires_grad for each in state_of(draft.reference).values()):
+        draft.skip = (
+            f"the gradient of {', '.join(unknown)} cannot be judged, since its values have no "
+            "single place among the reference's; if it copies values that repeat, such as zeros, "
+            "give the reference random ones first, and otherwise call requires_grad_(False) on it "
+            "to judge the rest"
         )
+    return {*pairs.values(), *(part.source for part in parts)}
 
 
 def _doubtful_buffer(draft: CaseDraft, side: Any, pairs: Mapping[str, str]) -> str:
@@ -74,18 +76,21 @@ def _doubtful_buffer(draft: CaseDraft, side: Any, pairs: Mapping[str, str]) -> s
     return ""
 
 
-def settle_weights(draft: CaseDraft, sides: Sequence[Any], backward: bool) -> str:
+def settle_weights(
+    draft: CaseDraft, sides: Sequence[tuple[Any, Sequence[Part]]], backward: bool
+) -> str:
     """Gives advice for a candidate that fails on a probe, if its weights could explain that."""
     convention = draft.convention
     if not convention.weights:
         return ""
-    held, free = set(convention.weights), set(convention.weights)
-    for side in sides:
-        pairs = shared_weights(side, convention.outlines) if is_module(side) else {}
+    held, free, trained = (set(convention.weights) for _ in range(3))
+    for side, parts in sides:
+        repacked = {part.own for part in parts}
+        pairs = shared_weights(side, convention.outlines, repacked) if is_module(side) else {}
         held &= set(pairs.values())
         free &= _free_weights(draft, side, pairs)
-        if backward and is_module(side) and side is not draft.reference:
-            _warn_of_unjudged_gradients(draft, side, pairs)
+        if backward:
+            trained &= _trained_sources(draft, side, pairs, parts) if is_module(side) else set()
         if pairs and (buffer := _doubtful_buffer(draft, side, pairs)):
             draft.skip = (
                 f"the buffer {buffer} differs from the reference's; if a checkpoint would replace "
@@ -101,7 +106,8 @@ def settle_weights(draft: CaseDraft, sides: Sequence[Any], backward: bool) -> st
         if not is_judged and entry.pop("role", None):
             entry["clobbered"] = True
         if backward:
-            entry["differentiable"] = is_judged and draft.arrays[name].requires_grad
+            has_gradient = key in free or key in trained
+            entry["differentiable"] = has_gradient and draft.arrays[name].requires_grad
     # To fold ones and zeros into other weights looks just like leaving them out.
     norms = sorted(_untrained_norms(draft) & free)
     if not norms or free == held == set(convention.weights):

@@ -56,6 +56,14 @@ class Function:
     def set_up(self, values: Mapping[str, Any], call: Call) -> None:
         """Off the clock: before it is bound to these values, and whenever they have changed."""
 
+    def leaves_for(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        """What autograd differentiates by, to give the gradients of these."""
+        return inputs
+
+    def finished(self, result: Any, view_of: Callable[[str], Any]) -> Any:
+        """Off the clock: the result, with the gradients of the inputs for those of the leaves."""
+        return result
+
     def takes_all_keywords(self) -> bool:
         return self._keywords is not None and not self._takes_args
 

@@ -156,7 +156,7 @@ class Binding:
 
         outputs, gradients = self._framework.differentiate(
             forward,
-            {name: view_of(name) for name in self.differentiable},
+            self._function.leaves_for({name: view_of(name) for name in self.differentiable}),
             {output: view_of(name) for output, name in self._output_gradients.items()},
         )
         return {**outputs, **{f"grad_{name}": array for name, array in gradients.items()}}
@@ -195,7 +195,7 @@ class Binding:
 
     def collect(self, helper: str) -> None:
         result, self.result = self.result, None
-        returned = self._all.match(settle(result))
+        returned = self._all.match(self._function.finished(settle(result), self._arguments.view_of))
         store(returned, self._call.tensors, helper)
         for name, view in self._arguments.views.items():
             if name not in returned:

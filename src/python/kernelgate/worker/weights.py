@@ -63,15 +63,20 @@ def own_tables(module: Any, theirs: Mapping[str, Outline]) -> set[str]:
     }
 
 
-def shared_weights(module: Any, theirs: Mapping[str, Outline]) -> dict[str, str]:
+def shared_weights(
+    module: Any, theirs: Mapping[str, Outline], repacked: Container[str]
+) -> dict[str, str]:
     """Those of its weights that the reference's are to replace."""
-    own = outlines_of(state_of(module))
+    own = outlines_of({name: t for name, t in state_of(module).items() if name not in repacked})
     pairs = paired(own, theirs)
     lacks_some = any(theirs[name].is_parameter for name in theirs.keys() - pairs.values())
     if lacks_some and any(own[name].start != theirs[other].start for name, other in pairs.items()):
         return {}  # it has folded those into the rest
-    tables = own_tables(module, theirs)
-    return {name: other for name, other in pairs.items() if name not in tables}
+    kept = own_tables(module, theirs)
+    if lacks_some:  # of several zero biases, any may be a piece of one that it has split
+        spare = [own[name] for name in own.keys() - pairs.keys()]
+        kept |= {name for name, other in pairs.items() if name != other and own[name] in spare}
+    return {name: other for name, other in pairs.items() if name not in kept}
 
 
 def _attributes_of(attributes: Mapping[str, Any]) -> dict[str, Any]:
