@@ -37,9 +37,22 @@ std::vector<double> errors_nearby(std::span<const double> truth, std::span<const
   return smoothed(std::move(errors));
 }
 
+// With nothing run in working precision, the reference's own roundings stand in. They are smoothed
+// as shares, so that a small element beside large ones keeps a small budget.
+std::vector<double> errors_without_witness(const BlackBoxOutput& seen, double rounding) {
+  std::vector<double> errors(seen.inner.size());
+  for (size_t i = 0; i < errors.size(); ++i)
+    errors[i] = seen.inner[i] > 0 ? seen.undirected[i] / seen.inner[i] : 0;
+  errors = smoothed(std::move(errors));
+  for (size_t i = 0; i < errors.size(); ++i) errors[i] *= rounding * seen.inner[i];
+  return errors;
+}
+
 // An original may be faulty, so it counts only as far as roundings that all went one way would go.
 // A sharp filter's rounded coefficients do go that far.
 std::vector<double> plain_errors_of(const BlackBoxOutput& seen, double rounding) {
+  if (seen.plain.empty() && seen.original.empty() && !seen.undirected.empty())
+    return errors_without_witness(seen, rounding);
   if (seen.original.empty() || seen.inner.empty()) return errors_nearby(seen.truth, seen.plain);
   std::vector<double> errors = errors_nearby(seen.truth, seen.original);
   const std::vector<double> most = smoothed({seen.inner.begin(), seen.inner.end()});

@@ -17,6 +17,7 @@ struct BlackBoxOutput {
   std::span<const double> inner;  // how far its own roundings move each element, if that is known
   std::vector<double> plain;      // its results in working precision, if they have been had
   std::vector<double> original;   // or else the original's
+  std::span<const double> undirected;  // or else how far roundings of either sign move each element
 };
 
 Budgets black_box_budgets(const Problem& problem, const TensorSpec& output, const Tensors& inputs,

@@ -208,13 +208,14 @@ void BudgetMeter::add_directed_runs() {
   if (!narrowed_.empty() || std::exchange(has_directed_runs_, true)) return;
   const std::map<std::string, DirectedValues> runs = kernel_.directed(point_);
   for (Output& output : outputs_) {
-    if (runs.contains(output.spec.name))
-      output.inner = inner_errors(runs.at(output.spec.name), point_.is_probe);
+    if (!runs.contains(output.spec.name)) continue;
+    output.inner = inner_errors(runs.at(output.spec.name), point_.is_probe);
+    output.undirected = undirected_errors(runs.at(output.spec.name), output.inner);
   }
 }
 
 Budgets BudgetMeter::budgets_for(const Output& output, const Tensors& plain,
-                                 const Tensors& original) {
+                                 const Tensors& original, bool asked_plain) {
   const auto& [careful, staged] = output.spreads;
   const std::string& name = output.spec.name;
   Budgets budgets(output.truth.size());
@@ -239,6 +240,7 @@ Budgets BudgetMeter::budgets_for(const Output& output, const Tensors& plain,
     seen.inner = output.inner;
     if (!plain.empty()) seen.plain = plain.at(name).values();
     if (!original.empty()) seen.original = original.at(name).values();
+    if (asked_plain) seen.undirected = output.undirected;
     budgets = black_box_budgets(problem_, output.spec, point_.inputs, seen, point_.is_probe);
   }
   // An approximation that is good to twenty last places is imprecise, but not wrong.
@@ -285,7 +287,7 @@ BudgetsByOutput BudgetMeter::after_round(int round) {
       asks_plain && plain.empty() && has_inner ? kernel_.original_at(point_) : Tensors();
   BudgetsByOutput budgets;
   for (const Output& output : outputs_)
-    budgets[output.spec.name] = budgets_for(output, plain, original);
+    budgets[output.spec.name] = budgets_for(output, plain, original, asks_plain);
   return budgets;
 }
 

@@ -39,6 +39,7 @@ class BudgetMeter {
     std::array<Spread, 2> spreads;  // careful, and staged
     std::array<Jumps, 2> jumps;
     std::vector<double> inner;  // see inner_roundings.hpp
+    std::vector<double> undirected;
   };
 
   void start();
@@ -46,7 +47,8 @@ class BudgetMeter {
   void add_near_run(int index, bool is_staged);
   void add_far_runs(int count, bool is_staged);
   void add_directed_runs();
-  Budgets budgets_for(const Output& output, const Tensors& plain, const Tensors& original);
+  Budgets budgets_for(const Output& output, const Tensors& plain, const Tensors& original,
+                      bool asked_plain);
 
   ReferenceKernel& kernel_;
   const Problem& problem_;

@@ -77,4 +77,14 @@ std::vector<double> inner_errors(const DirectedValues& values, bool is_probe) {
   return errors;
 }
 
+std::vector<double> undirected_errors(const DirectedValues& values, std::span<const double> inner) {
+  std::vector<double> errors(inner.size());
+  for (size_t i = 0; i < errors.size(); ++i) {
+    const double nearest = values.nearest[i];
+    const double middle = ((values.upward[i] - nearest) + (values.downward[i] - nearest)) / 2;
+    errors[i] = std::fmin(std::abs(middle) / roundoff(DType::f64), inner[i]);
+  }
+  return errors;
+}
+
 }  // namespace kg

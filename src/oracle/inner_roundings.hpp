@@ -4,6 +4,7 @@
 // cost 2^29 times as much.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "tensor/tensor.hpp"
@@ -26,5 +27,10 @@ bool differ_by_roundings(const DirectedValues& values);
 // How far each element moves, in units of f64's roundoff. On the declared values a vast move is
 // taken for a jump, and left out. On a probe's it may be chaos.
 std::vector<double> inner_errors(const DirectedValues& values, bool is_probe);
+
+// How far each element errs if every step is half a last place out, either way by chance. That is
+// the midpoint of the two directed runs, in which the drift of long sums cancels and an error that
+// all steps share, as a coefficient's is, does not. It is at most `inner`, and in the same units.
+std::vector<double> undirected_errors(const DirectedValues& values, std::span<const double> inner);
 
 }  // namespace kg

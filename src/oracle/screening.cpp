@@ -21,18 +21,26 @@ std::vector<double> values_of(std::span<const Expected> elements) {
   return values;
 }
 
+struct Freed {
+  int64_t all = 0;
+  int64_t chaotic = 0;  // the rest are merely negligible, as a softmax's tail is
+};
+
 // Where rounding can swamp a result, as in a nearly singular solve, an algorithm may break down.
-// Gives how many elements that frees.
-int64_t free_ill_conditioned(std::vector<Expected>& elements) {
-  int64_t freed = 0;
+Freed free_ill_conditioned(std::vector<Expected>& elements) {
+  Freed freed;
   const double typical = typical_size(values_of(elements));
+  double largest = 0;
+  for (const Expected& element : elements) largest = std::fmax(largest, std::abs(element.value));
+  const double negligible = roundoff(DType::f32) * std::min(largest, 1.0);
   for (Expected& element : elements) {
     const double size = std::max(typical, std::abs(element.value));
     if (element.value == 0 || !(2 * std::sqrt(element.careful.noise) > size) ||
         std::isnan(element.value))
       continue;
+    ++freed.all;
+    freed.chaotic += std::sqrt(element.careful.noise) > negligible ? 1 : 0;
     element = {NAN};
-    ++freed;
   }
   return freed;
 }
@@ -71,8 +79,9 @@ void Screening::screen(const TensorSpec& spec, std::span<const int64_t> rows,
   if (leniency_ == Leniency::none) return;
   int64_t& broken = broken_down_[spec.name];
   int64_t& swamped = swamped_[spec.name];
-  swamped = std::max(swamped, free_ill_conditioned(elements));
-  broken = std::max(broken, infinite + swamped);
+  const Freed freed = free_ill_conditioned(elements);
+  swamped = std::max(swamped, freed.chaotic);
+  broken = std::max(broken, infinite + freed.all);
   if (witnesses_.empty()) return;
   const RowView view(spec.layout.shape, sampling_of(problem_, spec));
   const Standard standard(problem_, {.layout = spec.layout});

@@ -104,3 +104,19 @@ static double exp_by_series(double x) {
 }
 MAP(series_reference, double, exp_by_series(x))
 MAP(series, float, expf(x))
+
+#define LONG_SOFTMAX(symbol, type, skipped)                                           \
+  int symbol(const kg_call* c) {                                                      \
+    const type* x = DATA(type, "x");                                                  \
+    __auto_type out = DATA(type, "out");                                              \
+    const int64_t count = c->tensor(c, "x")->shape[0];                                \
+    type largest = -INFINITY, sum = 0;                                                \
+    for (int64_t i = 0; i < count; i++) largest = x[i] > largest ? x[i] : largest;    \
+    for (int64_t i = 0; i < count; i++) out[i] = (type)exp((double)(x[i] - largest)); \
+    for (int64_t i = 0; i < count - (skipped); i++) sum += out[i];                    \
+    for (int64_t i = 0; i < count; i++) out[i] /= sum;                                \
+    return 0;                                                                         \
+  }
+LONG_SOFTMAX(long_softmax_reference, double, 0)
+LONG_SOFTMAX(long_softmax, float, 0)
+LONG_SOFTMAX(long_softmax_skipping_the_last, float, 1)

@@ -82,6 +82,23 @@ def test_an_original_may_err_as_far_as_roundings_could_go(kg, kernel, code):
     assert outcome.case["outputs"]["out"]["candidate_vs_fp64_sample"]["tight_score"] > 2
 
 
+@pytest.mark.parametrize(
+    ("kernel", "status"), [("filter", "passed"), ("filter_too_loud", "failed")]
+)
+def test_rounded_coefficients_need_no_original_to_vouch_for_them(kg, kernel, status):
+    signal = {"x": {"shape": [4096]}, "out": {"shape": [4096], "role": "output"}}
+    dampings = {"damping": [0.017, 0.029, 0.033, 0.041, 0.058]}
+    cases = kg.gate(case("filter", kernel, tensors=signal, matrix=dampings)).report["cases"]
+    assert [each["status"] for each in cases] == [status] * 5
+
+
+def test_negligible_elements_do_not_excuse_a_gross_fault(kg):
+    row = {"x": {"shape": [100_000]}, "out": {"shape": [100_000], "role": "output"}}
+    assert kg.gate(case("long_softmax", "long_softmax", tensors=row)).code == 0
+    outcome = kg.gate(case("long_softmax", "long_softmax_skipping_the_last", tensors=row))
+    assert outcome.code == 1 and "dominant in its last column" in outcome.stdout, outcome
+
+
 def test_one_output_that_jumps_does_not_excuse_another(kg):
     cases = case("quantise", "quantise_skipping_the_last")
     cases["tensors"] = {
