@@ -17,12 +17,6 @@ bool is_extreme(double value) {
   return std::isfinite(size) && size > 0 && (size > 0x1p24 || size < 0x1p-48);
 }
 
-double largest_size(std::span<const double> values) {
-  double largest = 0;
-  for (const double value : values) largest = std::fmax(largest, std::abs(value));
-  return largest;
-}
-
 }  // namespace
 
 GrossFaults::GrossFaults(const Problem& problem, const Tensors& declared, const Tensors& inputs,

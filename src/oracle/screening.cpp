@@ -29,10 +29,9 @@ struct Freed {
 // Where rounding can swamp a result, as in a nearly singular solve, an algorithm may break down.
 Freed free_ill_conditioned(std::vector<Expected>& elements) {
   Freed freed;
-  const double typical = typical_size(values_of(elements));
-  double largest = 0;
-  for (const Expected& element : elements) largest = std::fmax(largest, std::abs(element.value));
-  const double negligible = roundoff(DType::f32) * std::min(largest, 1.0);
+  const std::vector<double> values = values_of(elements);
+  const double typical = typical_size(values);
+  const double negligible = roundoff(DType::f32) * std::min(largest_size(values), 1.0);
   for (Expected& element : elements) {
     const double size = std::max(typical, std::abs(element.value));
     if (element.value == 0 || !(2 * std::sqrt(element.careful.noise) > size) ||
@@ -78,9 +77,9 @@ void Screening::screen(const TensorSpec& spec, std::span<const int64_t> rows,
   }
   if (leniency_ == Leniency::none) return;
   int64_t& broken = broken_down_[spec.name];
-  int64_t& swamped = swamped_[spec.name];
+  int64_t& chaotic = chaotic_[spec.name];
   const Freed freed = free_ill_conditioned(elements);
-  swamped = std::max(swamped, freed.chaotic);
+  chaotic = std::max(chaotic, freed.chaotic);
   broken = std::max(broken, infinite + freed.all);
   if (witnesses_.empty()) return;
   const RowView view(spec.layout.shape, sampling_of(problem_, spec));
@@ -155,7 +154,7 @@ Observations Screening::gross_faults(const Tensors& candidate) {
   std::erase_if(faults, [&](const Observation& seen) {
     // Where some elements are chaotic, several times as many may be so in f32 alone.
     const int64_t excused =
-        seen.kind == FindingKind::non_finite ? broken_down_[seen.output] : swamped_[seen.output];
+        seen.kind == FindingKind::non_finite ? broken_down_[seen.output] : chaotic_[seen.output];
     return !gross->counts(seen) || (excused > 0 && seen.wrong_elements <= 8 * excused);
   });
   return faults;

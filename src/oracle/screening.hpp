@@ -58,7 +58,7 @@ class Screening {
   std::vector<const Tensors*> witnesses_;
   Leniency leniency_ = Leniency::none;  // which of the witnesses' faults free an element
   std::optional<Judge> first_judge_;
-  std::map<std::string, int64_t> swamped_;      // elements that rounding swamps
+  std::map<std::string, int64_t> chaotic_;      // elements that rounding swamps, unless negligible
   std::map<std::string, int64_t> broken_down_;  // those, and the infinite ones
   bool is_dropped_ = false;
 };

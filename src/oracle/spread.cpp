@@ -29,6 +29,12 @@ struct Fit {
 
 }  // namespace
 
+double largest_size(std::span<const double> values) {
+  double largest = 0;
+  for (const double value : values) largest = std::fmax(largest, std::abs(value));
+  return largest;
+}
+
 double typical_size(std::span<const double> values) {
   std::vector<double> sizes;
   for (size_t i = 0; i < values.size(); i += sampling_step(values.size())) {

@@ -37,5 +37,6 @@ class Spread {
 
 // The median size of the finite values that are not zero, from a sample.
 double typical_size(std::span<const double> values);
+double largest_size(std::span<const double> values);
 
 }  // namespace kg
